@@ -1,0 +1,134 @@
+"""Finite features for a kernel, by blocked pivoted Cholesky over all the points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.blas import dtrsm
+
+from mtlsim.arrays import Array
+from mtlsim.solvers.kernel import Expansion, Kernel
+from mtlsim.solvers.problem import Problem
+
+EPSILON = float(np.finfo(float).eps)
+SMALLEST_RESIDUAL = 8 * EPSILON  # relative to K(x, x); a smaller pivot is rounding noise
+CANDIDATES = 1024
+ROUND_REDUCTION = 1e-3  # a round's pivots stay this close to the largest residual, for stability
+TILE = 2048
+
+
+@dataclass(frozen=True)
+class Features:
+    """K = valuesᵀ·values + R, with R positive semi-definite and `residual` bounding its diagonal.
+
+    The features are orthonormal functions in the span of K(centres, ·): `values` has a row for each,
+    and K(centres, ·) = factor · features.
+    """
+
+    kernel: Kernel
+    values: Array
+    residual: Array
+    centres: Array
+    factor: Array | None
+    complete: bool  # whether the residual that was asked for was reached
+
+    def expansion(self, weights: Array) -> Expansion:
+        """The functions with these coordinates, one for each row of `weights`."""
+        if self.factor is not None:
+            coef = solve_triangular(self.factor, weights.T, lower=True, trans="T", check_finite=False)
+        else:
+            coef = weights.T.copy()
+            if self.kernel.constant:  # each K(e_j, ·) brings a constant, which K(0, ·) takes back
+                coef[-1] = coef[-1] / np.sqrt(self.kernel.constant) - coef[:-1].sum(axis=0)
+        return Expansion(self.kernel, self.centres, coef, weights.T)
+
+
+def factorise(problem: Problem, tolerance: float, max_rank: int) -> Features:
+    """Features that leave at most `tolerance` of each K(x, x) out, or the best `max_rank` of them.
+
+    A point enters the truncation bound as α √residual, so one of little cost may keep a larger residual.
+    """
+    kernel, X = problem.kernel, problem.X
+    n, d = X.shape
+    if kernel.name == "linear" and d <= max_rank:
+        values = np.vstack([X.T, np.full((int(kernel.constant > 0), n), np.sqrt(kernel.constant))])
+        return Features(kernel, np.ascontiguousarray(values), np.zeros(n), np.eye(len(values), d), None, True)
+
+    diagonal = kernel.diagonal(X)
+    tolerance = max(tolerance, SMALLEST_RESIDUAL * diagonal.max())
+    max_rank = min(max_rank, n)
+    values = np.empty((min(max_rank, 256), n))  # pages are only taken as rows are written
+    residual = diagonal.copy()
+    importance = np.minimum(problem.c / problem.c.mean(), 1) ** 2
+    pivots: list[int] = []
+    while len(pivots) < max_rank and (largest := (residual * importance).max()) > tolerance:
+        rank = len(pivots)
+        pool = _candidates(residual * importance)
+        # With every point in the pool, the choice is fully greedy and one round will do.
+        floor = tolerance if len(pool) == n else max(tolerance / 2, largest * ROUND_REDUCTION)
+        known = values[:rank, pool]
+        chosen, block = _greedy(
+            kernel, X[pool], known, residual[pool], importance[pool], floor, max_rank - rank
+        )
+        new = pool[chosen]
+        pivots.extend(new)
+        if len(pivots) > len(values):
+            grown = np.empty((min(max_rank, 2 * len(pivots)), n))
+            grown[:rank] = values[:rank]
+            values = grown
+        if len(pool) == n:
+            values[rank : len(pivots)] = block
+            residual -= np.einsum("ij,ij->j", block, block)
+        else:
+            _extend(kernel, X, values[: len(pivots)], residual, new, block[:, chosen])
+        residual[new] = 0
+    values = values[: len(pivots)]
+    complete = bool((residual * importance).max() <= tolerance)
+    bound = np.abs(residual) + EPSILON * diagonal
+    return Features(kernel, values, bound, X[pivots], values[:, pivots].T, complete)
+
+
+def _candidates(residual: Array) -> Array:
+    """The worst-served point in each of about CANDIDATES interleaved groups."""
+    n = len(residual)
+    if n < 2 * CANDIDATES:
+        return np.arange(n)
+    whole = n - n % CANDIDATES
+    best = residual[:whole].reshape(-1, CANDIDATES).argmax(axis=0) * CANDIDATES + np.arange(CANDIDATES)
+    return best if whole == n else np.append(best, whole + residual[whole:].argmax())
+
+
+def _greedy(
+    kernel: Kernel, X: Array, known: Array, residual: Array, importance: Array, floor: float, most: int
+) -> tuple[list[int], Array]:
+    """Further Cholesky steps on a few points: the pivots, and the new features there."""
+    rank = len(known)
+    values = np.empty((rank + min(most, len(X)), len(X)))
+    values[:rank] = known
+    chosen: list[int] = []
+    for row in range(rank, len(values)):
+        pivot = int((residual * importance).argmax())
+        if residual[pivot] * importance[pivot] <= floor:
+            break
+        root = np.sqrt(residual[pivot])
+        values[row] = (kernel(X[pivot : pivot + 1], X)[0] - values[:row, pivot] @ values[:row]) / root
+        values[row, pivot] = root
+        residual -= values[row] ** 2
+        residual[pivot] = 0
+        chosen.append(pivot)
+    return chosen, values[rank : rank + len(chosen)]
+
+
+def _extend(kernel: Kernel, X: Array, values: Array, residual: Array, new: Array, upper: Array) -> None:
+    """Fill the last rows of `values` for every point, and lower `residual` by what they explain."""
+    rank = len(values) - len(new)
+    centres, known, triangle = X[new], values[:rank, new].T.copy(), np.asfortranarray(upper)
+    for start in range(0, len(X), TILE):
+        rows = slice(start, start + TILE)
+        tile = kernel(centres, X[rows])
+        if rank:
+            tile -= known @ values[:rank, rows]
+        tile = dtrsm(1.0, triangle, tile.T, side=1, overwrite_b=True).T
+        values[rank:, rows] = tile
+        residual[rows] -= np.einsum("ij,ij->j", tile, tile)
+    values[rank:, new] = np.triu(upper)

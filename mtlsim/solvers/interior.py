@@ -1,0 +1,148 @@
+"""A primal-dual path-following method for the hinge problem on finite features.
+
+With z = b − y f(x), the hinge is replaced by (z + R)/2, where R = √(z² + ε²), and ε is driven to zero.
+The slope a = (1 + z/R)/2 of that curve is α/c, so the path runs through the interior of the dual's box.
+Newton steps treat a as a variable of its own, as Chan, Golub and Mulet do for total variation. The
+weights take a line search on the smooth objective, and each a is kept inside the box by itself. No one
+point can then block a step, and the number of steps hardly grows with the number of points.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mtlsim.arrays import Array, compiled
+from mtlsim.solvers.coupling import Coupling
+from mtlsim.solvers.newton import Design, factor_step
+
+MAX_ITERATIONS = 400
+MAX_STALLS = 8
+REDUCTION = 0.3  # of ε, once a step finds less to gain than the smoothing costs
+KEEP = 0.01  # a step leaves at least this much of a point's distance to the edge of the box
+
+
+@dataclass
+class Iterate:
+    """The best primal and the best dual point seen, with their values."""
+
+    weights: Array
+    alpha: Array
+    primal: float
+    dual: float
+    iterations: int = 0
+
+
+def interior_point(
+    design: Design, y: Array, c: Array, b: Array, coupling: Coupling, rtol: float, atol: float = 0.0
+) -> Iterate:
+    """Iterate until primal − dual ≤ rtol·primal + atol, or until rounding stops the progress."""
+    n, A, half_M = len(y), coupling.A, 0.5 * coupling.M
+    w = np.zeros((len(A), design.rank))
+    best = Iterate(w, np.zeros(n), float(c @ np.maximum(b, 0)), 0.0)
+    if design.rank == 0 or best.primal == 0:
+        return Iterate(w, c * (b > 0), best.primal, best.primal)
+    z, a, v = b.copy(), np.full(n, 0.5), np.full(n, 0.5)  # v = 1 − a, kept apart for its precision
+    curvature, pull = np.empty(n), np.empty(n)
+
+    def record() -> float:
+        alpha = c * np.minimum(a, 1)
+        sums = design.collect(alpha * y)
+        primal = float(c @ np.maximum(b - y * design.predict(w), 0) + np.vdot(w, A @ w))
+        dual = float(alpha @ b - 0.5 * np.vdot(sums, half_M @ sums))
+        if primal < best.primal:
+            best.weights, best.primal = w, primal
+        if dual > best.dual:
+            best.alpha, best.dual = alpha, dual
+        return best.primal - best.dual
+
+    width, gap, stalls = float(b.max()), np.inf, 0
+    while best.iterations < MAX_ITERATIONS:
+        best.iterations += 1
+        _linearise(z, a, v, c, y, width, curvature, pull)
+        try:
+            solve = factor_step(design.curvature(curvature), coupling)
+        except np.linalg.LinAlgError:
+            break
+        change = solve(half_M @ design.collect(pull) - w)
+        if not np.isfinite(change).all():
+            break
+        dz, bent = -y * design.predict(change), A @ change
+        length, decrease = _line_search(z, dz, c, width, 2 * np.vdot(w, bent), 2 * np.vdot(change, bent))
+        w = w + length * change
+        spread, loss = _advance(z, dz, a, v, c, width, length)
+        allowed = rtol * (loss + np.vdot(w, A @ w)) + atol
+        # The true gap costs two passes over the features, so it waits until it can be small enough.
+        if spread <= allowed:
+            previous, gap = gap, record()
+            stalls += gap > 0.9 * previous and decrease < 1e-3 * allowed
+            if gap <= rtol * best.primal + atol or stalls > MAX_STALLS:
+                return best
+        if decrease <= spread and spread > allowed / 4:
+            width *= REDUCTION
+    record()
+    return best
+
+
+@compiled
+def _slopes(z: float, width: float) -> tuple[float, float, float]:
+    """R, with the smoothed hinge's slope and one minus it, free of cancellation."""
+    R = np.sqrt(z * z + width * width)
+    small = 0.5 * width * width / (R * (R + abs(z)))
+    return R, (1 - small if z > 0 else small), (small if z > 0 else 1 - small)
+
+
+@compiled
+def _linearise(
+    z: Array, a: Array, v: Array, c: Array, y: Array, width: float, curvature: Array, pull: Array
+) -> None:
+    """Fill each point's weight in the Hessian and in the gradient."""
+    for i in range(len(z)):
+        R, up, down = _slopes(z[i], width)
+        curvature[i] = c[i] * (up * v[i] + down * a[i]) / R
+        pull[i] = c[i] * y[i] * up
+
+
+@compiled
+def _line_search(
+    z: Array, dz: Array, c: Array, width: float, linear: float, square: float
+) -> tuple[float, float]:
+    """A step near the minimum along a direction, and the rate of decrease at its start."""
+
+    def derivative(length: float) -> float:
+        total = linear + length * square
+        for i in range(len(z)):
+            total += c[i] * dz[i] * _slopes(z[i] + length * dz[i], width)[1]
+        return total
+
+    start, end = derivative(0.0), derivative(1.0)
+    if start >= 0:
+        return 0.0, 0.0
+    low, high, at_low, at_high, length = 0.0, 1.0, start, end, 1.0
+    for _ in range(40):
+        if end <= -0.1 * start and (length == 1.0 or end >= 0.3 * start):
+            break
+        share = min(max(at_low / (at_low - at_high), 0.2), 0.8)
+        length = low + share * (high - low)
+        end = derivative(length)
+        if end < 0:
+            low, at_low = length, end
+        else:
+            high, at_high = length, end
+    return length, -start
+
+
+@compiled
+def _advance(
+    z: Array, dz: Array, a: Array, v: Array, c: Array, width: float, length: float
+) -> tuple[float, float]:
+    """Take the step. Returns the complementarity, which is the gap once w matches α, and the loss."""
+    spread = loss = 0.0
+    for i in range(len(z)):
+        R, up, down = _slopes(z[i], width)
+        shift = (up * v[i] + down * a[i]) / R * dz[i]
+        new_a, new_v = max(up + shift, KEEP * a[i]), max(down - shift, KEEP * v[i])
+        a[i], v[i] = (new_a, 1 - new_a) if new_a < new_v else (1 - new_v, new_v)
+        z[i] += length * dz[i]
+        spread += c[i] * (z[i] * v[i] if z[i] > 0 else -z[i] * a[i])
+        loss += c[i] * max(z[i], 0.0)
+    return spread, loss

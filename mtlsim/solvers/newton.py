@@ -1,0 +1,121 @@
+"""The linear algebra of an interior-point step, in which each point touches one task's block."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+from scipy.linalg.lapack import dgetrf, dgetrs, dpotrf, dpotri, dpotrs
+
+from mtlsim.arrays import Array, compiled
+from mtlsim.solvers.coupling import Coupling
+
+POINTS_PER_FEATURE = 20
+FEWEST_POINTS = 2000
+
+
+class Design:
+    """Feature columns Φ, sorted by task, with the products that the method needs."""
+
+    def __init__(self, values: Array, task: Array, tasks: int) -> None:
+        self.rank, self.points = values.shape
+        self.values, self.sample = values, max(POINTS_PER_FEATURE * self.rank, FEWEST_POINTS)
+        edges = np.searchsorted(task, np.arange(tasks + 1))
+        self.blocks = [(values[:, start:stop], slice(start, stop)) for start, stop in pairwise(edges)]
+
+    def predict(self, weights: Array) -> Array:
+        """f_{t_i}(x_i) for each point."""
+        out = np.empty(self.points)
+        for w, (block, rows) in zip(weights, self.blocks, strict=True):
+            np.matmul(w, block, out=out[rows])
+        return out
+
+    def collect(self, coef: Array) -> Array:
+        """Σ_i coef_i φ(x_i) within each task."""
+        return np.array([block @ coef[rows] for block, rows in self.blocks])
+
+    def curvature(self, weight: Array) -> Array:
+        """H_t ≈ Σ_i weight_i φ(x_i) φ(x_i)ᵀ for each task.
+
+        A large task is thinned: heavy points all count, and light ones stand in for each other. This
+        only bends the search direction; gradients and gaps use every point.
+        """
+        H = np.empty((len(self.blocks), self.rank, self.rank))
+        for t, (_, rows) in enumerate(self.blocks):
+            tile = _thin(self.values, weight, rows.start, rows.stop, self.sample)
+            np.matmul(tile, tile.T, out=H[t])
+        return H
+
+
+@compiled
+def _thin(values: Array, weight: Array, start: int, stop: int, size: int) -> Array:
+    """About `size` columns, drawn evenly in proportion to weight and scaled to keep the total."""
+    level = 0.0  # points at least this heavy are all kept
+    if stop - start > size:
+        own = weight[start:stop]
+        level = own.sum() / size
+        for _ in range(8):
+            light, heavy = 0.0, 0
+            for i in range(len(own)):
+                light += own[i] if own[i] < level else 0.0
+                heavy += own[i] >= level
+            if light > 0.7 * (size - heavy) * level:
+                break
+            level = light / (size - heavy)
+    chosen, roots = np.empty(min(stop - start, size + 2), np.int64), np.empty(min(stop - start, size + 2))
+    count, carried = 0, 0.5 * level
+    for i in range(start, stop):
+        if weight[i] < level:
+            carried += weight[i]
+            if carried < level:
+                continue
+            carried -= level
+        if count < len(chosen):
+            chosen[count], roots[count] = i, np.sqrt(max(weight[i], level))
+            count += 1
+    tile = np.empty((len(values), count))
+    for row in range(len(values)):
+        for k in range(count):
+            tile[row, k] = values[row, chosen[k]] * roots[k]
+    return tile
+
+
+def factor_step(H: Array, coupling: Coupling) -> Callable[[Array], Array]:
+    """A solver for (I + ½ M H) Δw = rhs. It overwrites H.
+
+    Each task's own block P_t = I + ½ own_t H_t is factored alone; the directions that tasks share
+    meet in one Schur complement.
+    """
+    tasks, rank, _ = H.shape
+    own, V = coupling.own, coupling.loadings
+    H *= 0.5 * own[:, None, None]
+    diagonal = H.reshape(tasks, -1)[:, :: rank + 1]
+    diagonal += 1 + 4e-15 * diagonal  # keeps the blocks definite when H dwarfs the identity
+    factors = []
+    for block in H:
+        factor, info = dpotrf(block.T, lower=True, overwrite_a=True)
+        if info:
+            raise np.linalg.LinAlgError("the Newton system lost definiteness to rounding")
+        factors.append(factor)
+
+    def solve_own(rhs: Array) -> Array:
+        return np.array([dpotrs(L, row, lower=True)[0] for L, row in zip(factors, rhs, strict=True)])
+
+    shared = V.shape[1]
+    if shared == 0:
+        return solve_own
+
+    # H_t P_t⁻¹ = (2 / own_t)(I − P_t⁻¹), summed over tasks for each pair of shared directions.
+    scaled = V * (2 / own)[:, None]
+    lower = np.array([dpotri(L, lower=True)[0].T for L in factors]).reshape(tasks, -1)
+    pairs = (scaled[:, :, None] * V[:, None, :]).reshape(tasks, -1)
+    half = (pairs.T @ lower).reshape(shared, shared, rank, rank)
+    inverse = half + np.triu(half, 1).swapaxes(2, 3)
+    schur = np.kron(np.diag(2 * coupling.signs) + scaled.T @ V, np.eye(rank))
+    schur -= inverse.swapaxes(1, 2).reshape(schur.shape)
+    lu, order, _ = dgetrf(schur)
+
+    def solve(rhs: Array) -> Array:
+        z = dgetrs(lu, order, (scaled.T @ (rhs - solve_own(rhs))).ravel())[0]
+        return solve_own(rhs - V @ z.reshape(shared, rank))
+
+    return solve
