@@ -1,0 +1,45 @@
+"""The couplings of Chen and Gao's learners, at task frequencies q."""
+
+import numpy as np
+
+from mtlsim.arrays import Array
+from mtlsim.solvers import Coupling
+
+
+def rhos(lambda1: float, lambda2: float) -> tuple[float, float]:
+    """ρ1 and ρ2 of their Theorem 1."""
+    return lambda1 * lambda2 / (lambda1 + lambda2), lambda1**2 / (lambda1 + lambda2)
+
+
+def penalty_matrix(form: str, q: Array, lambda1: float, lambda2: float, graph: Array | None = None) -> Array:
+    """A for `eq5`, `eq7` (as printed) or `graph`. It is defined when some frequencies are zero, too."""
+    rho1, rho2 = rhos(lambda1, lambda2)
+    if form == "eq5":
+        spread = np.diag(q) - np.outer(q, q)
+    elif form == "eq7":
+        deviations = np.eye(len(q)) - q
+        spread = deviations.T @ deviations
+    else:
+        assert graph is not None
+        spread = np.diag(graph.sum(axis=1)) - graph
+    return rho1 * np.diag(q) + rho2 * spread
+
+
+def multitask_coupling(
+    form: str, q: Array, lambda1: float, lambda2: float, graph: Array | None = None
+) -> Coupling:
+    A = penalty_matrix(form, q, lambda1, lambda2, graph)
+    if form == "eq5":  # M = 1/λ2 + diag(1/(λ1 q))
+        return Coupling(A, 1 / (lambda1 * q), np.full((len(q), 1), lambda2**-0.5), np.ones(1))
+    rho1, rho2 = rhos(lambda1, lambda2)
+    return Coupling.from_matrix(A, rho1 * q + rho2 if form == "eq7" else 2 * A.diagonal())
+
+
+def single_task_coupling(q: Array, lambda1: float, lambda2: float) -> Coupling:
+    """Eq. (5)'s M without its off-diagonal, which removes the transfer and nothing else."""
+    return Coupling.independent(1 / (1 / lambda2 + 1 / (lambda1 * q)))
+
+
+def shared_weights(form: str, q: Array, lambda1: float, lambda2: float) -> Array:
+    """f_0 = Σ weights[t] f_t: Lemma 1 under Eq. (5), and the weighted mean otherwise."""
+    return q * (lambda1 / (lambda1 + lambda2) if form == "eq5" else 1.0)
