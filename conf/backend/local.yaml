@@ -1,0 +1,2 @@
+# Worker processes on this machine; n_jobs sets how many.
+name: local

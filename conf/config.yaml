@@ -1,0 +1,31 @@
+# Every key is described in docs/configuration.md.
+defaults:
+  - _self_
+  - family: logistic
+  - frequencies: linear
+  - sweep: n_grid
+  - backend: local
+
+learners: [multitask, single, pooled, curriculum]
+learner: {}  # definitions of further learners, and changes to those in learner/
+
+kernel: {name: rbf, gamma: 2.0, constant: 0.0}
+lambda1: 1.0
+lambda2: 1.0
+coupling: eq5  # eq7 is Chen and Gao's Eq. (7) as printed, which is a different problem
+graph: null  # edge weights between tasks, in place of `coupling`
+solver: auto
+tol: 1.0e-6
+tuning: {folds: null, scales: [0.01, 0.1, 1, 10, 100]}  # set folds to cross-validate every learner alike
+
+decomposition: true  # Lemma 2's terms, on multi-task rows
+interaction: true  # distances to the single-task fit, on multi-task rows
+delta: 0.05  # of the curriculum bound
+integration: {resolution: 1}
+analysis: {window: null, epsilon: 0.1, baseline: single}
+
+seed: 0
+n_jobs: -1
+out: null  # results/<sweep>-<family>, numbered if that holds a different study
+report: true
+dry_run: false

@@ -1,0 +1,5 @@
+# Any scikit-learn classifier can join a study. A parameter may be a formula in N, T and d.
+estimator: sklearn.neighbors.KNeighborsClassifier
+label: Pooled neighbours
+fit: pooled  # or per_task
+params: {n_neighbors: "ceil(sqrt(N))"}

@@ -1,0 +1,3 @@
+# One SVM for all the tasks' data.
+estimator: pooled
+label: Pooled

@@ -1,0 +1,3 @@
+# The multi-task SVM with the transfer removed.
+estimator: single
+label: Single-task

@@ -1,0 +1,155 @@
+"""The error for bad input, and the strict field types that configs are built from."""
+
+import difflib
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Real
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
+
+T = TypeVar("T")
+
+MAX_TASKS = 1000
+MAX_DIMENSION = 1000
+
+
+class ConfigError(ValueError):
+    """Bad input. Nothing has been written when this is raised."""
+
+    def __init__(self, cause: str, key: str = "", file: str = "") -> None:
+        super().__init__(cause, key, file)
+        self.cause, self.key, self.file = cause, key, file
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (self.file, self.key, self.cause) if part)
+
+    def under(self, prefix: str) -> "ConfigError":
+        """The same error, seen from an enclosing key."""
+        return ConfigError(self.cause, ".".join(part for part in (prefix, self.key) if part), self.file)
+
+
+@contextmanager
+def at_key(key: str) -> Iterator[None]:
+    """Blame a config key for any complaint about a value."""
+    try:
+        yield
+    except ConfigError as error:
+        raise error.under(key) from None
+    except ValueError as error:
+        raise ConfigError(str(error), key) from None
+
+
+def closest(word: object, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    return next(iter(difflib.get_close_matches(str(word), list(known), n=1, cutoff=cutoff)), None)
+
+
+def suggest(word: object, known: Iterable[str]) -> str:
+    """The end of a message about an unknown word."""
+    known = sorted(known)
+    match = closest(word, known)
+    return f"did you mean '{match}'?" if match else f"the choices are {', '.join(known) or 'none'}"
+
+
+def to_number(value: Any) -> float:
+    """A finite number. Hydra hands over `-.5` as text, so text is read too."""
+    try:
+        if isinstance(value, bool) or not isinstance(value, Real | str):
+            raise ValueError
+        number = float(value)
+    except (ValueError, OverflowError):
+        shown = str(value).lower() if isinstance(value, bool) else "nothing" if value is None else repr(value)
+        raise ValueError(f"must be a number, not {shown[:60]}") from None
+    if not math.isfinite(number):
+        raise ValueError(f"must be a finite number, not {'NaN' if math.isnan(number) else number}")
+    return number
+
+
+def _to_whole(value: Any) -> int:
+    number = to_number(value)
+    if not number.is_integer():
+        raise ValueError(f"must be a whole number, not {number}")
+    return value if isinstance(value, int) else int(number)
+
+
+def listed(value: Any) -> Any:
+    """Lets one value stand for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Number = Annotated[float, BeforeValidator(to_number)]
+Positive = Annotated[Number, Field(gt=0)]
+Whole = Annotated[int, BeforeValidator(_to_whole)]
+Count = Annotated[Whole, Field(ge=1)]
+Seed = Annotated[Whole, Field(ge=0)]
+Dimension = Annotated[Count, Field(le=MAX_DIMENSION)]
+
+
+class Section(BaseModel):
+    """A block of config: frozen, and closed to unknown keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if isinstance(data, Mapping):
+            for key in data:
+                if key not in cls.model_fields:
+                    raise ConfigError(f"unknown key; {suggest(key, cls.model_fields)}", str(key))
+        return data
+
+
+def parse(kind: type[T] | TypeAdapter[T], data: Any, prefix: str = "") -> T:
+    """Validate `data`, turning the first complaint into a `ConfigError` at the user's own key."""
+    try:
+        return (kind if isinstance(kind, TypeAdapter) else TypeAdapter(kind)).validate_python(data)
+    except ValidationError as error:
+        raise _explain(error.errors()[0], data).under(prefix) from None
+
+
+def _explain(problem: Any, data: Any) -> ConfigError:
+    path = []
+    for part in problem["loc"]:  # locations also hold the tags of unions, which users never wrote
+        if (isinstance(data, Mapping) and part in data) or (isinstance(data, list) and isinstance(part, int)):
+            data = data[part]
+            path.append(str(part))
+    key, context, kind = ".".join(path), problem.get("ctx", {}), problem["type"]
+    if isinstance(cause := context.get("error"), ConfigError):
+        return cause.under(key)
+    if kind == "missing":
+        return ConfigError("this key is required", str(problem["loc"][-1])).under(key)
+    if kind.startswith("union_tag"):
+        tag = context["discriminator"].strip("'")
+        if kind == "union_tag_invalid":
+            choices = context["expected_tags"].replace("'", "").split(", ")
+            return ConfigError(
+                f"unknown {tag} '{context['tag']}'; {suggest(context['tag'], choices)}", tag
+            ).under(key)
+        if isinstance(data, Mapping) and (typo := closest(tag, map(str, data), 0.7)):
+            return ConfigError(f"unknown key; did you mean '{tag}'?", typo).under(key)
+        return ConfigError("this key is required", tag).under(key)
+    if cause is not None:
+        return ConfigError(str(cause), key)
+    if kind in ("model_type", "model_attributes_type", "dict_type"):
+        return ConfigError(f"must be a mapping of keys to values, not {str(problem['input'])[:60]!r}", key)
+    if kind == "too_short":
+        return ConfigError("must not be empty", key)
+    if kind in ("less_than_equal", "too_long"):
+        limit, given = (
+            context.get("le", context.get("max_length")),
+            context.get("actual_length", problem["input"]),
+        )
+        return ConfigError(f"{given} is past the limit of {limit:,}", key)
+    return ConfigError(
+        f"{problem['msg'].replace('Input should', 'must')}, not {repr(problem['input'])[:60]}", key
+    )
