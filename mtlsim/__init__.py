@@ -1,0 +1,41 @@
+"""Simulation studies of multi-task learning, and the estimators that they use."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mtlsim.api import Study, load_study, run_study
+    from mtlsim.learners import (
+        CurriculumSVC,
+        MultiTaskSVC,
+        PooledSVC,
+        SingleTaskSVC,
+        UnseenTaskWarning,
+        task_scorer,
+    )
+    from mtlsim.validation import ConfigError
+
+__all__ = [
+    "ConfigError",
+    "CurriculumSVC",
+    "MultiTaskSVC",
+    "PooledSVC",
+    "SingleTaskSVC",
+    "Study",
+    "UnseenTaskWarning",
+    "load_study",
+    "run_study",
+    "task_scorer",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that a worker or a user of the estimators never loads Hydra or matplotlib."""
+    for module in ("validation", "learners", "api") if name in __all__ else ():
+        if hasattr(found := import_module(f"mtlsim.{module}"), name):
+            return getattr(found, name)
+    raise AttributeError(f"module 'mtlsim' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

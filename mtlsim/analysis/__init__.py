@@ -1,0 +1,1 @@
+"""Tables in, tables out: summaries, rates, verdicts and paired differences. Nothing here fits a learner."""

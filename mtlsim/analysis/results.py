@@ -1,0 +1,116 @@
+"""Everything known about a stored study, as tables."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mtlsim.analysis.comparisons import crossovers, paired_differences
+from mtlsim.analysis.rates import rate_tables, task_rates
+from mtlsim.analysis.tables import axis_values, build_tables, learner_rank, point_rank, summarise
+from mtlsim.config.schema import Analysis
+from mtlsim.study.store import open_store
+from mtlsim.validation import ConfigError
+
+# The first four are always written, and the others when they have rows.
+TABLES = (
+    *("runs", "tasks", "summary", "rates", "task_rates", "local_slopes", "windows"),
+    *("differences", "task_differences", "crossovers", "orders", "timings"),
+)
+
+
+class Results:
+    """A snapshot of a study's store. Each name in TABLES is a DataFrame, computed when first used."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).expanduser().absolute()
+        with open_store(Path(folder).expanduser()) as store:
+            rows, self.pictures, self.header = store.rows(), store.pictures(), store.header()
+        meta = self.header.meta
+        if not meta:
+            raise ConfigError(
+                "this study was stopped before it began; run its command again", file=str(folder)
+            )
+        self.axes: list[str] = meta["axes"]
+        self.options = Analysis(**meta["analysis"])
+        self.points = sorted({row[0] for row in rows}, key=lambda point: point_rank(point, self.axes))
+        self.learners = sorted({row[1] for row in rows}, key=learner_rank)
+
+        asked = meta["requested"]
+        points, learners, sizes = (set(asked[key]) for key in ("points", "learners", "n"))
+        self.requested = len(points) * len(learners) * len(sizes) * asked["replicates"]
+        tables = build_tables(rows, self.axes)
+        self.runs, self.tasks, self.orders, self.timings = (
+            tables[k] for k in ("runs", "tasks", "orders", "timings")
+        )
+        # `build_tables` has sorted the rows into the order of `runs`.
+        wanted = [
+            row[0] in points and row[1] in learners and row[2] in sizes and row[3] < asked["replicates"]
+            for row in rows
+        ]
+        self.requested_runs = self.runs.loc[pd.Series(wanted, dtype=bool)]
+
+    @property
+    def complete(self) -> bool:
+        """Whether every row of the latest request is there. Some may have failed; see `succeeded`."""
+        return len(self.requested_runs) == self.requested
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether the latest request is complete, with every fit converged and no check violated."""
+        runs = self.requested_runs
+        return self.complete and bool(((runs["status"] == "ok") & (runs["violations"] == "")).all())
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        return summarise(self.runs, self.axes)
+
+    @cached_property
+    def _rate_tables(self) -> dict[str, pd.DataFrame]:
+        return rate_tables(self.runs, self.axes, self.options)
+
+    @property
+    def rates(self) -> pd.DataFrame:
+        return self._rate_tables["rates"]
+
+    @property
+    def local_slopes(self) -> pd.DataFrame:
+        return self._rate_tables["local_slopes"]
+
+    @property
+    def windows(self) -> pd.DataFrame:
+        return self._rate_tables["windows"]
+
+    @cached_property
+    def task_rates(self) -> pd.DataFrame:
+        return task_rates(self.tasks, self.axes, self.options)
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        return paired_differences(self.runs, self.axes, ["n"], self.baseline)
+
+    @cached_property
+    def task_differences(self) -> pd.DataFrame:
+        return paired_differences(self.tasks, self.axes, ["n", "task"], self.baseline)
+
+    @cached_property
+    def crossovers(self) -> pd.DataFrame:
+        return crossovers(self.differences, self.axes)
+
+    @property
+    def baseline(self) -> str:
+        """The learner that others are compared with: the configured one if it took part, or else the last."""
+        return self.options.baseline if self.options.baseline in self.learners else ["", *self.learners][-1]
+
+    def label(self, learner: str) -> str:
+        return self.header.meta["labels"].get(learner, learner)
+
+    def at(self, table: pd.DataFrame, point: str, **equal: Any) -> pd.DataFrame:
+        """The rows of a table at one point of the axes, and with these further column values."""
+        for column, value in [*zip(self.axes, axis_values(point, self.axes), strict=True), *equal.items()]:
+            table = table[table[column] == value]
+        return table
+
+    def has(self, quantity: str) -> bool:
+        return quantity in self.runs and bool(self.runs[quantity].notna().any())

@@ -1,0 +1,87 @@
+"""The papers' claims, and what a measured curve says of each. Rates are upper bounds: faster decay agrees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mtlsim.analysis.curves import Curve
+
+MIN_POINTS = 3
+MIN_REPLICATES = 5
+# A bound (log N)^(−s) with s unknown allows any decay, however slow. A line has to be drawn somewhere:
+# a curve counts as level when it surely falls more slowly than (log N)^(−FLAT).
+FLAT = 1 / 3
+
+
+@dataclass(frozen=True)
+class Claim:
+    source: str
+    rate: str
+    name: str  # of the quantity, in a sentence
+    slope: float | None = None  # of a claimed power law
+    negligible: float = 1e-13  # rounding, or the solver's tolerance, explains values up to this
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.rate}"
+
+
+_LOGARITHMIC = "(log N)^(-s)"
+CLAIMS = {
+    "excess_risk": Claim("Theorem 4", _LOGARITHMIC, "the excess risk"),
+    "worst_task_excess_risk": Claim("Corollary", _LOGARITHMIC, "the worst task's excess risk"),
+    "sample_error": Claim("Lemma 3", "N^(-1/4)", "the sample error |S|", -0.25),
+    "regularization_error": Claim("Lemma 4", _LOGARITHMIC, "the regularization error D", negligible=0),
+    "frequency_error": Claim("Lemma 5", "N^(-3/2)", "the frequency error |F|", -1.5, negligible=0),
+    **{
+        quantity: Claim("Section 3.2.1", "vanishes", f"the {name} the single-task fit", negligible=negligible)
+        for quantity, name, negligible in (
+            ("risk_difference", "absolute difference in risk from", 1e-9),
+            ("disagreement", "sign disagreement with", 1e-7),
+            ("l2_distance", "L2 distance to", 1e-6),
+            ("clipped_l2_distance", "clipped L2 distance to", 1e-6),
+            ("rkhs_distance", "RKHS distance to", 1e-3),
+        )
+    },
+}
+
+
+def judge(curve: Curve, window: slice, claim: Claim, epsilon: float) -> tuple[str, str]:
+    """The verdict, and its reason as the rest of a sentence about the quantity."""
+    means, replicates = curve.means[window], int(curve.counts[window].min(initial=len(curve.values)))
+    if len(means) < MIN_POINTS:
+        return (
+            "inconclusive",
+            f"has {len(means)} sample size(s) in the window, and a verdict needs {MIN_POINTS}",
+        )
+    if replicates < MIN_REPLICATES:
+        return "inconclusive", f"rests on {replicates} replicate(s), and a verdict needs {MIN_REPLICATES}"
+    if (means[-2:] <= claim.negligible).all():
+        return "zero", "is zero at the largest sizes, so it has no rate"
+    slope = curve.slope(window)
+    if np.isnan(slope.low):
+        return "inconclusive", "is zero in too many replicates for a slope to be estimated"
+
+    measured = f"has slope {slope.estimate:.2f} (95% interval {slope.low:.2f} to {slope.high:.2f})"
+    tails = [
+        curve.log_power(slice(start, window.stop))
+        for start in range(window.start, window.stop - MIN_POINTS + 1)
+    ]
+    if tails[0].high < -FLAT:
+        return "slower", f"{measured}: it grows, where it is claimed to fall"
+    if any(tail.high < FLAT for tail in tails):
+        return "plateau", f"levels off near {means[-1]:.3g}, where it is claimed to fall to zero"
+    if claim.slope is None:
+        if tails[0].low > FLAT and not _may_be_levelling(curve, window, tails[-1].estimate):
+            return "compatible", f"{measured} and keeps falling, which agrees with the claim"
+        return "inconclusive", f"{measured}, and slow decay cannot be told from a plateau here"
+    allowed = f"the claimed {claim.slope:g} with ε = {epsilon:g}"
+    if slope.low > claim.slope + epsilon:
+        return "slower", f"{measured}, slower over this range than {allowed}"
+    if slope.high <= claim.slope + epsilon:
+        return "compatible", f"{measured}, at least as fast as {allowed}"
+    return "inconclusive", f"{measured}, which straddles {allowed}"
+
+
+def _may_be_levelling(curve: Curve, window: slice, last_log_power: float) -> bool:
+    """The top of the curve looks flat, and a floor predicts it best, though neither is sure."""
+    return last_log_power < FLAT and curve.models(window).get("best_model") == "floor"

@@ -1,0 +1,119 @@
+"""Studies from Python: `run_study` and `load_study`."""
+
+import json
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+from pydantic import TypeAdapter
+
+from mtlsim.analysis.results import Results
+from mtlsim.config.compose import Request
+from mtlsim.config.files import ConfigFiles, plain
+from mtlsim.config.overrides import Override, parse_overrides
+from mtlsim.config.schema import Sweep
+from mtlsim.report.catalogue import catalogue
+from mtlsim.report.output import write_report, write_tables
+from mtlsim.study.backends import open_pool
+from mtlsim.study.cell import Cell, Replay, replay_cell
+from mtlsim.study.estimators import find_class, pack_class
+from mtlsim.study.folder import choose_folder, claim
+from mtlsim.study.plan import Plan
+from mtlsim.study.resources import budget
+from mtlsim.study.runner import run_pending
+from mtlsim.validation import ConfigError, Seed, at_key, listed, parse, suggest
+
+Folders = str | Path | Sequence[str | Path]
+
+
+class Study(Results):
+    """A stored study. Its tables are DataFrames named like their files: `runs`, `tasks`, `summary`, `rates`, …"""
+
+    def figures(self) -> dict[str, Figure]:
+        """Every figure, newly drawn, by name. pyplot does not know of them."""
+        return {name: entry.draw(self) for name, entry in catalogue(self).items()}
+
+    def figure(self, name: str) -> Figure:
+        entries = catalogue(self)
+        if name not in entries:
+            raise ConfigError(f"this study has no figure '{name}'; {suggest(name, entries)}")
+        return entries[name].draw(self)
+
+    def replay(
+        self,
+        learner: str,
+        n: int,
+        replicate: int,
+        at: Mapping[str, Any] | None = None,
+        config_dir: Folders = (),
+    ) -> Replay:
+        """Compute one cell again, alone, and return its sample and fitted model. `at` gives the axis values."""
+        at = plain(at or {})
+        point = next((key for key in self.header.settings if json.loads(key) == at), None)
+        if point is None:
+            raise ConfigError(
+                f"this study has no point {at}; its first is {next(iter(self.header.settings))}"
+            )
+        specs = {name: spec for (key, name), spec in self.header.learners.items() if key == point}
+        if learner not in specs:
+            raise ConfigError(f"this study has no learner '{learner}'; {suggest(learner, specs)}", "learner")
+        spec, setting = specs[learner], self.header.settings[point]
+        with at_key(f"learner.{learner}.estimator"):
+            classes = {
+                spec.estimator: pack_class(
+                    find_class(spec.estimator, ConfigFiles(listed(config_dir)).folders)
+                )
+            }
+        size = parse(Sweep, {"n": n, "train": setting.train}).n[0]
+        cell = Cell(
+            point, size, parse(TypeAdapter(Seed), replicate, "replicate"), setting, {learner: spec}, classes
+        )
+        return replay_cell(cell, learner)
+
+
+def load_study(folder: str | Path) -> Study:
+    """Open a study, finished or not. Nothing is written."""
+    return Study(folder)
+
+
+def run_study(
+    *overrides: str | Sequence[str] | Mapping[str, Any],
+    config_dir: Folders = (),
+    config_name: str | Path | None = None,
+    progress: bool = True,
+    **values: Any,
+) -> Study:
+    """Run a study, or what is missing of it, as `python -m mtlsim.run` does.
+
+    Config comes as `key=value` strings, as mappings or as keywords; later ones win. Bad input raises
+    `ConfigError` before anything is written.
+
+        run_study("sweep.n=[100,1000]", family="massart", kernel={"gamma": 4}, out="results/mine")
+    """
+    changes: list[Override] = []
+    for given in (*overrides, values):
+        changes += plain(given).items() if isinstance(given, Mapping) else parse_overrides(listed(given))[0]
+    plan = Plan(Request(changes, listed(config_dir), str(config_name) if config_name else None))
+    if plan.config.dry_run:
+        raise ConfigError("is for the command line, which prints the estimate", "dry_run")
+    return execute(plan, progress)
+
+
+def execute(plan: Plan, progress: bool) -> Study:
+    with plan.request.blaming():
+        room, folder = budget(plan), choose_folder(plan)
+    if room.workers < room.wanted and not plan.config.backend.address:
+        size = f"{room.worker_bytes / 1e9:.1f} GB"
+        warnings.warn(
+            f"using {room.workers} of {room.wanted} workers, since a cell may need {size}", stacklevel=2
+        )
+    with open_pool(plan.config.backend, room.workers) as pool, claim(plan, folder) as store:
+        computed = run_pending(plan, store, pool, progress)
+        study = Study(folder)
+        write_tables(study)
+        if plan.config.report:
+            # Local workers that have just run cells are still there, and can draw.
+            write_report(study, room.workers if computed and plan.config.backend.name == "local" else 1)
+    return study

@@ -1,0 +1,170 @@
+"""Every config key, with its type and limits."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
+
+from mtlsim.families import FamilySpec
+from mtlsim.families.frequencies import FrequencySpec
+from mtlsim.formula import NumberOrFormula
+from mtlsim.validation import ConfigError, Count, Number, Positive, Section, Seed, Whole, listed
+
+MAX_SAMPLE = 10**8
+MAX_POPULATION = 10**12
+MAX_CELLS = 2_000_000
+MAX_POINTS = 10_000
+# These say how a study runs or is shown, and not what it computes.
+NOT_AXES = ("sweep", "learners", "out", "n_jobs", "backend", "report", "dry_run", "analysis")
+
+
+def _positive(value: float | str) -> float | str:
+    if not isinstance(value, str) and value <= 0:
+        raise ValueError(f"must be positive, not {value:g}")
+    return value
+
+
+def _canonical(value: Any) -> Any:
+    """1.0 and 1 are the same point of an axis."""
+    if isinstance(value, list):
+        return [_canonical(entry) for entry in value]
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
+
+
+def _axes(axes: Any, prefix: str = "") -> Any:
+    """Nested keys become dotted ones, and each axis a list without repeats."""
+    if not isinstance(axes, dict):
+        return {} if axes is None else axes
+    flat: dict[str, list[Any]] = {}
+    for key, values in axes.items():
+        if isinstance(values, dict):
+            flat |= _axes(values, f"{prefix}{key}.")
+        elif (prefix + key).split(".")[0] in NOT_AXES:
+            raise ConfigError("cannot be an axis; use --multirun to vary it", prefix + key)
+        else:
+            flat[prefix + key] = list({repr(value): value for value in _canonical(listed(values))}.values())
+    return flat
+
+
+Hyperparameter = Annotated[NumberOrFormula, AfterValidator(_positive)]
+Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value)]
+Grid = Annotated[list[Any], BeforeValidator(listed), Field(min_length=1)]
+
+
+class Sweep(Section):
+    n: Annotated[
+        list[Count],
+        BeforeValidator(listed),
+        Field(min_length=1),
+        AfterValidator(lambda sizes: sorted(set(sizes))),
+    ]
+    replicates: Count = 30
+    axes: Annotated[dict[str, Grid], BeforeValidator(_axes)] = Field(default={})
+    train: StrictBool = True
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        limit = MAX_SAMPLE if self.train else MAX_POPULATION
+        if self.n[-1] > limit:
+            memory = (
+                f"; its sample alone needs {self.n[-1] * 24 / 1e9:,.0f} GB of memory or more"
+                if self.train
+                else ""
+            )
+            raise ConfigError(f"N = {self.n[-1]:.3g} is past the limit of {limit:,}{memory}", "n")
+        points = math.prod(map(len, self.axes.values()))
+        if points > MAX_POINTS:
+            raise ConfigError(f"{points:,} combinations are past the limit of {MAX_POINTS:,}", "axes")
+        if (cells := points * len(self.n) * self.replicates) > MAX_CELLS:
+            raise ConfigError(
+                f"the study would have {cells:,} cells, past the limit of {MAX_CELLS:,}", "replicates"
+            )
+        return self
+
+
+class KernelSection(Section):
+    name: Literal["rbf", "linear"]
+    gamma: Hyperparameter
+    constant: Annotated[Number, Field(ge=0)]
+
+
+class Tuning(Section):
+    folds: Annotated[Whole, Field(ge=2)] | None
+    scales: Annotated[list[Positive], BeforeValidator(listed), Field(min_length=1)]
+
+
+class Integration(Section):
+    resolution: Annotated[Number, Field(ge=0.25, le=64)]
+
+
+class Analysis(Section):
+    window: Annotated[list[Count], Field(min_length=2, max_length=2), AfterValidator(sorted)] | None = None
+    epsilon: Annotated[Number, Field(ge=0, lt=0.25)] = 0.1
+    baseline: Text = "single"
+
+
+class Backend(Section):
+    name: Literal["local", "dask"]
+    address: str | None = None
+
+    @model_validator(mode="after")
+    def _address_needs_dask(self) -> Self:
+        if self.address and self.name != "dask":
+            raise ConfigError("needs backend=dask", "address")
+        return self
+
+
+class LearnerSection(Section):
+    estimator: str
+    label: Text | None = None
+    fit: Literal["per_task", "pooled", "with_task"] | None = None
+    params: dict[str, Any] = Field(default={})
+    tune: dict[str, Grid] = Field(default={})
+    all_orders: StrictBool = False
+
+
+def _workers(count: int) -> int:
+    if count == 0:
+        raise ValueError("must be a number of workers, or -1 for every core, not 0")
+    return count
+
+
+class StudyConfig(Section):
+    family: FamilySpec
+    frequencies: FrequencySpec
+    sweep: Sweep
+    backend: Backend
+    kernel: KernelSection
+    lambda1: Hyperparameter
+    lambda2: Hyperparameter
+    coupling: Literal["eq5", "eq7"]
+    graph: list[list[Number]] | None
+    solver: Literal["auto", "lowrank", "dual", "cvxopt"]
+    tol: Annotated[Positive, Field(lt=1)]
+    tuning: Tuning
+    learners: Annotated[
+        list[Text],
+        BeforeValidator(listed),
+        Field(min_length=1),
+        AfterValidator(lambda names: [*dict.fromkeys(names)]),
+    ]
+    learner: dict[str, Any]
+    decomposition: StrictBool
+    interaction: StrictBool
+    delta: Annotated[Positive, Field(lt=1)]
+    integration: Integration
+    analysis: Analysis
+    seed: Seed
+    n_jobs: Annotated[Whole, AfterValidator(_workers)]
+    out: Annotated[Text, Field(min_length=1)] | None
+    report: StrictBool
+    dry_run: StrictBool
+
+    @model_validator(mode="before")
+    @classmethod
+    def _learner_is_not_a_choice(cls, data: Any) -> Any:
+        if isinstance(name := data.get("learner"), str | list):
+            raise ConfigError(
+                f"holds definitions; to choose learners, write learners={listed(name)}", "learner"
+            )
+        return data

@@ -1,0 +1,96 @@
+"""Run a study, or what is missing of it. For example: mtlsim run sweep=n_grid family=massart"""
+
+import sys
+from pathlib import Path
+from urllib.parse import quote
+
+from hydra.core.utils import setup_globals
+
+from mtlsim.api import execute
+from mtlsim.cli import Arguments, config_parser, guarded
+from mtlsim.config.compose import Request
+from mtlsim.config.files import shown
+from mtlsim.config.overrides import Override, parse_overrides
+from mtlsim.report.page import as_yaml
+from mtlsim.report.wording import closing_words
+from mtlsim.study.folder import choose_folder
+from mtlsim.study.plan import Plan
+from mtlsim.study.resources import budget, estimate_seconds
+from mtlsim.study.store import FILE_NAME, open_store
+
+
+def main(arguments: Arguments = None) -> int:
+    parser = config_parser("run", __doc__, arguments)
+    parser.add_argument("--multirun", "-m", action="store_true", help="one study for each value in key=a,b")
+    parser.add_argument("--cfg", "-c", choices=["job"], help="print the composed config, and stop")
+    parser.add_argument("--resolve", action="store_true", help="accepted with --cfg, which always resolves")
+    parser.add_argument("--dry-run", action="store_true", help="print the cells, time and memory, and stop")
+    options = parser.parse_intermixed_args(arguments)
+    setup_globals()  # Hydra's own interpolations, such as ${now:%H-%M}
+
+    jobs = parse_overrides(options.overrides, options.multirun)
+    requests = [Request(job, options.config_dir, options.config_name) for job in jobs]
+    if options.cfg:
+        for request in requests:
+            with request.blaming():
+                print(as_yaml(request.compose()), end="")
+        return 0
+
+    plans = [Plan(request) for request in requests]
+    if len(plans) > 1:
+        _separate_folders(plans, jobs)
+    for plan in plans:  # every job is checked before the first one starts
+        with plan.request.blaming():
+            budget(plan), choose_folder(plan)
+    succeeded = True
+    for plan in plans:
+        if options.dry_run or plan.config.dry_run:
+            _dry_run(plan)
+        else:
+            study = execute(plan, progress=True)
+            print(closing_words(study, shown(study.folder), plan.config.report))
+            succeeded &= study.succeeded
+    return 0 if succeeded else 1
+
+
+def _separate_folders(plans: list[Plan], jobs: list[list[Override]]) -> None:
+    """Jobs that name the same `out` each get a subfolder, named for the values that vary."""
+    outs = [plan.config.out for plan in plans]
+    varying = [k for k, first in enumerate(jobs[0]) if any(job[k] != first for job in jobs)]
+    for plan, job, out in zip(plans, jobs, outs, strict=True):
+        if out is not None and outs.count(out) > 1:
+            name = quote(",".join(f"{job[k][0]}={job[k][1]}" for k in varying), safe="=,[]")
+            plan.config = plan.config.model_copy(update={"out": str(Path(out, name))})
+
+
+def _dry_run(plan: Plan) -> None:
+    room, folder, done = budget(plan), choose_folder(plan), {}
+    if (folder / FILE_NAME).exists():
+        with open_store(folder) as store:
+            done = store.done()
+    cells, sweep = list(plan.pending(done)), plan.config.sweep
+    seconds = estimate_seconds(plan, cells) / room.workers
+    time = (
+        f"{seconds:.0f} s"
+        if seconds < 120
+        else f"{seconds / 60:.0f} min"
+        if seconds < 7200
+        else f"{seconds / 3600:,.0f} h"
+    )
+    memory = max(room.workers * room.worker_bytes, room.table_bytes)
+    learners = len(plan.points[0].learners)
+    print(
+        f"{plan.cells:,} cells: {len(plan.points)} point(s) × {len(sweep.n)} sizes × {sweep.replicates} replicates."
+    )
+    print(
+        f"With {learners} learner(s) in each, that is {plan.cells * learners:,} rows. {len(cells):,} cells are left to run."
+    )
+    print(f"Estimated time: about {time} on {room.workers} worker(s), plus start-up and figures.")
+    print(
+        f"Estimated memory: about {memory / 1e9:.1f} GB, or {room.worker_bytes / 1e9:.1f} GB for each worker."
+    )
+    print(f"Results would go to {folder}. Nothing was written.")
+
+
+if __name__ == "__main__":
+    sys.exit(guarded(main))

@@ -1,0 +1,1 @@
+"""Plan, sample, fit, measure and store."""

@@ -1,0 +1,121 @@
+"""Fitting one learner to a sample, with cross-validation if it has candidates."""
+
+import inspect
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from mtlsim.arrays import Array
+from mtlsim.learners.adaptive import folds_within
+from mtlsim.learners.base import TaskClassifier
+from mtlsim.solvers import Expansion
+from mtlsim.solvers.kernel import rows_by_task
+from mtlsim.study.design import Learner
+from mtlsim.study.estimators import resolve
+from mtlsim.study.sampling import Sample
+from mtlsim.theory.population import functions_by_task
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted learner. Under `per_task`, `model` is a list with an entry for each task.
+
+    Data with one class, or none, give the constant ±1 or 0 in place of an outside estimator.
+    """
+
+    model: Any
+    mode: str
+    tasks: int
+    params: dict[str, Any]
+    converged: bool
+
+    @property
+    def built_in(self) -> bool:
+        return type(self.model).__module__.startswith("mtlsim.") and isinstance(self.model, TaskClassifier)
+
+    @cached_property
+    def functions(self) -> Expansion:
+        return functions_by_task(self.model, self.tasks)
+
+    def smooth(self, t: int) -> bool:
+        """Whether task t's values come from a decision function, and not from labels."""
+        return hasattr(self._model(t), "decision_function")
+
+    def values(self, X: Array, t: int) -> Array:
+        """f_t(X), whose sign is the prediction."""
+        model = self._model(t)
+        if isinstance(model, float):
+            return np.full(len(X), model)
+        if self.built_in and self.mode == "with_task":
+            return self.functions(X, t)
+        method = model.decision_function if self.smooth(t) else model.predict
+        output = method(X, task=np.full(len(X), t)) if self.mode == "with_task" else method(X)
+        values = np.asarray(output, dtype=float).ravel()
+        if len(values) != len(X) or not np.isfinite(values).all():
+            raise ValueError(f"{method.__name__} must return one finite number for each row")
+        if not self.smooth(t) and (np.abs(values) != 1).any():
+            raise ValueError("predict must return the labels that fit was given, -1 and 1")
+        return values
+
+    def _model(self, t: int) -> Any:
+        return self.model[t] if self.mode == "per_task" else self.model
+
+
+class Fitter:
+    """Fits learners to one sample. Equal requests share a fit, as `single` and the interaction's twin do."""
+
+    def __init__(self, sample: Sample, seed: int) -> None:
+        self.sample, self.seed = sample, seed
+        self._fits: dict[tuple[type, str, str], Fit] = {}
+
+    def learner(self, kind: type, spec: Learner) -> Fit:
+        (n, dim), tasks = self.sample.X.shape, len(self.sample.p)
+        options = [resolve(spec.params | candidate, n, tasks, dim) for candidate in spec.candidates or [{}]]
+        best = (
+            int(np.argmin([self._held_out_errors(kind, spec, params) for params in options]))
+            if options[1:]
+            else 0
+        )
+        return self.fit(kind, spec.fit, options[best])
+
+    def fit(self, kind: type, mode: str, params: dict[str, Any]) -> Fit:
+        key = (kind, mode, repr(sorted(params.items())))
+        if key not in self._fits:
+            self._fits[key] = self._fit(kind, mode, params, slice(None))
+        return self._fits[key]
+
+    def _held_out_errors(self, kind: type, spec: Learner, params: dict[str, Any]) -> int:
+        """Every learner gets the same folds."""
+        sample, errors = self.sample, 0
+        fold = folds_within(2 * sample.task + (sample.y > 0), spec.folds or 2)
+        for k in np.unique(fold) if len(fold) > 1 else ():
+            fit, held = self._fit(kind, spec.fit, params, fold != k), np.flatnonzero(fold == k)
+            for t in np.unique(sample.task[held]):
+                rows = held[sample.task[held] == t]
+                errors += int(((fit.values(sample.X[rows], t) >= 0) != (sample.y[rows] > 0)).sum())
+        return errors
+
+    def _fit(self, kind: type, mode: str, params: dict[str, Any], rows: Array | slice) -> Fit:
+        X, y, task = self.sample.X[rows], self.sample.y[rows], self.sample.task[rows]
+        tasks, model = len(self.sample.p), None
+        seeded = {"random_state": self.seed} if "random_state" in inspect.signature(kind).parameters else {}
+
+        def fitted(own: Array, **extra: Array) -> Any:
+            if not extra and len(np.unique(y[own])) < 2:
+                return float(np.sign(y[own].sum()))
+            estimator = kind(**seeded | params)
+            estimator.fit(X[own], y[own], **extra)  # copies, so a learner cannot spoil the shared sample
+            return estimator
+
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            if mode == "per_task":
+                model = [fitted(own) for own in rows_by_task(task, tasks)]
+            else:
+                model = fitted(np.arange(len(y)), **({"task": task.copy()} if mode == "with_task" else {}))
+        converged = not any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
+        return Fit(model, mode, tasks, params, converged)
