@@ -15,7 +15,7 @@ from mtlsim.config.files import ConfigFiles, plain
 from mtlsim.config.overrides import Override, parse_overrides
 from mtlsim.config.schema import Sweep
 from mtlsim.report.catalogue import catalogue
-from mtlsim.report.output import write_report, write_tables
+from mtlsim.report.output import write_description, write_report, write_tables
 from mtlsim.study.backends import open_pool
 from mtlsim.study.cell import Cell, Replay, replay_cell
 from mtlsim.study.estimators import find_class, pack_class
@@ -53,23 +53,15 @@ class Study(Results):
         at = plain(at or {})
         point = next((key for key in self.header.settings if json.loads(key) == at), None)
         if point is None:
-            raise ConfigError(
-                f"this study has no point {at}; its first is {next(iter(self.header.settings))}"
-            )
+            raise ConfigError(f"this study has no point {at}; its first is {next(iter(self.header.settings))}")
         specs = {name: spec for (key, name), spec in self.header.learners.items() if key == point}
         if learner not in specs:
             raise ConfigError(f"this study has no learner '{learner}'; {suggest(learner, specs)}", "learner")
         spec, setting = specs[learner], self.header.settings[point]
         with at_key(f"learner.{learner}.estimator"):
-            classes = {
-                spec.estimator: pack_class(
-                    find_class(spec.estimator, ConfigFiles(listed(config_dir)).folders)
-                )
-            }
+            classes = {spec.estimator: pack_class(find_class(spec.estimator, ConfigFiles(listed(config_dir)).folders))}
         size = parse(Sweep, {"n": n, "train": setting.train}).n[0]
-        cell = Cell(
-            point, size, parse(TypeAdapter(Seed), replicate, "replicate"), setting, {learner: spec}, classes
-        )
+        cell = Cell(point, size, parse(TypeAdapter(Seed), replicate, "replicate"), setting, {learner: spec}, classes)
         return replay_cell(cell, learner)
 
 
@@ -106,10 +98,9 @@ def execute(plan: Plan, progress: bool) -> Study:
         room, folder = budget(plan), choose_folder(plan)
     if room.workers < room.wanted and not plan.config.backend.address:
         size = f"{room.worker_bytes / 1e9:.1f} GB"
-        warnings.warn(
-            f"using {room.workers} of {room.wanted} workers, since a cell may need {size}", stacklevel=2
-        )
+        warnings.warn(f"using {room.workers} of {room.wanted} workers, since a cell may need {size}", stacklevel=2)
     with open_pool(plan.config.backend, room.workers) as pool, claim(plan, folder) as store:
+        write_description(folder, store.header(), complete=False)
         computed = run_pending(plan, store, pool, progress)
         study = Study(folder)
         write_tables(study)

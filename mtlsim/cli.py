@@ -1,6 +1,8 @@
 """What the commands share: their config options, and turning errors and signals into an exit status."""
 
 import argparse
+import atexit
+import gc
 import signal
 import sqlite3
 import sys
@@ -38,9 +40,7 @@ def config_parser(command: str, description: str | None, arguments: Arguments) -
         allow_abbrev=False,
     )
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="a choice below, or any config key")
-    parser.add_argument(
-        "--config-name", "-cn", metavar="NAME", help="a study file: its path, or its name in a folder"
-    )
+    parser.add_argument("--config-name", "-cn", metavar="NAME", help="a study file: its path, or its name in a folder")
     return parser
 
 
@@ -53,6 +53,7 @@ def guarded(command: Callable[[Arguments], int], arguments: Arguments = None) ->
             seen.add(str(message))
             print(f"note: {message}", file=sys.stderr)
 
+    atexit.register(gc.freeze)  # collecting the libraries' objects would add a second to every exit
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     stops = (signal.SIGINT, signal.SIGTERM)
     handlers = [signal.signal(stop, signal.default_int_handler) for stop in stops]

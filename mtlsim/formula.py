@@ -29,11 +29,7 @@ _ONE_ARGUMENT = {
     name: getattr(np, name)
     for name in "abs sign sqrt exp expm1 log log1p log2 log10 floor ceil round sin cos tan sinh cosh tanh".split()  # noqa: SIM905
 } | {
-    **{
-        f"{prefix}{name}": getattr(np, f"arc{name}")
-        for prefix in ("a", "arc")
-        for name in ("sin", "cos", "tan")
-    },
+    **{f"{prefix}{name}": getattr(np, f"arc{name}") for prefix in ("a", "arc") for name in ("sin", "cos", "tan")},
     **{"sigmoid": special.expit, "erf": special.erf, "Phi": special.ndtr},
 }
 # Each function with its number of arguments; None is two or more.
@@ -71,9 +67,7 @@ class _Evaluator(SimpleEval):
 
     def __init__(self, names: Mapping[str, Any]) -> None:
         functions = {name: _as_float(function) for name, (function, _) in _FUNCTIONS.items()}
-        super().__init__(
-            {kind: _as_float(apply) for kind, apply in _OPERATORS.items()}, functions, dict(names)
-        )
+        super().__init__({kind: _as_float(apply) for kind, apply in _OPERATORS.items()}, functions, dict(names))
 
     def _eval_constant(self, node: ast.Constant) -> float:
         return to_number(node.value)
@@ -95,9 +89,7 @@ class Formula:
 
     def __init__(self, text: str) -> None:
         if len(text) > MAX_CHARACTERS:
-            raise ConfigError(
-                f"the formula has {len(text):,} characters, past the limit of {MAX_CHARACTERS:,}"
-            )
+            raise ConfigError(f"the formula has {len(text):,} characters, past the limit of {MAX_CHARACTERS:,}")
         self.text = " ".join(text.translate(str.maketrans(_SPELLINGS)).split())
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -131,14 +123,10 @@ class Formula:
                 raise ConfigError(f"unknown function '{name}' in the formula; {suggest(name, _FUNCTIONS)}")
             count = _FUNCTIONS[name][1]
             if len(node.args) < 2 if count is None else len(node.args) != count:
-                raise ConfigError(
-                    f"{name}() takes {count or 'two or more'} argument(s), not {len(node.args)}"
-                )
+                raise ConfigError(f"{name}() takes {count or 'two or more'} argument(s), not {len(node.args)}")
         elif isinstance(node, ast.Call) or not isinstance(node, (*_SYNTAX, *_OPERATORS)):
             shown = ast.unparse(node)[:40] or type(node).__name__
-            raise ConfigError(
-                f"'{shown}' is not allowed: a formula has only arithmetic, comparisons and functions"
-            )
+            raise ConfigError(f"'{shown}' is not allowed: a formula has only arithmetic, comparisons and functions")
         elif isinstance(node, ast.Constant):
             if isinstance(node.value, str):
                 raise ConfigError(f"text such as {node.value[:40]!r} is not allowed in a formula")

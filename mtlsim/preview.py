@@ -29,9 +29,7 @@ def main(arguments: Arguments = None) -> int:
             # A jump in another task's rule falls between this task's nodes, so lines get more of them.
             family = Family(config.family, config.integration.resolution * (16 if dim == 1 else 1))
             require_memory_for_rules(family)
-            table = pd.DataFrame(
-                {"Bayes risk": family.bayes_risks, "integration error": error(family.bayes_parts)}
-            )
+            table = pd.DataFrame({"Bayes risk": family.bayes_risks, "integration error": error(family.bayes_parts)})
         name = Path(request.choices["family"]).name
         folder = Path(config.out or "results/preview").expanduser()
         if file := next((path for path in (folder, *folder.parents) if path.is_file()), None):

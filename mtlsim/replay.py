@@ -16,9 +16,7 @@ def main(arguments: Arguments = None) -> int:
     parser = argparse.ArgumentParser("mtlsim replay", description=__doc__)
     parser.add_argument("folder", help="a study's folder")
     parser.add_argument("cell", nargs="+", metavar="key=value", help="learner, n, replicate, and each axis")
-    parser.add_argument(
-        "--config-dir", "-cd", action="append", default=[], help="where your own estimator is"
-    )
+    parser.add_argument("--config-dir", "-cd", action="append", default=[], help="where your own estimator is")
     options = parser.parse_intermixed_args(arguments)
     # A learner's name is text, whatever it looks like.
     names = [word.removeprefix("learner=") for word in options.cell if word.startswith("learner=")]

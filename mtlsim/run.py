@@ -79,16 +79,10 @@ def _dry_run(plan: Plan) -> None:
     )
     memory = max(room.workers * room.worker_bytes, room.table_bytes)
     learners = len(plan.points[0].learners)
-    print(
-        f"{plan.cells:,} cells: {len(plan.points)} point(s) × {len(sweep.n)} sizes × {sweep.replicates} replicates."
-    )
-    print(
-        f"With {learners} learner(s) in each, that is {plan.cells * learners:,} rows. {len(cells):,} cells are left to run."
-    )
+    print(f"{plan.cells:,} cells: {len(plan.points)} point(s) × {len(sweep.n)} sizes × {sweep.replicates} replicates.")
+    print(f"With {learners} learner(s), that is {plan.cells * learners:,} rows. {len(cells):,} cells are left to run.")
     print(f"Estimated time: about {time} on {room.workers} worker(s), plus start-up and figures.")
-    print(
-        f"Estimated memory: about {memory / 1e9:.1f} GB, or {room.worker_bytes / 1e9:.1f} GB for each worker."
-    )
+    print(f"Estimated memory: about {memory / 1e9:.1f} GB, or {room.worker_bytes / 1e9:.1f} GB for each worker.")
     print(f"Results would go to {folder}. Nothing was written.")
 
 

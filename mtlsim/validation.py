@@ -132,9 +132,7 @@ def _explain(problem: Any, data: Any) -> ConfigError:
         tag = context["discriminator"].strip("'")
         if kind == "union_tag_invalid":
             choices = context["expected_tags"].replace("'", "").split(", ")
-            return ConfigError(
-                f"unknown {tag} '{context['tag']}'; {suggest(context['tag'], choices)}", tag
-            ).under(key)
+            return ConfigError(f"unknown {tag} '{context['tag']}'; {suggest(context['tag'], choices)}", tag).under(key)
         if isinstance(data, Mapping) and (typo := closest(tag, map(str, data), 0.7)):
             return ConfigError(f"unknown key; did you mean '{tag}'?", typo).under(key)
         return ConfigError("this key is required", tag).under(key)
@@ -150,6 +148,4 @@ def _explain(problem: Any, data: Any) -> ConfigError:
             context.get("actual_length", problem["input"]),
         )
         return ConfigError(f"{given} is past the limit of {limit:,}", key)
-    return ConfigError(
-        f"{problem['msg'].replace('Input should', 'must')}, not {repr(problem['input'])[:60]}", key
-    )
+    return ConfigError(f"{problem['msg'].replace('Input should', 'must')}, not {repr(problem['input'])[:60]}", key)

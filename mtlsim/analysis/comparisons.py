@@ -12,19 +12,14 @@ NEGLIGIBLE = 1e-9  # two solvers of one problem differ by this much
 COLUMNS = ["difference", "se", "low", "high", "replicates", "effect"]
 
 
-def paired_differences(
-    table: pd.DataFrame, axes: list[str], within: list[str], baseline: str
-) -> pd.DataFrame:
+def paired_differences(table: pd.DataFrame, axes: list[str], within: list[str], baseline: str) -> pd.DataFrame:
     """learner − baseline for each pair of learners, with a 95% t interval. Negative means that the learner wins.
 
     The named baseline comes second in all of its pairs.
     """
     keys = [*axes, *within]
     measured = table.dropna(subset="excess_risk")
-    risks = {
-        name: group.set_index([*keys, "replicate"])["excess_risk"]
-        for name, group in measured.groupby("learner")
-    }
+    risks = {name: group.set_index([*keys, "replicate"])["excess_risk"] for name, group in measured.groupby("learner")}
     names = sorted(risks, key=lambda name: (name == baseline, learner_rank(name)))
     parts = []
     for first, second in itertools.combinations(names, 2):
@@ -34,9 +29,7 @@ def paired_differences(
         part = part.assign(
             low=part["difference"] - half, high=part["difference"] + half, learner=first, baseline=second
         )
-        effect = np.select(
-            [part["high"] < -NEGLIGIBLE, part["low"] > NEGLIGIBLE], ["helps", "hurts"], "unclear"
-        )
+        effect = np.select([part["high"] < -NEGLIGIBLE, part["low"] > NEGLIGIBLE], ["helps", "hurts"], "unclear")
         parts.append(part.assign(effect=effect).reset_index())
     columns = [*axes, "learner", "baseline", *within, *COLUMNS]
     return pd.concat(parts, ignore_index=True)[columns] if parts else pd.DataFrame(columns=columns)
@@ -51,8 +44,6 @@ def crossovers(differences: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
         unhurt = [k for k, effect in enumerate(effects) if effect != "hurts"]
         beyond = [*sizes, None]
         helps_until = sizes[helped[-1]] if helped else None
-        rows.append(
-            (*key, helps_until, beyond[max(helped, default=-1) + 1], beyond[max(unhurt, default=-1) + 1])
-        )
+        rows.append((*key, helps_until, beyond[max(helped, default=-1) + 1], beyond[max(unhurt, default=-1) + 1]))
     sizes_named = ["helps_until", "no_help_from", "hurts_from"]
     return pd.DataFrame(rows, columns=[*keys, *sizes_named]).astype(dict.fromkeys(sizes_named, "Int64"))

@@ -30,11 +30,7 @@ def t_quantile(replicates: Array | int) -> Array:
 def _resamples(replicates: int) -> Array:
     """How often each replicate appears in each resample."""
     size = int(np.clip(2e7 // replicates, 100, RESAMPLES))
-    return (
-        np.random.default_rng(0)
-        .multinomial(replicates, np.full(replicates, 1 / replicates), size)
-        .astype(float)
-    )
+    return np.random.default_rng(0).multinomial(replicates, np.full(replicates, 1 / replicates), size).astype(float)
 
 
 class Curve:
@@ -84,9 +80,7 @@ class Curve:
             return {}
         misses = {}
         for name, x in (("power", np.log(sizes)), ("log", _log_log(sizes))):
-            misses[name] = abs(
-                np.polyval(np.polyfit(x[:-1], np.log(means[:-1]), 1), x[-1]) - np.log(means[-1])
-            )
+            misses[name] = abs(np.polyval(np.polyfit(x[:-1], np.log(means[:-1]), 1), x[-1]) - np.log(means[-1]))
         floor, scale, exponent = fit_floor(sizes[:-1], means[:-1])
         misses["floor"] = abs(np.log((floor + scale * (sizes[-1] / sizes[0]) ** -exponent) / means[-1]))
         floor, _, exponent = fit_floor(sizes, means)

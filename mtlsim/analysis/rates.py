@@ -84,9 +84,7 @@ def _curves(group: pd.DataFrame, quantities: list[str]) -> Iterator[tuple[str, C
             # A size that is barely begun, as in an unfinished study, does not spoil the others.
             used = counts >= (MIN_REPLICATES if counts.max() >= MIN_REPLICATES else 1)
             error = (
-                Curve(sizes[used], matrix(quantity + INTEGRATION)[:, used])
-                if quantity + INTEGRATION in group
-                else None
+                Curve(sizes[used], matrix(quantity + INTEGRATION)[:, used]) if quantity + INTEGRATION in group else None
             )
             yield quantity, Curve(sizes[used], values[:, used]), error
 
@@ -125,11 +123,7 @@ def _rate(
 
 def _span(curve: Curve, window: slice) -> dict[str, float]:
     sizes = curve.sizes[window]
-    return (
-        {"n_from": int(sizes[0]), "n_to": int(sizes[-1])}
-        if len(sizes)
-        else {"n_from": np.nan, "n_to": np.nan}
-    )
+    return {"n_from": int(sizes[0]), "n_to": int(sizes[-1])} if len(sizes) else {"n_from": np.nan, "n_to": np.nan}
 
 
 def _columns(slope: Interval) -> dict[str, float]:

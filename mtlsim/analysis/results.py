@@ -29,9 +29,7 @@ class Results:
             rows, self.pictures, self.header = store.rows(), store.pictures(), store.header()
         meta = self.header.meta
         if not meta:
-            raise ConfigError(
-                "this study was stopped before it began; run its command again", file=str(folder)
-            )
+            raise ConfigError("this study was stopped before it began; run its command again", file=str(folder))
         self.axes: list[str] = meta["axes"]
         self.options = Analysis(**meta["analysis"])
         self.points = sorted({row[0] for row in rows}, key=lambda point: point_rank(point, self.axes))
@@ -41,13 +39,10 @@ class Results:
         points, learners, sizes = (set(asked[key]) for key in ("points", "learners", "n"))
         self.requested = len(points) * len(learners) * len(sizes) * asked["replicates"]
         tables = build_tables(rows, self.axes)
-        self.runs, self.tasks, self.orders, self.timings = (
-            tables[k] for k in ("runs", "tasks", "orders", "timings")
-        )
+        self.runs, self.tasks, self.orders, self.timings = (tables[k] for k in ("runs", "tasks", "orders", "timings"))
         # `build_tables` has sorted the rows into the order of `runs`.
         wanted = [
-            row[0] in points and row[1] in learners and row[2] in sizes and row[3] < asked["replicates"]
-            for row in rows
+            row[0] in points and row[1] in learners and row[2] in sizes and row[3] < asked["replicates"] for row in rows
         ]
         self.requested_runs = self.runs.loc[pd.Series(wanted, dtype=bool)]
 

@@ -1,6 +1,7 @@
 """From stored rows to the tables of runs, tasks and orders, and their summary."""
 
 import json
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,9 +15,10 @@ RUN_COLUMNS = [
     *("status", "gap", "excess_risk", "excess_hinge", "bayes_risk"),
     *("sample_error", "regularization_error", "frequency_error"),
 ]
-TEXT_COLUMNS = ["order", "tuned", "violations", "message"]
+TEXT_COLUMNS = ["order", "tuned", "violations", "message", "replay"]
 TASK_COLUMNS = ["task", "p", "m", "excess_risk", "bayes_risk"]
 SIGNED = ("sample_error", "frequency_error", "risk_difference")
+REPLAY = "python -m mtlsim.replay"
 INTEGRATION = "_integration_error"
 SMALL_SHARE = 0.1  # an integration error above this share of the value is reported
 
@@ -42,12 +44,10 @@ def build_tables(rows: list[tuple[Any, ...]], axes: list[str]) -> dict[str, pd.D
     rows.sort(key=lambda row: (ranks[row[0]], learner_rank(row[1]), row[2], row[3]))
     cells = pd.DataFrame([(*values[row[0]], *row[1:4]) for row in rows], columns=[*axes, *CELL])
 
-    runs = pd.DataFrame([json.loads(row[5]) for row in rows])
+    runs = pd.DataFrame([_with_replay(json.loads(row[5]), *row[:4]) for row in rows])
     for name in set(SIGNED) & set(runs):
         runs[f"abs_{name}"] = runs[name].abs()
-    runs = runs.reindex(
-        columns=[*RUN_COLUMNS, *sorted(set(runs) - {*RUN_COLUMNS, *TEXT_COLUMNS}), *TEXT_COLUMNS]
-    )
+    runs = runs.reindex(columns=[*RUN_COLUMNS, *sorted(set(runs) - {*RUN_COLUMNS, *TEXT_COLUMNS}), *TEXT_COLUMNS])
     runs[TEXT_COLUMNS] = runs[TEXT_COLUMNS].astype(object).fillna("").astype(str)
 
     tasks = _unnest(cells, (json.loads(row[6]) for row in rows))
@@ -60,6 +60,14 @@ def build_tables(rows: list[tuple[Any, ...]], axes: list[str]) -> dict[str, pd.D
         "orders": _unnest(cells, (json.loads(row[7]) for row in rows)).reset_index(drop=True),
         "timings": cells.assign(seconds=[row[4] for row in rows]),
     }
+
+
+def _with_replay(run: dict[str, Any], point: str, learner: str, n: int, replicate: int) -> dict[str, Any]:
+    """A row in trouble gets the command that computes it again, from inside the study's folder."""
+    if run["status"] != "ok" or run.get("violations"):
+        at = [f"{axis}={json.dumps(value, ensure_ascii=False)}" for axis, value in json.loads(point).items()]
+        run["replay"] = f"{REPLAY} . " + shlex.join([f"learner={learner}", f"n={n}", f"replicate={replicate}", *at])
+    return run
 
 
 def _unnest(cells: pd.DataFrame, tables: Iterator[dict[str, list[Any]]]) -> pd.DataFrame:

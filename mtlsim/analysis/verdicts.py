@@ -62,10 +62,7 @@ def judge(curve: Curve, window: slice, claim: Claim, epsilon: float) -> tuple[st
         return "inconclusive", "is zero in too many replicates for a slope to be estimated"
 
     measured = f"has slope {slope.estimate:.2f} (95% interval {slope.low:.2f} to {slope.high:.2f})"
-    tails = [
-        curve.log_power(slice(start, window.stop))
-        for start in range(window.start, window.stop - MIN_POINTS + 1)
-    ]
+    tails = [curve.log_power(slice(start, window.stop)) for start in range(window.start, window.stop - MIN_POINTS + 1)]
     if tails[0].high < -FLAT:
         return "slower", f"{measured}: it grows, where it is claimed to fall"
     if any(tail.high < FLAT for tail in tails):

@@ -1,6 +1,7 @@
 """Composing a study's config from Hydra's groups, a study file and overrides."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,7 +38,10 @@ class _Source(FileConfigSource):
     def load_config(self, config_path: str) -> ConfigResult:
         group, _, name = config_path.partition("/")
         data = self.files.load(group, name, group) if name else self.primary
-        return ConfigResult(self.provider, self.path, OmegaConf.create(data), self._get_header_dict(""))
+        text = self.files.find(group, name)[0].read_text(encoding="utf-8-sig") if name else ""
+        package = re.match(r"\s*#\s*@package\s+(\w+)", text)
+        header = {"package": package[1] if package and package[1] != "_group_" else None}
+        return ConfigResult(self.provider, self.path, OmegaConf.create(data), header)
 
 
 class Request:
@@ -86,9 +90,7 @@ class Request:
             data = self._groups(choices)
             # Learners' files go in underneath the overrides, which in turn say which learners there are.
             named = listed(self._apply(data, changes).get("learners"))
-            files = {
-                name: self._learner_file(name) for name in map(str, named) if self.files.find("learner", name)
-            }
+            files = {name: self._learner_file(name) for name in map(str, named) if self.files.find("learner", name)}
             data = self._apply(data | {"learner": merge(files, data["learner"])}, changes)
             if "${" in json.dumps(data):
                 data = plain(OmegaConf.to_container(OmegaConf.create(data), resolve=True))

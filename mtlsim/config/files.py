@@ -20,9 +20,7 @@ def merge(base: Any, change: Any) -> Any:
     """Mappings merge key by key, unless the change picks another `kind`, `rule` or `estimator`."""
     if not (isinstance(base, Mapping) and isinstance(change, Mapping)):
         return change
-    if any(
-        tag in change and change[tag] != base.get(tag, change[tag]) for tag in ("kind", "rule", "estimator")
-    ):
+    if any(tag in change and change[tag] != base.get(tag, change[tag]) for tag in ("kind", "rule", "estimator")):
         return dict(change)
     return {**base, **{key: merge(base.get(key), value) for key, value in change.items()}}
 
@@ -34,24 +32,16 @@ def parse_yaml(text: str) -> Any:
     except MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         tabbed = "\t" in "".join(text.splitlines()[line : line + 1])
-        cause = (
-            "YAML does not allow tabs here; indent with spaces"
-            if tabbed
-            else f"invalid YAML: {error.problem}"
-        )
+        cause = "YAML does not allow tabs here; indent with spaces" if tabbed else f"invalid YAML: {error.problem}"
         raise ConfigError(f"line {line + 1}: {cause}") from None
     except (YAMLError, ValueError, TypeError, RecursionError) as error:
-        raise ConfigError(
-            f"invalid YAML: {str(error).splitlines()[0]}; is it plain UTF-8, and not UTF-16?"
-        ) from None
+        raise ConfigError(f"invalid YAML: {str(error).splitlines()[0]}; is it plain UTF-8, and not UTF-16?") from None
     pending, count = [data], 0
     while pending:
         value, count = pending.pop(), count + 1
         if count + len(pending) > MAX_VALUES:
             raise ConfigError(f"holds more values than the limit of {MAX_VALUES:,}")
-        pending.extend(
-            value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-        )
+        pending.extend(value.values() if isinstance(value, dict) else value if isinstance(value, list) else ())
     return plain(data)
 
 
@@ -89,9 +79,7 @@ class ConfigFiles:
             if (path := folder / group / f"{stem}.yaml").is_file():
                 found.append(path)
             elif (path := folder / group / f"{stem}.yml").is_file():
-                raise ConfigError(
-                    f"the ending must be .yaml, not .yml; rename it to {stem}.yaml", group, shown(path)
-                )
+                raise ConfigError(f"the ending must be .yaml, not .yml; rename it to {stem}.yaml", group, shown(path))
         return found
 
     def load(self, group: str, name: str, key: str, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
@@ -123,12 +111,8 @@ class ConfigFiles:
                     name.removeprefix("override").strip(" /"): choice for name, choice in entry.items()
                 }
             elif not isinstance(entry, str):
-                raise ConfigError(
-                    f"must list names of {group or 'config'} files, not {entry}", "defaults", shown(path)
-                )
-            elif (
-                group or entry != "config" or path.stem == "config"
-            ):  # every study starts from config.yaml anyway
+                raise ConfigError(f"must list names of {group or 'config'} files, not {entry}", "defaults", shown(path))
+            elif group or entry != "config" or path.stem == "config":  # every study starts from config.yaml anyway
                 name = entry.removeprefix(f"/{group}/").removesuffix("@_here_")
                 data = merge(data, self.load(group, name, key, (*extending, path)))
         return data
@@ -164,15 +148,11 @@ def _read(path: Path, key: str) -> dict[str, Any]:
     try:
         data = parse_yaml(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
-        raise ConfigError(
-            "the file is not UTF-8 (it may be UTF-16); save it as UTF-8", key, shown(path)
-        ) from None
+        raise ConfigError("the file is not UTF-8 (it may be UTF-16); save it as UTF-8", key, shown(path)) from None
     except OSError as error:
         raise ConfigError(f"cannot read the file: {error.strerror}", key, shown(path)) from None
     except ConfigError as error:
         raise ConfigError(error.cause, key, shown(path)) from None
     if not data or not isinstance(data, dict):
-        raise ConfigError(
-            "the file must hold `key: value` lines" if data else "the file is empty", key, shown(path)
-        )
+        raise ConfigError("the file must hold `key: value` lines" if data else "the file is empty", key, shown(path))
     return data

@@ -29,9 +29,7 @@ def parse_overrides(arguments: Sequence[str], multirun: bool = False) -> list[li
             continue
         key = key.lstrip("+")
         if not (equals and key):
-            raise ConfigError(
-                f"expected key=value, not '{argument}'; quote a value that has spaces", file=COMMAND_LINE
-            )
+            raise ConfigError(f"expected key=value, not '{argument}'; quote a value that has spaces", file=COMMAND_LINE)
         try:
             with at_key(key):
                 values = [_unquoted(text)] if key == "out" and text != "null" else _values(text, multirun)
@@ -77,9 +75,7 @@ def apply(data: Any, key: str, value: Any, done: str = "") -> Any:
     """A copy of `data` with a dotted key set. Unknown keys are let in, for the schema to name."""
     if not key:
         # A mapping that states its kind is a whole definition.
-        return (
-            value if isinstance(value, dict) and "kind" in value and done == "family" else merge(data, value)
-        )
+        return value if isinstance(value, dict) and "kind" in value and done == "family" else merge(data, value)
     head, _, rest = key.partition(".")
     here = f"{done}.{head}".lstrip(".")
     if isinstance(data, list):

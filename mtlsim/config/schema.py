@@ -66,19 +66,13 @@ class Sweep(Section):
     def _within_limits(self) -> Self:
         limit = MAX_SAMPLE if self.train else MAX_POPULATION
         if self.n[-1] > limit:
-            memory = (
-                f"; its sample alone needs {self.n[-1] * 24 / 1e9:,.0f} GB of memory or more"
-                if self.train
-                else ""
-            )
+            memory = f"; its sample alone needs {self.n[-1] * 24 / 1e9:,.0f} GB of memory or more" if self.train else ""
             raise ConfigError(f"N = {self.n[-1]:.3g} is past the limit of {limit:,}{memory}", "n")
         points = math.prod(map(len, self.axes.values()))
         if points > MAX_POINTS:
             raise ConfigError(f"{points:,} combinations are past the limit of {MAX_POINTS:,}", "axes")
         if (cells := points * len(self.n) * self.replicates) > MAX_CELLS:
-            raise ConfigError(
-                f"the study would have {cells:,} cells, past the limit of {MAX_CELLS:,}", "replicates"
-            )
+            raise ConfigError(f"the study would have {cells:,} cells, past the limit of {MAX_CELLS:,}", "replicates")
         return self
 
 
@@ -164,7 +158,5 @@ class StudyConfig(Section):
     @classmethod
     def _learner_is_not_a_choice(cls, data: Any) -> Any:
         if isinstance(name := data.get("learner"), str | list):
-            raise ConfigError(
-                f"holds definitions; to choose learners, write learners={listed(name)}", "learner"
-            )
+            raise ConfigError(f"holds definitions; to choose learners, write learners={listed(name)}", "learner")
         return data

@@ -60,9 +60,7 @@ class Dirichlet(_Frequencies):
     alpha: Annotated[list[Positive], BeforeValidator(listed)] = Field(default=[1.0])
 
     def weights(self, tasks: int, rng: np.random.Generator) -> Array:
-        return rng.dirichlet(
-            _one_for_each(self.alpha * (tasks if len(self.alpha) == 1 else 1), tasks, "alpha")
-        )
+        return rng.dirichlet(_one_for_each(self.alpha * (tasks if len(self.alpha) == 1 else 1), tasks, "alpha"))
 
 
 def _one_for_each(values: list[float], tasks: int, key: str) -> Array:

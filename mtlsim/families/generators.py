@@ -14,9 +14,7 @@ def _numeric(value: Any) -> float | list[float]:
 
 
 def _spread(value: Any) -> float | dict[str, float]:
-    spread = (
-        {key: to_number(sd) for key, sd in value.items()} if isinstance(value, dict) else to_number(value)
-    )
+    spread = {key: to_number(sd) for key, sd in value.items()} if isinstance(value, dict) else to_number(value)
     if min(spread.values() if isinstance(spread, dict) else [spread], default=0) < 0:
         raise ValueError("must not be negative")
     return spread
@@ -55,8 +53,7 @@ class Spaced(_Rule):
 
     def generate(self) -> list[dict[str, Array]]:
         steps = self.step or {
-            key: np.subtract(last, self.first[key]) / max(self.count - 1, 1)
-            for key, last in (self.last or {}).items()
+            key: np.subtract(last, self.first[key]) / max(self.count - 1, 1) for key, last in (self.last or {}).items()
         }
         return [
             {key: np.add(first, np.multiply(t, steps.get(key, 0))) for key, first in self.first.items()}
@@ -117,8 +114,6 @@ def expand(tasks: list[dict[str, Any]] | _Rule) -> list[tuple[str, dict[str, Any
     if tasks.count + len(tasks.outliers) > MAX_TASKS:
         raise ConfigError(f"with the outliers, this is past the limit of {MAX_TASKS:,} tasks", "tasks.count")
     with at_key("tasks"):
-        generated = [
-            {key: np.asarray(value).tolist() for key, value in task.items()} for task in tasks.generate()
-        ]
+        generated = [{key: np.asarray(value).tolist() for key, value in task.items()} for task in tasks.generate()]
     outliers = [(f"tasks.outliers.{k}", task) for k, task in enumerate(tasks.outliers)]
     return [("tasks", task) for task in generated] + outliers

@@ -51,15 +51,11 @@ class Rule:
         bend where one of them crosses one of `levels`: segments are cut there and integrated again.
         """
         rule, values = self.cut(values, levels) if self.segmented and levels else (self, values)
-        return np.array(
-            [np.bincount(rule.part, rule.weights * terms) for terms in integrand(rule.eta, values)]
-        )
+        return np.array([np.bincount(rule.part, rule.weights * terms) for terms in integrand(rule.eta, values)])
 
     def cut(self, values: Array, levels: Sequence[float]) -> tuple["Rule", Array]:
         """The rule with segments split at the crossings, and the values interpolated to its nodes."""
-        segment, start, length = _cut(
-            values.reshape(len(values), -1, ORDER) @ TO_POWERS.T, np.array(levels, float)
-        )
+        segment, start, length = _cut(values.reshape(len(values), -1, ORDER) @ TO_POWERS.T, np.array(levels, float))
         basis = ((start[:, None] + length[:, None] * NODES)[..., None] ** np.arange(ORDER)) @ TO_POWERS
 
         def extended(known: Array) -> Array:
@@ -137,9 +133,7 @@ def _cut(cubics: Array, levels: Array) -> tuple[Array, Array, Array]:
                         continue
                     for _ in range(45):
                         x = (low + high) / 2
-                        low, high = (
-                            (x, high) if (c0 + x * (c1 + x * (c2 + x * c3)) >= level) == above else (low, x)
-                        )
+                        low, high = (x, high) if (c0 + x * (c1 + x * (c2 + x * c3)) >= level) == above else (low, x)
                     cuts[count], count, above = low, count + 1, not above
         if count:
             cuts[count], cuts[count + 1] = 0.0, 1.0

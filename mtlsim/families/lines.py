@@ -77,9 +77,7 @@ def line_nodes(task: Task, chart: Chart, lines: int, segments: int) -> tuple[Arr
     """Points and their masses, ORDER in a row for each segment."""
     bundle = _Lines(task, chart, (np.arange(lines) + PHASE) / lines)
     if task.dim == 2:
-        options = (
-            _Lines(task, chart, bundle.offsets, s, swap) for swap in (False, True) for s in (SLANT, -SLANT)
-        )
+        options = (_Lines(task, chart, bundle.offsets, s, swap) for swap in (False, True) for s in (SLANT, -SLANT))
         bundle = max(options, key=_Lines.crossings)
     line, cut = bundle.breaks(segments * (32 if task.dim == 1 else 4))
     pieces = []
@@ -93,9 +91,7 @@ def line_nodes(task: Task, chart: Chart, lines: int, segments: int) -> tuple[Arr
         pieces.append(np.column_stack([np.full(len(edges) - 1, k), edges[:-1], np.diff(edges)]))
     table = np.concatenate(pieces)
     line, start, length = table[table[:, 2] > 1e-13].T
-    X, mass = bundle.at(
-        np.repeat(line.astype(int), ORDER), (start[:, None] + length[:, None] * NODES).ravel()
-    )
+    X, mass = bundle.at(np.repeat(line.astype(int), ORDER), (start[:, None] + length[:, None] * NODES).ravel())
     mass = mass * np.outer(length / lines, WEIGHTS).ravel()
     kept = np.repeat(mass.reshape(-1, ORDER).sum(axis=1) > 1e-15 * mass.sum(), ORDER)
     return X[kept], mass[kept]

@@ -17,9 +17,7 @@ TINY = 1e-300  # keeps a uniform draw of exactly 0 from mapping to −∞
 
 
 # One entry, or a scalar, stands for every coordinate.
-Vector = Annotated[
-    list[NumberOrFormula], BeforeValidator(listed), Field(min_length=1, max_length=MAX_DIMENSION)
-]
+Vector = Annotated[list[NumberOrFormula], BeforeValidator(listed), Field(min_length=1, max_length=MAX_DIMENSION)]
 
 
 @dataclass(frozen=True)
@@ -105,9 +103,7 @@ class Normal(_Spec):
             return mean + z @ root.T, mass
 
         reach = 3 * np.linalg.norm(root, axis=1)
-        return Marginal(
-            lambda u: mean + scaled_normal(u, root), chart, np.array([mean - reach, mean + reach])
-        )
+        return Marginal(lambda u: mean + scaled_normal(u, root), chart, np.array([mean - reach, mean + reach]))
 
 
 class Beta(_Spec):

@@ -92,31 +92,19 @@ class Mixture(Section):
 
     def components(self, dim: int, dim_given: bool) -> tuple[Array, Array, Array]:
         count = len(self.means)
-        if (
-            count > 1
-            and all(isinstance(mean, int | float) for mean in self.means)
-            and (count == dim or not dim_given)
-        ):
-            raise ConfigError(
-                f"is ambiguous: write one mean as [{self.means}], or each as its own list", "means"
-            )
+        if count > 1 and all(isinstance(mean, int | float) for mean in self.means) and (count == dim or not dim_given):
+            raise ConfigError(f"is ambiguous: write one mean as [{self.means}], or each as its own list", "means")
         means = []
         for k, mean in enumerate(self.means):
             with at_key(f"means.{k}"):
                 entries = mean if isinstance(mean, list) else [mean] * dim
                 if len(entries) != dim:
                     raise ConfigError(f"has {len(entries)} entries, but the family has {dim} dimensions")
-                means.append(
-                    [evaluate(number_or_formula(x), {"i": i + 1, "d": dim}) for i, x in enumerate(entries)]
-                )
+                means.append([evaluate(number_or_formula(x), {"i": i + 1, "d": dim}) for i, x in enumerate(entries)])
         own = np.array(self.cov, dtype=object).ndim == 3
         if own and len(self.cov) != count:
             raise ConfigError(f"has {len(self.cov)} matrices for {count} means", "cov")
-        roots = (
-            [covariance_root(cov, dim) for cov in self.cov]
-            if own
-            else [covariance_root(self.cov, dim)] * count
-        )
+        roots = [covariance_root(cov, dim) for cov in self.cov] if own else [covariance_root(self.cov, dim)] * count
         weights = np.ones(count) if self.weights is None else np.array(self.weights)
         if len(weights) != count:
             raise ConfigError(f"has {len(weights)} entries for {count} means", "weights")
@@ -163,9 +151,7 @@ class MixtureFamily(Section):
             turn = _rotation(place.rotate, dim)
             shares = weights * np.where(positive, place.prior, 1 - place.prior)
             turned = turn @ roots if place.rotate else roots
-            tasks.append(
-                MixtureTask(shares, centres @ turn.T + place.shift, turned, positive, place.label_noise, dim)
-            )
+            tasks.append(MixtureTask(shares, centres @ turn.T + place.shift, turned, positive, place.label_noise, dim))
         return tasks
 
     def check(self) -> None:

@@ -92,15 +92,13 @@ class PosteriorFamily(Section):
         dim = tasks[0].dim
         u = np.random.default_rng(0).random((min(PROBE_POINTS, 2**21 // dim), dim + 1))
         # Faults often sit at the edge of a box, where random points seldom fall.
-        u[:256] = np.clip(3 * u[:256] - 1, 1e-9, 1 - 1e-9)
+        u[:256] = np.clip(3 * u[:256] - 1, 1e-11, 1 - 1e-11)
         for t, ((key, own), task) in enumerate(zip(entries, tasks, strict=True)):
             try:
                 task.draw(u[:256])
                 share = len(task.draw(u[256:])[0]) / len(u[256:])
                 if share < SMALLEST_SUPPORT:
-                    cause = (
-                        "the support is empty" if share == 0 else "the support holds under 0.1% of the mass"
-                    )
+                    cause = "the support is empty" if share == 0 else "the support holds under 0.1% of the mass"
                     raise ConfigError(f"{cause}; it must hold on more of the marginal", "support")
             except ConfigError as error:
                 named = ConfigError(f"in task {t}, {error.cause}", error.key)
@@ -110,11 +108,7 @@ class PosteriorFamily(Section):
         """A task's own value for a key, or else the family's. A marginal of the same kind is amended."""
         shared = self.marginal.model_dump() if key == "marginal" else getattr(self, key)
         value = own.get(key, shared)
-        if (
-            key == "marginal"
-            and isinstance(value, dict)
-            and value.get("kind", shared["kind"]) == shared["kind"]
-        ):
+        if key == "marginal" and isinstance(value, dict) and value.get("kind", shared["kind"]) == shared["kind"]:
             return shared | value
         return value
 
@@ -124,9 +118,7 @@ class PosteriorFamily(Section):
             with at_key(f"{key}.{name}" if name in own else name):
                 yield self._setting(own, name)
 
-        parameters = self.params | parse(
-            _PARAMETERS, {k: v for k, v in own.items() if k not in OWN_KEYS}, key
-        )
+        parameters = self.params | parse(_PARAMETERS, {k: v for k, v in own.items() if k not in OWN_KEYS}, key)
         for name in parameters:
             if re.fullmatch(r"x\d+", name):
                 raise ConfigError("is the name of a coordinate", f"{key if name in own else 'params'}.{name}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
@@ -20,7 +21,7 @@ class Step:
 
     task: int
     source: "Step | None"
-    function: Expansion
+    change: Expansion  # f − f_prev
     C: float
     error: float  # mean Φ̄(y f(x) / √K(x, x))
     complexity: float  # ‖f − f_prev‖² / (2 √m̄)
@@ -30,6 +31,10 @@ class Step:
     @property
     def score(self) -> float:
         return self.error + self.complexity
+
+    @cached_property
+    def function(self) -> Expansion:
+        return self.change if self.source is None else Expansion.total([self.source.function, self.change])
 
 
 def gibbs_loss(margins: Array, diagonal: Array) -> Array:
@@ -65,8 +70,7 @@ class AdaptiveSVM:
         margins = y * (start + change(X, 0))
         error = float(np.average(gibbs_loss(margins, self.data.kernel.diagonal(X)), weights=weight))
         complexity = max(float(change.gram()[0, 0]), 0.0) / (2 * np.sqrt(self.harmonic_size))
-        function = change if source is None else Expansion.total([source.function, change])
-        return Step(task, source, function, C, error, complexity, solution.objective, solution.gap)
+        return Step(task, source, change, C, error, complexity, solution.objective, solution.gap)
 
     def every_order(self, done: tuple[Step, ...] = ()) -> Iterator[tuple[Step, ...]]:
         """Every single chain through the tasks. Orders that begin alike share those steps."""

@@ -138,7 +138,7 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
         self, X: ArrayLike, y: ArrayLike, task: ArrayLike | None, sample_weight: ArrayLike | None
     ) -> Training:
         self._validate_params()
-        vars(self).pop("functions_", None)  # a refit that fails must not pair old functions with new labels
+        self.__dict__.pop("functions_", None)  # a refit that fails must not pair old functions with new labels
         points, labels = validate_data(self, X, y, dtype=np.float64, order="C")
         if np.abs(points).max() > 1e100:
             raise ValueError("X holds values above 1e100, whose squares overflow; rescale the features.")
@@ -162,9 +162,7 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
     def _class_weights(self, labels: Array, positive: Array, weight: Array) -> Array:
         if isinstance(self.class_weight, dict):
             if unknown := set(self.class_weight) - set(self.classes_.tolist()):
-                raise ValueError(
-                    f"class_weight names {unknown}, but the classes are {self.classes_.tolist()}."
-                )
+                raise ValueError(f"class_weight names {unknown}, but the classes are {self.classes_.tolist()}.")
             if not all(0 <= value < np.inf for value in self.class_weight.values()):
                 raise ValueError("class_weight must be finite and not negative.")
             by_class = np.array([self.class_weight.get(label, 1.0) for label in self.classes_])
@@ -221,9 +219,7 @@ def _task_labels(task: ArrayLike, rows: int) -> Array:
     if labels.ndim == 0:
         labels = np.full(rows, labels)
     if labels.shape not in ((rows,), (rows, 1)):
-        raise ValueError(
-            f"task needs one label for each of the {rows} rows of X, but has shape {labels.shape}."
-        )
+        raise ValueError(f"task needs one label for each of the {rows} rows of X, but has shape {labels.shape}.")
     if pd.isna(labels).any():
         raise ValueError("task contains NaN or a missing value; every row needs a task label.")
     return labels.ravel()

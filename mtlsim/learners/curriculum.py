@@ -127,9 +127,7 @@ class CurriculumSVC(TaskClassifier):
         scratch = clone(self)
         svm = scratch._adaptive(scratch._training(X, y, task, sample_weight))
         if len(svm.rows) > MAX_TASKS_FOR_EVERY_ORDER:
-            raise ValueError(
-                f"every order is for at most {MAX_TASKS_FOR_EVERY_ORDER} tasks, not {len(svm.rows)}."
-            )
+            raise ValueError(f"every order is for at most {MAX_TASKS_FOR_EVERY_ORDER} tasks, not {len(svm.rows)}.")
         return svm.every_order()
 
     def _adaptive(self, data: Training) -> AdaptiveSVM:
@@ -145,9 +143,7 @@ class CurriculumSVC(TaskClassifier):
             return rng.permutation(tasks).tolist() if self.order == "random" else list(range(tasks))
         positions = [int(t) for t in pd.Index(self.tasks_).get_indexer(list(self.order)) if t >= 0]
         if sorted(positions) != list(range(len(self.tasks_))):
-            raise ValueError(
-                f"order must name each of the tasks {self.tasks_.tolist()} once, not {self.order!r}."
-            )
+            raise ValueError(f"order must name each of the tasks {self.tasks_.tolist()} once, not {self.order!r}.")
         return positions
 
     def _fit(self, data: Training) -> None:
@@ -159,9 +155,7 @@ class CurriculumSVC(TaskClassifier):
         while remaining:
             tails = [chain[-1] for chain in chains]
             sources = [*tails, None] if self.chains or not chains else tails
-            candidates = (
-                step_from(t, s) for t in (remaining if criterion else remaining[:1]) for s in sources
-            )
+            candidates = (step_from(t, s) for t in (remaining if criterion else remaining[:1]) for s in sources)
             step = min(candidates, key=criterion or CRITERIA["greedy"])
             if step.source is None:
                 chains.append([step])
@@ -178,5 +172,12 @@ class CurriculumSVC(TaskClassifier):
         self.harmonic_size_ = svm.harmonic_size
         self.objective_ = sum(step.objective for step in self.steps_)
         self.gap_ = max(step.gap for step in self.steps_)
+        # A step's change belongs to its own task's function, and to every later one in its chain.
         columns = np.eye(len(labels) + 1)
-        self.functions_ = Expansion.total([step.function.mix(columns[[step.task]]) for step in self.steps_])
+        self.functions_ = Expansion.total(
+            [
+                step.change.mix(columns[[later.task for later in chain[k:]]].sum(axis=0, keepdims=True))
+                for chain in chains
+                for k, step in enumerate(chain)
+            ]
+        )

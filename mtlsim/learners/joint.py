@@ -75,7 +75,7 @@ class MultiTaskSVC(JointSVC):
         "coupling": [StrOptions({"eq5", "eq7"})],
         "graph": [None, "array-like"],
     }
-    _unseen = "the shared function f_0"
+    _unseen: ClassVar[str | None] = "the shared function f_0"
 
     def __init__(
         self,
@@ -91,9 +91,7 @@ class MultiTaskSVC(JointSVC):
         coupling: str = "eq5",
         graph: ArrayLike | None = None,
     ) -> None:
-        super().__init__(
-            lambda1, lambda2, kernel, gamma, solver, tol, constant=constant, class_weight=class_weight
-        )
+        super().__init__(lambda1, lambda2, kernel, gamma, solver, tol, constant=constant, class_weight=class_weight)
         self.coupling = coupling
         self.graph = graph
 
@@ -111,9 +109,7 @@ class MultiTaskSVC(JointSVC):
         arguments = (self.form, self.frequencies_, self.lambda1, self.lambda2)
         graph = None if self.graph is None else edges_between(self.graph, self.tasks_)
         functions = self._solve(data, data.task, multitask_coupling(*arguments, graph))
-        self.functions_ = functions.mix(
-            np.column_stack([np.eye(len(self.tasks_)), shared_weights(*arguments)])
-        )
+        self.functions_ = functions.mix(np.column_stack([np.eye(len(self.tasks_)), shared_weights(*arguments)]))
 
 
 class SingleTaskSVC(MultiTaskSVC):
@@ -148,9 +144,7 @@ def edges_between(graph: ArrayLike, tasks: Array) -> Array:
     if weights.ndim != 2 or weights.shape[0] != weights.shape[1]:
         raise ValueError(f"graph must be a square matrix, not of shape {weights.shape}.")
     if isinstance(graph, pd.DataFrame):
-        if missing := [
-            task for task in tasks.tolist() if task not in graph.index or task not in graph.columns
-        ]:
+        if missing := [task for task in tasks.tolist() if task not in graph.index or task not in graph.columns]:
             raise ValueError(f"graph has no row or no column for task {missing[:5]}.")
         weights = graph.loc[tasks, tasks].to_numpy(dtype=float)
     elif len(weights) != len(tasks):

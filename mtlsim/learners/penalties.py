@@ -25,9 +25,7 @@ def penalty_matrix(form: str, q: Array, lambda1: float, lambda2: float, graph: A
     return rho1 * np.diag(q) + rho2 * spread
 
 
-def multitask_coupling(
-    form: str, q: Array, lambda1: float, lambda2: float, graph: Array | None = None
-) -> Coupling:
+def multitask_coupling(form: str, q: Array, lambda1: float, lambda2: float, graph: Array | None = None) -> Coupling:
     A = penalty_matrix(form, q, lambda1, lambda2, graph)
     if form == "eq5":  # M = 1/λ2 + diag(1/(λ1 q))
         return Coupling(A, 1 / (lambda1 * q), np.full((len(q), 1), lambda2**-0.5), np.ones(1))

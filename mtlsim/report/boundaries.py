@@ -12,9 +12,7 @@ from mtlsim.report.style import MOST_POINTS, finish, line_style, panels, point_t
 from mtlsim.study.pictures import grid, open_picture, pictured_tasks
 
 
-def _contour(
-    ax: Axes, ticks: list[Array], values: Array, label: str, color: str, linestyle: str = "-"
-) -> None:
+def _contour(ax: Axes, ticks: list[Array], values: Array, label: str, color: str, linestyle: str = "-") -> None:
     ax.plot([], [], color=color, linestyle=linestyle, label=label)
     if np.nanmin(values, initial=0) < 0 < np.nanmax(values, initial=0):
         ax.contour(*ticks, values, [0], colors=[color], linestyles=[linestyle], linewidths=1.1)
@@ -29,9 +27,7 @@ def draw_truth(ax: Axes, task: Task, signed: bool) -> None:
     if task.dim > 1:
         eta = eta.reshape(side, side)
         extent = (*ticks[0][[0, -1]], *ticks[1][[0, -1]])
-        ax.imshow(
-            eta, origin="lower", extent=extent, aspect="auto", cmap="Greys", vmin=0, vmax=3 if signed else 1.5
-        )
+        ax.imshow(eta, origin="lower", extent=extent, aspect="auto", cmap="Greys", vmin=0, vmax=3 if signed else 1.5)
         ax.set_ylabel("$x_2$")
         _contour(ax, ticks, eta - 0.5 + 1e-12, "Bayes boundary", "black", "--")
         return
@@ -50,12 +46,8 @@ def posteriors(family: Family) -> Figure:
         for t, ax in zip(shown, axes, strict=True):
             draw_truth(ax, family.tasks[t], signed=False)
             X, y = family.tasks[t].sample(150, np.random.default_rng(0))
-            for label, marker, colour in (
-                ((1, "+", "#0072B2"), (-1, "_", "#D55E00")) if family.dim <= 2 else ()
-            ):
-                height = (
-                    X[y == label, 1] if family.dim == 2 else np.full((y == label).sum(), 0.5 + 0.45 * label)
-                )
+            for label, marker, colour in ((1, "+", "#0072B2"), (-1, "_", "#D55E00")) if family.dim <= 2 else ():
+                height = X[y == label, 1] if family.dim == 2 else np.full((y == label).sum(), 0.5 + 0.45 * label)
                 ax.autoscale(False)
                 ax.plot(
                     X[y == label, 0],
@@ -66,9 +58,7 @@ def posteriors(family: Family) -> Figure:
                     label=f"sample, y = {label:+d}",
                 )
         if family.dim > 1:
-            figure.colorbar(
-                axes[0].images[0], ax=axes, label=r"$\eta$", boundaries=np.linspace(0, 1, 21), shrink=0.6
-            )
+            figure.colorbar(axes[0].images[0], ax=axes, label=r"$\eta$", boundaries=np.linspace(0, 1, 21), shrink=0.6)
         if family.dim > 2:
             figure.suptitle("The plane of $x_1$ and $x_2$, with the other coordinates at their centres")
         return finish(figure)

@@ -72,9 +72,7 @@ def catalogue(results: Results) -> dict[str, Entry]:
     entries = {name: Entry(build, caption) for name, (wanted, build, caption) in options.items() if wanted}
     for axis in results.axes if has("excess_risk") or has("regularization_error") else ():
         stem = re.sub(r"\W", "_", axis)
-        entries[f"axis_{stem}"] = Entry(
-            partial(sharing.along_axis, axis=axis), f"The effect of {axis}. {bands}"
-        )
+        entries[f"axis_{stem}"] = Entry(partial(sharing.along_axis, axis=axis), f"The effect of {axis}. {bands}")
         if compared:
             caption = f"Where sharing helps (blue) or hurts (red), over {axis} and N."
             entries[f"map_{stem}"] = Entry(partial(sharing.sharing_map, axis=axis), caption)

@@ -1,5 +1,7 @@
 """Figures of decay along N: risks, Lemma 2's terms, single paths and local slopes."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -35,11 +37,10 @@ def reference(ax: Axes, rows: pd.DataFrame, slope: float | None, label: str, lif
         shape = 1 / np.log(n) if slope is None else n**slope
         values = lift * rows["mean"].iloc[0] * shape / shape[0]
         ax.plot(n, values, "--", color="0.3", linewidth=0.8)
-        below = values[-1] < rows["mean"].iloc[-1]
-        options = {"xytext": (-22, 0) if below else (0, 8), "va": "bottom", "ha": "right"}
-        ax.annotate(
-            label, (n[-1], values[-1]), textcoords="offset points", color="0.2", fontsize=7, **options
-        )  # type: ignore[arg-type]
+        side, middle = (1 if lift > 1 else -1), len(n) // 2
+        corner: dict[str, Any] = {"ha": "left", "va": "bottom"} if lift > 1 else {"ha": "right", "va": "top"}
+        at = (n[middle], values[middle])
+        ax.annotate(label, at, (2 * side, 2 * side), textcoords="offset points", fontsize=7, **corner)
 
 
 def excess_risk(results: Results) -> Figure:
@@ -50,9 +51,7 @@ def excess_risk(results: Results) -> Figure:
     return figure
 
 
-def _grid(
-    results: Results, names: dict[str, str], scale: str = "log"
-) -> tuple[Figure, list[tuple[str, str, Axes]]]:
+def _grid(results: Results, names: dict[str, str], scale: str = "log") -> tuple[Figure, list[tuple[str, str, Axes]]]:
     """A row of panels for each point, and a column for each quantity that was measured."""
     points, quantities = results.points[: MOST_POINTS // 2], [name for name in names if results.has(name)]
     figure, grid = panels(len(points), len(quantities), height=2.1)
@@ -92,9 +91,7 @@ def paths(results: Results) -> Figure:
         for learner in rows["learner"][:1]:
             own = rows[(rows["learner"] == learner) & (rows["replicate"] < MOST_PATHS)]
             table = own.pivot(index="n", columns="replicate", values=quantity).abs()
-            table = table.mul(table.index.to_numpy(float) ** -(CLAIMS[quantity].slope or 0), axis=0).where(
-                table > 0
-            )
+            table = table.mul(table.index.to_numpy(float) ** -(CLAIMS[quantity].slope or 0), axis=0).where(table > 0)
             style = line_style(results, learner)
             ax.plot(table.index, table, color=style["color"], alpha=0.35, linewidth=0.5)
             ax.plot([], [], color=style["color"], linewidth=0.5, label=f"{style['label']}: one replicate")
@@ -109,9 +106,7 @@ def local_slopes(results: Results) -> Figure:
     }
     figure, cells = _grid(results, names, "linear")
     for point, quantity, ax in cells:
-        for learner, own in results.at(results.local_slopes, point, quantity=quantity).groupby(
-            "learner", sort=False
-        ):
+        for learner, own in results.at(results.local_slopes, point, quantity=quantity).groupby("learner", sort=False):
             middle, style = np.sqrt(own["n_from"].astype(float) * own["n_to"]), line_style(results, learner)
             ax.plot(middle, own["slope"], **style)
             ax.fill_between(middle, own["low"], own["high"], color=style["color"], alpha=0.2, linewidth=0)

@@ -44,12 +44,8 @@ def orders(results: Results) -> Figure:
         for n in rows["n"][rows["n"] >= sizes[(len(sizes) - 1) // 2]][:1]:
             one = rows[rows["n"] == n].pipe(lambda own: own[own["replicate"] == own["replicate"].min()])
             chosen = one[one["chosen"].astype(bool)]
-            above.plot(
-                one["error_bound"], one["mean_error"], ".", color="0.6", markersize=2, label="an order"
-            )
-            above.plot(
-                chosen["error_bound"], chosen["mean_error"], **style | {"markersize": 6, "linestyle": ""}
-            )
+            above.plot(one["error_bound"], one["mean_error"], ".", color="0.6", markersize=2, label="an order")
+            above.plot(chosen["error_bound"], chosen["mean_error"], **style | {"markersize": 6, "linestyle": ""})
             above.set_title(f"{point_title(results, point)}\none sample, $N$ = {n:,}".strip())
         above.set(xlabel="error bound", ylabel="true mean error")
         against_n(below, "true mean error")

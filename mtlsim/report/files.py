@@ -26,9 +26,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
-    texts = {
-        name: table[name].map(_inert) for name in table if not pd.api.types.is_numeric_dtype(table[name])
-    }
+    texts = {name: table[name].map(_inert) for name in table if not pd.api.types.is_numeric_dtype(table[name])}
     with replacing(path) as scratch:
         table.assign(**texts).to_csv(scratch, index=False, lineterminator="\n")
 

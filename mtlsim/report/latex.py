@@ -19,11 +19,7 @@ def escape(value: object) -> str:
 
 
 def _number(value: float, spec: str) -> str:
-    return (
-        "--"
-        if pd.isna(value)
-        else "$" + re.sub(r"e\+?(-?)0*(\d+)", r"\\cdot10^{\1\2}", format(value, spec)) + "$"
-    )
+    return "--" if pd.isna(value) else "$" + re.sub(r"e\+?(-?)0*(\d+)", r"\\cdot10^{\1\2}", format(value, spec)) + "$"
 
 
 def _interval(row: dict[str, float], spec: str) -> str:
@@ -37,9 +33,7 @@ def _claim(claim: str) -> str:
     )
 
 
-def _tabular(
-    results: Results, headings: Sequence[str], table: pd.DataFrame, cells: Iterable[list[str]]
-) -> str:
+def _tabular(results: Results, headings: Sequence[str], table: pd.DataFrame, cells: Iterable[list[str]]) -> str:
     names = [*map(escape, results.axes), "Learner", *headings]
     rows = (
         [*(escape(row[axis]) for axis in results.axes), escape(results.label(row["learner"])), *own]
@@ -64,12 +58,8 @@ def latex_tables(results: Results) -> dict[str, str]:
         ]
         for r in rates.to_dict("records")
     )
-    tables = {
-        "rates": _tabular(results, ["Quantity", "Slope", r"95\% interval", "Claim", "Verdict"], rates, cells)
-    }
-    differences, crossovers = (
-        t[t["baseline"] == results.baseline] for t in (results.differences, results.crossovers)
-    )
+    tables = {"rates": _tabular(results, ["Quantity", "Slope", r"95\% interval", "Claim", "Verdict"], rates, cells)}
+    differences, crossovers = (t[t["baseline"] == results.baseline] for t in (results.differences, results.crossovers))
     if len(differences):
         headings = ["$N$", f"Risk $-$ {escape(results.label(results.baseline))}", r"95\% interval", "Effect"]
         cells = (
@@ -79,7 +69,5 @@ def latex_tables(results: Results) -> dict[str, str]:
         tables["differences"] = _tabular(results, headings, differences, cells)
         sizes = ("helps_until", "no_help_from", "hurts_from")
         cells = ([escape(r[size]) for size in sizes] for r in crossovers.to_dict("records"))
-        tables["crossovers"] = _tabular(
-            results, ["Helps until", "No help from", "Hurts from"], crossovers, cells
-        )
+        tables["crossovers"] = _tabular(results, ["Helps until", "No help from", "Hurts from"], crossovers, cells)
     return tables

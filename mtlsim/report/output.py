@@ -1,6 +1,7 @@
 """Everything in a study's folder besides its store. All of it can be written again from the store."""
 
 import json
+from pathlib import Path
 
 from joblib import Parallel, delayed
 
@@ -11,26 +12,31 @@ from mtlsim.report.latex import latex_tables
 from mtlsim.report.page import as_yaml, render_page
 from mtlsim.report.style import save
 from mtlsim.study.backends import local_pool
-from mtlsim.study.store import FORMAT_VERSION
+from mtlsim.study.store import FORMAT_VERSION, Header
 
 MOST_ROWS_TO_SHARE = 50_000  # above this, copying the tables to workers costs more than it saves
 
 
 def write_tables(results: Results) -> None:
-    folder, meta = results.folder, results.header.meta
+    folder = results.folder
     for name in TABLES:
         if len(table := getattr(results, name)) or name in TABLES[:4]:
             write_csv(folder / f"{name}.csv", table)
     for name, source in latex_tables(results).items():
         write_text(folder / f"{name}.tex", source)
-    write_text(folder / "config.yaml", as_yaml(meta["config"]))
+    write_description(folder, results.header, results.complete)
+
+
+def write_description(folder: Path, header: Header, complete: bool) -> None:
+    """The resolved config and the manifest."""
+    *earlier, versions = header.meta["versions"]
     manifest = {
         "format_version": FORMAT_VERSION,
-        "complete": results.complete,
-        "rows": {status: int(count) for status, count in results.runs["status"].value_counts().items()},
-        "versions": meta["versions"][-1],
-        "earlier_versions": meta["versions"][:-1],
+        "complete": complete,
+        "versions": versions,
+        "earlier_versions": earlier,
     }
+    write_text(folder / "config.yaml", as_yaml(header.meta["config"]))
     write_text(folder / "manifest.json", json.dumps(manifest, indent=2) + "\n")
 
 

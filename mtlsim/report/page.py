@@ -34,10 +34,7 @@ def render_page(results: Results, figures: Mapping[Path, str]) -> str:
     verdicts = [
         (
             CLAIMS[quantity],
-            [
-                (rate["verdict"], verdict_sentence(results, rate))
-                for rate in rows[:MOST_ROWS].to_dict("records")
-            ],
+            [(rate["verdict"], verdict_sentence(results, rate)) for rate in rows[:MOST_ROWS].to_dict("records")],
         )
         for quantity in CLAIMS
         if len(rows := rates[rates["quantity"] == quantity])
@@ -50,9 +47,7 @@ def render_page(results: Results, figures: Mapping[Path, str]) -> str:
         "Paired differences (differences.csv)": results.differences,
         "Excess risk (summary.csv)": results.summary[results.summary["quantity"] == "excess_risk"],
     }
-    environment = Environment(
-        loader=PackageLoader("mtlsim.report", "."), autoescape=True, undefined=StrictUndefined
-    )
+    environment = Environment(loader=PackageLoader("mtlsim.report", "."), autoescape=True, undefined=StrictUndefined)
     return environment.get_template("page.html.jinja").render(
         title=results.header.meta["title"],
         rows=len(results.runs),
@@ -62,8 +57,7 @@ def render_page(results: Results, figures: Mapping[Path, str]) -> str:
         verdicts=verdicts,
         comparisons=list(crossover_sentences(results))[:MOST_ROWS],
         figures=[
-            (path.stem, base64.b64encode(path.read_bytes()).decode(), caption)
-            for path, caption in figures.items()
+            (path.stem, base64.b64encode(path.read_bytes()).decode(), caption) for path, caption in figures.items()
         ],
         tables={name: _html(table) for name, table in tables.items() if len(table)},
         config=as_yaml(results.header.meta["config"]),

@@ -47,9 +47,7 @@ def _difference_lines(results: Results, ax: Axes, rows: pd.DataFrame, x: str) ->
     for k, (learner, own) in enumerate(rows.groupby("learner", sort=False)):
         style = line_style(results, learner)
         if x == "task":
-            ax.errorbar(
-                own[x] + 0.1 * k, own["difference"], own["high"] - own["difference"], linestyle="", **style
-            )
+            ax.errorbar(own[x] + 0.1 * k, own["difference"], own["high"] - own["difference"], linestyle="", **style)
         else:
             band(ax, own[x], own.rename(columns={"difference": "mean"}), **style)
 
@@ -61,9 +59,7 @@ def differences(results: Results) -> Figure:
         against_n(ax, scale="linear")
         # Differences shrink by orders of magnitude, and may change sign.
         sizes = rows["difference"].abs()[lambda size: size > 0]
-        ax.set_yscale(
-            "symlog", linthresh=10 ** np.ceil(np.log10(max(sizes.quantile(0.1), 1e-6))) if len(sizes) else 1
-        )
+        ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(max(sizes.quantile(0.1), 1e-6))) if len(sizes) else 1)
         _difference_lines(results, ax, rows, "n")
     return figure
 
@@ -159,10 +155,6 @@ def sharing_map(results: Results, axis: str) -> Figure:
     return figure
 
 
-def _by_size(
-    results: Results, points: list[str], sizes: Any, table: pd.DataFrame, learner: str, name: str
-) -> Any:
-    columns = [
-        results.at(table, point, learner=learner).set_index("n")[name].reindex(sizes) for point in points
-    ]
+def _by_size(results: Results, points: list[str], sizes: Any, table: pd.DataFrame, learner: str, name: str) -> Any:
+    columns = [results.at(table, point, learner=learner).set_index("n")[name].reindex(sizes) for point in points]
     return np.column_stack(columns)

@@ -110,11 +110,21 @@ def band(ax: Axes, x: Any, rows: pd.DataFrame, **style: Any) -> None:
     ax.fill_between(x, low, mean + half, color=style["color"], alpha=0.2, linewidth=0)
 
 
+class _LogLabels(LogFormatterSciNotation):
+    """On a short range, 0.02 is easier to read than 2 × 10⁻², and narrower."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        label = super().__call__(x, pos)
+        low, high = self.axis.get_view_interval()  # type: ignore[union-attr]
+        return f"{x:g}" if label and low >= 1e-3 and high < 100 * low < 1e5 else label
+
+
 def against_n(ax: Axes, label: str = "", scale: str = "log") -> None:
     ax.set(xscale="log", yscale=scale, xlabel="$N$", ylabel=label)
     ax.xaxis.set_minor_formatter(NullFormatter())
     if scale == "log":
-        ax.yaxis.set_minor_formatter(LogFormatterSciNotation(minor_thresholds=(1, 0.5)))
+        ax.yaxis.set_major_formatter(_LogLabels())
+        ax.yaxis.set_minor_formatter(_LogLabels(minor_thresholds=(1, 0.5)))
 
 
 def finish(figure: Figure, results: Results | None = None) -> Figure:
@@ -129,7 +139,7 @@ def finish(figure: Figure, results: Results | None = None) -> Figure:
             ax.set_xticks([])
             ax.text(0.5, 0.5, "zero or not measured", ha="center", transform=ax.transAxes)
     if entries:
-        columns = max(int(figure.get_figwidth() / (0.6 + 0.06 * max(map(len, entries)))), 1)
+        columns = max(int(figure.get_figwidth() / (0.5 + 0.055 * max(map(len, entries)))), 1)
         figure.legend(entries.values(), entries, loc="outside lower center", ncols=min(len(entries), columns))
     if results is not None and not results.complete:
         figure.suptitle(

@@ -1,6 +1,5 @@
 """A study's results in plain sentences, for the terminal and the page."""
 
-import json
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from mtlsim.analysis.results import Results
-from mtlsim.analysis.tables import SMALL_SHARE, axis_values, poorly_integrated
+from mtlsim.analysis.tables import REPLAY, SMALL_SHARE, poorly_integrated
 from mtlsim.analysis.verdicts import CLAIMS
 
 
@@ -22,7 +21,9 @@ def where(results: Results, row: Any) -> str:
 def verdict_sentence(results: Results, rate: Any) -> str:
     span = "" if pd.isna(rate["n_from"]) else f" from N = {int(rate['n_from']):,} to {int(rate['n_to']):,}"
     caveat = "" if rate["stable"] else " Starting the window one size earlier or later changes this verdict."
-    return f"{where(results, rate)}:{span}{',' if span else ''} {CLAIMS[rate['quantity']].name} {rate['reason']}.{caveat}"
+    return (
+        f"{where(results, rate)}:{span}{',' if span else ''} {CLAIMS[rate['quantity']].name} {rate['reason']}.{caveat}"
+    )
 
 
 def crossover_sentences(results: Results) -> Iterator[str]:
@@ -32,26 +33,9 @@ def crossover_sentences(results: Results) -> Iterator[str]:
         elif pd.isna(row["no_help_from"]):
             finding = f"is still better at the largest N, {row['helps_until']:,}"
         else:
-            finding = f"is last better at N = {row['helps_until']:,}, and no longer measurably so from {row['no_help_from']:,}"
+            finding = f"is last better at N = {row['helps_until']:,}, and not measurably from {row['no_help_from']:,}"
         worse = "" if pd.isna(row["hurts_from"]) else f"; it is worse from N = {row['hurts_from']:,} on"
         yield f"Against {results.label(results.baseline)}, {where(results, row)} {finding}{worse}."
-
-
-def replay_command(results: Results, row: Any, folder: str) -> str:
-    words = [
-        "python",
-        "-m",
-        "mtlsim.replay",
-        folder,
-        *(f"{key}={row[key]}" for key in ("learner", "n", "replicate")),
-    ]
-    point = next(
-        p for p in results.points if axis_values(p, results.axes) == tuple(row[axis] for axis in results.axes)
-    )
-    return shlex.join(
-        words
-        + [f"{axis}={json.dumps(value, ensure_ascii=False)}" for axis, value in json.loads(point).items()]
-    )
 
 
 def cautions(results: Results, folder: str) -> Iterator[str]:
@@ -68,7 +52,7 @@ def cautions(results: Results, folder: str) -> Iterator[str]:
     for trouble, (affected, detail) in troubles.items():
         for learner, rows in runs[affected].groupby("learner", sort=False):
             first = rows.to_dict("records")[0]
-            command = replay_command(results, first, folder)
+            command = first["replay"].replace(f"{REPLAY} .", f"{REPLAY} {shlex.quote(folder)}", 1)
             yield f"{len(rows):,} row(s) of {learner} {trouble}. The first: {first[detail]}. Replay it with: {command}"
     for quantity, rows in poorly_integrated(runs, results.axes).groupby("quantity", sort=False):
         worst = (rows["error"] / rows["value"].clip(lower=1e-300)).max()
@@ -83,9 +67,7 @@ def cautions(results: Results, folder: str) -> Iterator[str]:
 
 def slope_table(results: Results) -> str:
     rates = results.rates
-    slopes = [
-        f"{r.slope:+.2f} [{r.low:+.2f}, {r.high:+.2f}]".replace("+nan", "n/a") for r in rates.itertuples()
-    ]
+    slopes = [f"{r.slope:+.2f} [{r.low:+.2f}, {r.high:+.2f}]".replace("+nan", "n/a") for r in rates.itertuples()]
     window = [f"{r.n_from:.6g} to {r.n_to:.6g}" for r in rates.itertuples()]
     table = rates[[*results.axes, "learner", "quantity"]].assign(
         **{"N": window, "slope [95%]": slopes, "claim": rates["claim"], "verdict": rates["verdict"]}
@@ -97,7 +79,5 @@ def closing_words(results: Results, folder: str, with_report: bool = True) -> st
     """What a command prints when it has written a study's folder."""
     parts = [slope_table(results), "\n".join(crossover_sentences(results))]
     parts += [f"warning: {caution}" for caution in cautions(results, folder)]
-    parts.append(
-        f"Results are in {folder}" + (f"; start with {Path(folder, 'report.html')}" if with_report else "")
-    )
+    parts.append(f"Results are in {folder}" + (f"; start with {Path(folder, 'report.html')}" if with_report else ""))
     return "\n" + "\n\n".join(part for part in parts if part)

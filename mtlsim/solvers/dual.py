@@ -11,12 +11,12 @@ import numpy as np
 from mtlsim.arrays import Array
 from mtlsim.solvers.kernel import KernelRows, rows_by_task
 from mtlsim.solvers.problem import Problem, Solution, primal_and_dual, relative_gap
-from mtlsim.solvers.subproblem import descend, gap_shares, solve_block
+from mtlsim.solvers.subproblem import descend, gap_shares, solve_block, violations
 
-WORKING_SET = 256
+WORKING_SET = 320
 CACHE_POINTS = 3000  # the cached block takes at most 72 MB
-SHRINK_EVERY = 8
-SHRINK_DISTANCE = 0.3  # times the worst violation: a point further than this from moving is dropped
+SHRINK_EVERY = 6
+SHRINK_DISTANCE = 0.25  # times the worst violation: a point further than this from moving is dropped
 PASSES_PER_ROUND = 12
 MAX_ROUNDS = 60
 MAX_STALLS = 4
@@ -29,9 +29,7 @@ class _Margins:
         self.problem, self.y = problem, problem.y[rows]
         groups = rows_by_task(problem.task[rows], problem.tasks)
         self.groups = [
-            (t, own, KernelRows(problem.kernel, problem.X[rows[own]]))
-            for t, own in enumerate(groups)
-            if len(own)
+            (t, own, KernelRows(problem.kernel, problem.X[rows[own]])) for t, own in enumerate(groups) if len(own)
         ]
 
     def __call__(self, sources: Array, change: Array) -> Array:
@@ -53,7 +51,7 @@ def solve_dual(problem: Problem, tol: float) -> Solution:
     while relative_gap(*best[1:]) > tol and stalls <= MAX_STALLS and rounds < MAX_ROUNDS:
         rounds += 1
         before, previous = alpha.copy(), dual
-        pull = _pull(alpha, slack, c)
+        pull = violations(alpha, slack, c)
         active = np.flatnonzero(pull >= -pull.max())
         active, local = _sweep(problem, alpha, active, slack[active], tol, rng)
         _solve_cached(problem, alpha, active, local, tol, dual)
@@ -66,11 +64,6 @@ def solve_dual(problem: Problem, tol: float) -> Solution:
             best = (alpha.copy(), primal, dual)
     alpha, primal, dual = best
     return Solution(problem.functions(alpha), alpha, primal, max(dual, 0.0), "dual", rounds)
-
-
-def _pull(alpha: Array, slack: Array, c: Array) -> Array:
-    """How far each point violates its optimality condition; negative where it rests on a bound."""
-    return np.where(alpha <= 0, slack, np.where(alpha >= c, -slack, np.abs(slack)))
 
 
 def _sweep(
@@ -93,12 +86,12 @@ def _sweep(
         slack -= margins(rows, new - alpha[rows])
         alpha[rows] = new
         if step % SHRINK_EVERY == 0:
-            pull = _pull(alpha[active], slack, c)
+            pull = violations(alpha[active], slack, c)
             keep = pull >= -SHRINK_DISTANCE * pull.max()
             if keep.mean() < 0.85:
                 active, slack, margins = active[keep], slack[keep], None
     if len(active) > CACHE_POINTS:
-        keep = np.argpartition(_pull(alpha[active], slack, problem.c[active]), -CACHE_POINTS)[-CACHE_POINTS:]
+        keep = np.argpartition(violations(alpha[active], slack, problem.c[active]), -CACHE_POINTS)[-CACHE_POINTS:]
         return active[keep], slack[keep]
     return active, slack
 
@@ -114,9 +107,7 @@ def _working_set(shares: Array, direction: Array, rng: np.random.Generator) -> A
     return np.concatenate([order[:half], order[-half:]])
 
 
-def _solve_cached(
-    problem: Problem, alpha: Array, active: Array, slack: Array, tol: float, dual: float
-) -> None:
+def _solve_cached(problem: Problem, alpha: Array, active: Array, slack: Array, tol: float, dual: float) -> None:
     """Solve for the active points together, on their stored block of the kernel matrix."""
     if len(active) == 0:
         return

@@ -67,9 +67,7 @@ def factorise(problem: Problem, tolerance: float, max_rank: int) -> Features:
         # With every point in the pool, the choice is fully greedy and one round will do.
         floor = tolerance if len(pool) == n else max(tolerance / 2, largest * ROUND_REDUCTION)
         known = values[:rank, pool]
-        chosen, block = _greedy(
-            kernel, X[pool], known, residual[pool], importance[pool], floor, max_rank - rank
-        )
+        chosen, block = _greedy(kernel, X[pool], known, residual[pool], importance[pool], floor, max_rank - rank)
         new = pool[chosen]
         pivots.extend(new)
         if len(pivots) > len(values):

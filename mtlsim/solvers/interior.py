@@ -92,9 +92,7 @@ def _slopes(z: float, width: float) -> tuple[float, float, float]:
 
 
 @compiled
-def _linearise(
-    z: Array, a: Array, v: Array, c: Array, y: Array, width: float, curvature: Array, pull: Array
-) -> None:
+def _linearise(z: Array, a: Array, v: Array, c: Array, y: Array, width: float, curvature: Array, pull: Array) -> None:
     """Fill each point's weight in the Hessian and in the gradient."""
     for i in range(len(z)):
         R, up, down = _slopes(z[i], width)
@@ -103,9 +101,7 @@ def _linearise(
 
 
 @compiled
-def _line_search(
-    z: Array, dz: Array, c: Array, width: float, linear: float, square: float
-) -> tuple[float, float]:
+def _line_search(z: Array, dz: Array, c: Array, width: float, linear: float, square: float) -> tuple[float, float]:
     """A step near the minimum along a direction, and the rate of decrease at its start."""
 
     def derivative(length: float) -> float:
@@ -132,9 +128,7 @@ def _line_search(
 
 
 @compiled
-def _advance(
-    z: Array, dz: Array, a: Array, v: Array, c: Array, width: float, length: float
-) -> tuple[float, float]:
+def _advance(z: Array, dz: Array, a: Array, v: Array, c: Array, width: float, length: float) -> tuple[float, float]:
     """Take the step. Returns the complementarity, which is the gap once w matches α, and the loss."""
     spread = loss = 0.0
     for i in range(len(z)):

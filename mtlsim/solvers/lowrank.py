@@ -20,9 +20,7 @@ MAX_FEATURE_ENTRIES = 2e9
 def rank_limit(problem: Problem) -> int:
     """The most features that memory and time allow."""
     blocks = max(problem.tasks, problem.coupling.loadings.shape[1] ** 2)
-    return max(
-        int(min(MAX_RANK, np.sqrt(MAX_BLOCK_ENTRIES / blocks), MAX_FEATURE_ENTRIES / len(problem.y))), 1
-    )
+    return max(int(min(MAX_RANK, np.sqrt(MAX_BLOCK_ENTRIES / blocks), MAX_FEATURE_ENTRIES / len(problem.y))), 1)
 
 
 def residual_target(problem: Problem, tol: float) -> float:

@@ -8,6 +8,8 @@ from mtlsim.solvers.coupling import Coupling
 from mtlsim.solvers.interior import interior_point
 from mtlsim.solvers.newton import Design
 
+SMALL_BLOCK = 256
+
 
 def gap_shares(alpha: Array, slack: Array, c: Array) -> Array:
     """Each point's part of the duality gap; zero where its optimality condition holds."""
@@ -47,14 +49,36 @@ def descend(Q: Array, alpha: Array, slack: Array, c: Array, target: float, steps
     return False
 
 
+def violations(alpha: Array, slack: Array, c: Array) -> Array:
+    """How far each point is from its optimality condition; negative where it rests on a bound."""
+    return np.where(alpha <= 0, slack, np.where(alpha >= c, -slack, np.abs(slack)))
+
+
 def solve_block(Q: Array, alpha: Array, slack: Array, c: Array, target: float) -> None:
-    """Reach `target`, in place. An ill-conditioned block that defeats `descend` gets Newton steps."""
+    """Reach `target`, in place, setting aside the points that settle on the way."""
     n = len(alpha)
-    if descend(Q, alpha, slack, c, target, 40 * n):
-        return
+    shrunk = False
+    for _ in range(8):
+        if descend(Q, alpha, slack, c, target, 4 * n):
+            return
+        pull = violations(alpha, slack, c)
+        keep = np.flatnonzero(pull >= -pull.max())
+        if not shrunk and n > SMALL_BLOCK and len(keep) < 0.7 * n:
+            shrunk, part, change = True, alpha[keep], np.zeros(n)
+            solve_block(Q[np.ix_(keep, keep)], part, slack[keep], c[keep], target / 2)
+            change[keep], alpha[keep] = part - alpha[keep], part
+            slack -= Q @ change
+    # Newton steps cost about rank² coordinate steps, and a thinned block shows whether the rank is low.
+    thinned = Q[:: -(-n // SMALL_BLOCK), :: -(-n // SMALL_BLOCK)]
+    rank = dpstrf(thinned, tol=1e-15 * Q.diagonal().max())[2]
+    if not descend(Q, alpha, slack, c, target, (n if rank == len(thinned) else rank) ** 2):
+        _newton(Q, alpha, slack, c, target)
+
+
+def _newton(Q: Array, alpha: Array, slack: Array, c: Array, target: float) -> None:
+    """The interior-point method, for a block too ill-conditioned for coordinate steps."""
+    n = len(alpha)
     factor, order, rank, _ = dpstrf(Q, tol=1e-15 * Q.diagonal().max())
-    if descend(Q, alpha, slack, c, target, rank**2):  # about what the Newton steps would cost
-        return
     features = np.empty((rank, n))
     features[:, order - 1] = np.triu(factor[:rank])
     design, half = Design(features, np.zeros(n, int), 1), Coupling.independent(np.array([0.5]))

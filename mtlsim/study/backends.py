@@ -1,5 +1,7 @@
 """Where cells run: local processes, or a Dask cluster. Both are driven through joblib."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -35,15 +37,14 @@ def _follow_parent(parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
+    atexit.register(gc.freeze)  # exit without collecting garbage first
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager
 def local_pool(workers: int) -> Iterator[Pool]:
-    with parallel_config(
-        "loky", inner_max_num_threads=1, initializer=_follow_parent, initargs=(os.getpid(),)
-    ):
+    with parallel_config("loky", inner_max_num_threads=1, initializer=_follow_parent, initargs=(os.getpid(),)):
         yield Pool(workers, 4 * workers, TerminatedWorkerError)
 
 
@@ -57,6 +58,7 @@ def open_pool(backend: Backend, workers: int) -> Iterator[Pool]:
 def _dask_pool(address: str | None, workers: int) -> Iterator[Pool]:
     try:
         from distributed import Client, KilledWorker, LocalCluster
+        from joblib._dask import DaskDistributedBackend
     except ImportError:
         raise ConfigError('Dask is not installed; in a clone, run pip install ".[dask]"', "backend") from None
     with ExitStack() as stack:
@@ -75,6 +77,12 @@ def _dask_pool(address: str | None, workers: int) -> Iterator[Pool]:
             client = stack.enter_context(Client(address or cluster, timeout=CONNECT_SECONDS))
         except (OSError, ValueError) as error:
             raise ConfigError(f"no scheduler answers at {address} ({error})", "backend.address") from None
-        # A batch queue may take hours to start the first worker.
-        stack.enter_context(parallel_config("dask", client=client, wait_for_workers_timeout=7 * 86400))
+
+        class AlwaysRemote(DaskDistributedBackend):
+            """joblib would run the cells here while the cluster has one worker, and fail while it has none."""
+
+            def effective_n_jobs(self, n_jobs: int) -> int:
+                return max(sum(client.nthreads().values()), 2)
+
+        stack.enter_context(parallel_config(AlwaysRemote(client=client)))
         yield Pool(-1, DASK_QUEUE, KilledWorker)

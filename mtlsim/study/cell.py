@@ -66,7 +66,7 @@ def run_cell(cell: Cell) -> CellResult:
                 work.measure(row)
             except (Exception, SystemExit) as error:
                 message = " ".join(f"{type(error).__name__}: {error}".split())[:1000]
-                known = {key: row.tasks[key] for key in ("p", "m", "bayes_risk") if key in row.tasks}
+                known = {key: column for key, column in row.tasks.items() if key in ("p", "m", "bayes_risk")}
                 row = Row(name, {"status": "failed", "message": message}, known)
             row.seconds = time.perf_counter() - start
             rows.append(row)

@@ -15,13 +15,14 @@ _FAMILY: TypeAdapter[FamilySpec] = TypeAdapter(FamilySpec)
 
 
 class Setting(Section):
-    """Where the data come from."""
+    """Where the data come from, and the top-level hyperparameters that all built-in learners start from."""
 
     family: FamilySpec
     frequencies: FrequencySpec
     seed: int
     train: bool
     resolution: float
+    shared: dict[str, Any]
 
     def build(self) -> Family:
         """The family, with integration rules that each process computes once."""
@@ -61,4 +62,5 @@ def changes(old: Any, new: Any, key: str = "") -> Iterator[str]:
         for index, pair in enumerate(zip(old, new, strict=True)):
             yield from changes(*pair, f"{key}.{index}")
     elif old != new:
-        yield f"{key} was {json.dumps(old, ensure_ascii=False)[:80]} and is now {json.dumps(new, ensure_ascii=False)[:80]}"
+        was, now = (json.dumps(value, ensure_ascii=False)[:80] for value in (old, new))
+        yield f"{key} was {was} and is now {now}"

@@ -75,11 +75,7 @@ class Fitter:
     def learner(self, kind: type, spec: Learner) -> Fit:
         (n, dim), tasks = self.sample.X.shape, len(self.sample.p)
         options = [resolve(spec.params | candidate, n, tasks, dim) for candidate in spec.candidates or [{}]]
-        best = (
-            int(np.argmin([self._held_out_errors(kind, spec, params) for params in options]))
-            if options[1:]
-            else 0
-        )
+        best = int(np.argmin([self._held_out_errors(kind, spec, params) for params in options])) if options[1:] else 0
         return self.fit(kind, spec.fit, options[best])
 
     def fit(self, kind: type, mode: str, params: dict[str, Any]) -> Fit:

@@ -40,9 +40,7 @@ def choose_folder(plan: Plan) -> Path:
     choices = plan.request.choices
     name = re.sub(r"[\\/]", "-", plan.request.name or f"{choices['sweep']}-{choices['family']}")
     if Path("results").is_file():
-        raise ConfigError(
-            "studies go into the folder results, but that is a file; name another with out=", "out"
-        )
+        raise ConfigError("studies go into the folder results, but that is a file; name another with out=", "out")
     folders = (Path("results", name if k == 1 else f"{name}-{k}") for k in itertools.count(1))
     return next(folder for folder in folders if not _obstacle(plan, folder))
 
@@ -67,9 +65,7 @@ def locked(folder: Path) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout:
-        raise ConfigError(
-            f"another run is using {folder}; wait for it to end, or name another folder", "out"
-        ) from None
+        raise ConfigError(f"another run is using {folder}; wait for it to end, or name another folder", "out") from None
     except PermissionError as error:
         raise ConfigError(f"cannot write to {folder}: {error.strerror}", "out") from None
     try:
@@ -113,12 +109,10 @@ def _differences(plan: Plan, store: Store) -> Iterator[str]:
         except ConfigError as error:
             yield f"its rows at {key} do not fit this config ({error})"
             continue
-        found = list(changes(setting.model_dump(), point.setting.model_dump()))
+        found = [line.removeprefix("shared.") for line in changes(setting.model_dump(), point.setting.model_dump())]
         for name, spec in point.learners.items():
             if (key, name) in protected:  # a learner that has only ever failed may be mended in place
-                found += changes(
-                    stored.learners[key, name].model_dump(), spec.model_dump(), f"learner.{name}"
-                )
+                found += changes(stored.learners[key, name].model_dump(), spec.model_dump(), f"learner.{name}")
         if found:
             yield "; ".join(found[:3]) + (f"; and {len(found) - 3} more" if found[3:] else "")
 

@@ -27,16 +27,12 @@ TOP_LEVEL = {"kernel": "kernel.name", "gamma": "kernel.gamma", "constant": "kern
 def sections(config: StudyConfig, files: ConfigFiles) -> dict[str, LearnerSection]:
     """The definition of each learner that takes part."""
     known = {*files.choices("learner")}
-    known |= {
-        name for name, body in config.learner.items() if not isinstance(body, dict) or "estimator" in body
-    }
+    known |= {name for name, body in config.learner.items() if not isinstance(body, dict) or "estimator" in body}
     for name in [*config.learners, *config.learner]:
         if name not in known:
             key = f"learner.{name}" if name in config.learner else "learners"
             raise ConfigError(f"no learner named '{name}' has an `estimator`; {suggest(name, known)}", key)
-    chosen = {
-        name: parse(LearnerSection, config.learner[name], f"learner.{name}") for name in config.learners
-    }
+    chosen = {name: parse(LearnerSection, config.learner[name], f"learner.{name}") for name in config.learners}
     if not config.sweep.train:
         chosen = {name: section for name, section in chosen.items() if section.estimator == "multitask"}
         if not chosen:
@@ -44,9 +40,7 @@ def sections(config: StudyConfig, files: ConfigFiles) -> dict[str, LearnerSectio
     return chosen
 
 
-def define(
-    name: str, section: LearnerSection, config: StudyConfig, family: Family, files: ConfigFiles
-) -> Learner:
+def define(name: str, section: LearnerSection, config: StudyConfig, family: Family, files: ConfigFiles) -> Learner:
     with at_key(f"learner.{name}"):
         with at_key("estimator"):
             kind = find_class(section.estimator, files.folders)
@@ -55,9 +49,7 @@ def define(
         if section.all_orders and (section.estimator != "curriculum" or params.get("chains")):
             raise ConfigError("is for the curriculum learner with a single chain", "all_orders")
         if section.all_orders and len(family) > MAX_TASKS_FOR_EVERY_ORDER:
-            raise ConfigError(
-                f"is for at most {MAX_TASKS_FOR_EVERY_ORDER} tasks, not {len(family)}", "all_orders"
-            )
+            raise ConfigError(f"is for at most {MAX_TASKS_FOR_EVERY_ORDER} tasks, not {len(family)}", "all_orders")
         fit = _fit_mode(section, kind)
     try:
         for candidate in [{}, *candidates]:
@@ -111,19 +103,12 @@ def _candidates(
     if not config.sweep.train or not (tuned or section.tune):
         return []
     if section.tune:
-        grid = [
-            dict(zip(section.tune, values, strict=True))
-            for values in itertools.product(*section.tune.values())
-        ]
+        grid = [dict(zip(section.tune, values, strict=True)) for values in itertools.product(*section.tune.values())]
         if tuned and len(grid) != len(scales):
-            warnings.warn(
-                f"tuning is unequal: {name} tries {len(grid)} candidates, not {len(scales)}", stacklevel=2
-            )
+            warnings.warn(f"tuning is unequal: {name} tries {len(grid)} candidates, not {len(scales)}", stacklevel=2)
         return grid
     if section.estimator not in BUILT_IN:
-        raise ConfigError(
-            f"tuning is on for every learner, so this one needs a grid of {len(scales)} values", "tune"
-        )
+        raise ConfigError(f"tuning is on for every learner, so this one needs a grid of {len(scales)} values", "tune")
 
     def scaled(key: str, factor: float) -> float | str:
         value = params.get(key, BUILT_IN[section.estimator]().get_params()[key])
@@ -167,9 +152,7 @@ def _check_built_in(params: dict[str, Any], config: StudyConfig, tasks: int) -> 
         raise ConfigError(f"cvxopt takes N up to {MAX_CVXOPT_POINTS:,}, not {config.sweep.n[-1]:,}", "solver")
     if params.get("class_weight") is not None:
         raise ConfigError("would change the Bayes rule that a study measures against", "class_weight")
-    if isinstance(order := params.get("order"), list) and sorted(order, key=str) != sorted(
-        range(tasks), key=str
-    ):
+    if isinstance(order := params.get("order"), list) and sorted(order, key=str) != sorted(range(tasks), key=str):
         raise ConfigError(f"must list each of the tasks 0 to {tasks - 1} once", "order")
     if (graph := params.get("graph")) is not None:
         with at_key("graph"):

@@ -68,20 +68,14 @@ class Measures:
         sample, run = self.sample, self.row.run
         terms = FitTerms(self.fit.model, sample.X, sample.y, sample.task, len(sample.p))
         if population is not None:
-            run |= terms.decompose(
-                population, sample.p @ self._excess[1], 2 * sample.p @ self.family.bayes_parts
-            )
-        run["violations"] = " ".join(
-            [*run["violations"].split(), *terms.violations(run.get("optimization_gain"))]
-        )
+            run |= terms.decompose(population, sample.p @ self._excess[1], 2 * sample.p @ self.family.bayes_parts)
+        run["violations"] = " ".join([*run["violations"].split(), *terms.violations(run.get("optimization_gain"))])
 
     def interaction(self, single: Fit) -> None:
         """Distances to the single-task fit with the same kernel and λ, weighted by p."""
         p, rules = self.sample.p, list(enumerate(self.family.rules))
         alone = [single.values(rule.points, t) for t, rule in rules]
-        disagreement, l2, clipped = value(
-            np.stack([differences(r, self.values[t], alone[t]) for t, r in rules], 1)
-        )
+        disagreement, l2, clipped = value(np.stack([differences(r, self.values[t], alone[t]) for t, r in rules], 1))
         risk_alone = value(np.array([excess_risks(rule, alone[t])[0] for t, rule in rules]))
         gap = Expansion.total([self.fit.functions, single.functions.mix(-np.eye(len(p)))])
         self.row.tasks["disagreement"] = disagreement.tolist()
@@ -90,19 +84,14 @@ class Measures:
             "disagreement": float(p @ disagreement),
             "l2_distance": float(np.sqrt(p @ l2)),
             "clipped_l2_distance": float(np.sqrt(p @ clipped)),
-            "rkhs_distance": float(np.sqrt(max(p @ gap.gram().diagonal(), 0))),
+            "rkhs_distance": float(np.sqrt(np.maximum(p @ gap.gram().diagonal(), 0))),
         }
-        self.row.require(
-            single.converged, "the single-task fit for the interaction stopped short of its tolerance"
-        )
+        self.row.require(single.converged, "the single-task fit for the interaction stopped short of its tolerance")
 
     def curriculum(self, delta: float, grid_size: int) -> None:
         """Pentina's Theorem 1, which weights tasks equally and is undefined if one has no data."""
         model, rules, run = self.fit.model, self.family.rules, self.row.run
-        gibbs = [
-            value(gibbs_risk(r, f, self.fit.functions.kernel))
-            for r, f in zip(rules, self.values, strict=True)
-        ]
+        gibbs = [value(gibbs_risk(r, f, self.fit.functions.kernel)) for r, f in zip(rules, self.values, strict=True)]
         run |= {
             "order": " | ".join(" > ".join(map(str, chain)) for chain in model.chains_),
             "chains": len(model.chains_),
@@ -111,9 +100,7 @@ class Measures:
         }
         if self.sample.counts.all():
             bound = model.bound(delta, grid_size)
-            run |= {
-                f"bound_{part}": getattr(bound, part) for part in ("error", "complexity", "confidence", "rhs")
-            }
+            run |= {f"bound_{part}": getattr(bound, part) for part in ("error", "complexity", "confidence", "rhs")}
             run |= {"error_bound": 2 * bound.rhs, "bound_vacuous": int(bound.vacuous)}
             run["bound_exceeded"] = int(run["gibbs_risk"] > bound.rhs)
 
@@ -126,9 +113,7 @@ class Measures:
         @cache
         def true_error(step: Step) -> float:
             rule = family.rules[step.task]
-            return float(
-                value(excess_risks(rule, step.function(rule.points, 0))[0]) + family.bayes_risks[step.task]
-            )
+            return float(value(excess_risks(rule, step.function(rule.points, 0))[0]) + family.bayes_risks[step.task])
 
         orders = list(model.every_order(sample.X, sample.y, sample.task))
         errors = np.array([np.mean([true_error(step) for step in steps]) for steps in orders])

@@ -28,9 +28,7 @@ def grid(task: Task, side: int) -> tuple[list[Array], Array]:
 
 def take_picture(fit: Fit, tasks: list[Task]) -> bytes:
     side = SIDE[min(tasks[0].dim, 2)]
-    values = np.array(
-        [fit.values(grid(tasks[t], side)[1], t) for t in pictured_tasks(len(tasks))], np.float32
-    )
+    values = np.array([fit.values(grid(tasks[t], side)[1], t) for t in pictured_tasks(len(tasks))], np.float32)
     buffer = io.BytesIO()
     np.save(buffer, values if tasks[0].dim == 1 else values.reshape(-1, side, side))
     return buffer.getvalue()

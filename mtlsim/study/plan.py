@@ -16,6 +16,7 @@ from mtlsim.study.design import Learner, Setting, point_key
 from mtlsim.study.estimators import find_class, pack_class
 from mtlsim.validation import ConfigError, at_key, parse, suggest
 
+SHARED = {"kernel", "lambda1", "lambda2", "coupling", "graph", "solver", "tol"}
 PICTURED_POINTS = 12  # learned functions are stored for drawing at this many points of the axes
 
 
@@ -42,9 +43,7 @@ class Plan:
         with request.blaming():
             self.resolved = request.compose()
             axes = parse(Sweep, self.resolved.get("sweep"), "sweep").axes
-            combinations = [
-                dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())
-            ]
+            combinations = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
             self.points = [self.point(values) for values in combinations]
             # What no axis may change is the same at every point.
             self.config = parse(StudyConfig, request.compose(combinations[0]))
@@ -60,9 +59,7 @@ class Plan:
         except ConfigError as error:
             if axis := next((key for key in values if f"{key}.".startswith(f"{error.key}.")), None):
                 raise ConfigError(error.cause, f"sweep.axes.{axis}", error.file) from None
-            raise ConfigError(
-                f"{error.cause}{f' (at {values})' if values else ''}", error.key, error.file
-            ) from None
+            raise ConfigError(f"{error.cause}{f' (at {values})' if values else ''}", error.key, error.file) from None
 
     def pending(self, done: Mapping[tuple[str, int, int], set[str]]) -> Iterator[Cell]:
         """The cells that lack a learner, smallest N first within each point."""
@@ -87,6 +84,7 @@ class Plan:
             seed=config.seed,
             train=config.sweep.train,
             resolution=config.integration.resolution,
+            shared=config.model_dump(include=SHARED),
         )
         with at_key("family"):
             if (family_key := config.family.model_dump_json()) not in self._checked:
@@ -96,9 +94,7 @@ class Plan:
         with at_key("frequencies"):
             config.frequencies.probabilities(len(family), np.random.default_rng(0))
         sections = learners.sections(config, files)
-        specs = {
-            name: learners.define(name, section, config, family, files) for name, section in sections.items()
-        }
+        specs = {name: learners.define(name, section, config, family, files) for name, section in sections.items()}
         labels = {name: section.label or name for name, section in sections.items()}
         return Point(values, setting, specs, labels, len(family), family.dim)
 
@@ -108,6 +104,4 @@ class Plan:
             [*self.request.files.choices("learner"), *self.config.learner],
         )
         if baseline not in known:
-            raise ConfigError(
-                f"no learner named '{baseline}'; {suggest(baseline, known)}", "analysis.baseline"
-            )
+            raise ConfigError(f"no learner named '{baseline}'; {suggest(baseline, known)}", "analysis.baseline")

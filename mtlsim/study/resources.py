@@ -52,9 +52,7 @@ def budget(plan: Plan) -> Budget:
     if not config.backend.address:
         _require(f"a cell at N = {sweep.n[-1]:,}", worker, "sweep.n")
     _require("the tables", tables, "sweep")
-    wanted = min(
-        config.n_jobs if config.n_jobs > 0 else max(joblib.cpu_count() + 1 + config.n_jobs, 1), plan.cells
-    )
+    wanted = min(config.n_jobs if config.n_jobs > 0 else max(joblib.cpu_count() + 1 + config.n_jobs, 1), plan.cells)
     return Budget(worker, tables, int(np.clip((free - PROCESS_BYTES) // worker, 1, wanted)), wanted)
 
 
@@ -95,9 +93,7 @@ def _largest(plan: Plan) -> list[Point]:
 
 
 def _row_bytes(point: Point) -> float:
-    orders = sum(spec.all_orders for spec in point.learners.values()) * np.prod(
-        np.arange(1, min(point.tasks, 7) + 1)
-    )
+    orders = sum(spec.all_orders for spec in point.learners.values()) * np.prod(np.arange(1, min(point.tasks, 7) + 1))
     return len(point.learners) * (ROW_BYTES + point.tasks * TASK_ROW_BYTES) + float(orders) * ORDER_ROW_BYTES
 
 
@@ -108,9 +104,7 @@ def _nodes(tasks: int, dim: int, resolution: float) -> float:
 
 
 def require_memory_for_rules(family: Family) -> None:
-    _require(
-        "integration", 8 * (family.dim + 6) * _nodes(len(family), family.dim, family.resolution), "tasks"
-    )
+    _require("integration", 8 * (family.dim + 6) * _nodes(len(family), family.dim, family.resolution), "tasks")
 
 
 def _require(what: str, size: float, key: str) -> None:

@@ -23,13 +23,9 @@ def run_pending(plan: Plan, store: Store, pool: Pool, progress: bool) -> int:
     # A log file needs far fewer updates than a terminal.
     interval = 0.2 if sys.stderr.isatty() else 10
     initial = plan.cells - pending
-    with tqdm(
-        total=plan.cells, initial=initial, unit="cell", disable=not progress, mininterval=interval
-    ) as bar:
+    with tqdm(total=plan.cells, initial=initial, unit="cell", disable=not progress, mininterval=interval) as bar:
         while computed < pending:
-            parallel = Parallel(
-                pool.workers, batch_size=1, pre_dispatch=pool.ahead, return_as="generator_unordered"
-            )
+            parallel = Parallel(pool.workers, batch_size=1, pre_dispatch=pool.ahead, return_as="generator_unordered")
             try:
                 results = parallel(delayed(run_cell)(cell) for cell in plan.pending(done))
                 # Closing the generator ends the workers at once; joblib's warning about that says nothing new.
@@ -37,9 +33,7 @@ def run_pending(plan: Plan, store: Store, pool: Pool, progress: bool) -> int:
                     warnings.filterwarnings("ignore", module="joblib")
                     for result in results:
                         store.add(result)
-                        done[result.point, result.n, result.replicate].update(
-                            row.learner for row in result.rows
-                        )
+                        done[result.point, result.n, result.replicate].update(row.learner for row in result.rows)
                         computed, fruitless = computed + 1, 0
                         bar.update()
             except pool.lost_worker:

@@ -52,14 +52,10 @@ def draw_frequencies(setting: Setting, replicate: int) -> Array:
 def draw_sample(setting: Setting, n: int, replicate: int) -> Sample:
     family, p = setting.build(), draw_frequencies(setting, replicate)
     edges = np.cumsum(p)
-    task = np.searchsorted(
-        edges / edges[-1], generator(setting.seed, replicate, Stream.TASKS).random(n), "right"
-    )
+    task = np.searchsorted(edges / edges[-1], generator(setting.seed, replicate, Stream.TASKS).random(n), "right")
     X, y = np.empty((n, family.dim)), np.empty(n, int)
     for t, rows in enumerate(rows_by_task(task, len(family))):
-        X[rows], y[rows] = family.tasks[t].sample(
-            len(rows), generator(setting.seed, replicate, Stream.POINTS, t)
-        )
+        X[rows], y[rows] = family.tasks[t].sample(len(rows), generator(setting.seed, replicate, Stream.POINTS, t))
     return Sample(X, y, task, p)
 
 

@@ -48,17 +48,12 @@ class Store:
         return Header(
             {key: json.loads(value) for key, value in rows("SELECT * FROM meta")},
             {point: Setting.model_validate_json(text) for point, text in rows("SELECT * FROM settings")},
-            {
-                (point, name): Learner.model_validate_json(text)
-                for point, name, text in rows("SELECT * FROM learners")
-            },
+            {(point, name): Learner.model_validate_json(text) for point, name, text in rows("SELECT * FROM learners")},
         )
 
     def register(self, header: Header) -> None:
         with self.connection as db:
-            db.executemany(
-                "REPLACE INTO meta VALUES (?, ?)", [(k, json.dumps(v)) for k, v in header.meta.items()]
-            )
+            db.executemany("REPLACE INTO meta VALUES (?, ?)", [(k, json.dumps(v)) for k, v in header.meta.items()])
             settings = [(point, setting.model_dump_json()) for point, setting in header.settings.items()]
             db.executemany("INSERT OR IGNORE INTO settings VALUES (?, ?)", settings)
             for (point, name), spec in header.learners.items():
@@ -82,9 +77,7 @@ class Store:
 
     def with_results(self) -> set[tuple[str, str]]:
         """The points and learners that have a row worth protecting."""
-        return set(
-            self.connection.execute("SELECT DISTINCT point, learner FROM results WHERE status != 'failed'")
-        )
+        return set(self.connection.execute("SELECT DISTINCT point, learner FROM results WHERE status != 'failed'"))
 
     def rows(self) -> list[tuple[Any, ...]]:
         """point, learner, n, replicate, seconds, and the JSON of run, tasks and orders.
@@ -110,18 +103,12 @@ def open_store(folder: Path, create: bool = False) -> Iterator[Store]:
         except sqlite3.OperationalError:
             raise
         except sqlite3.DatabaseError as error:
-            raise ConfigError(
-                f"cannot be read ({error}); restore it, or use another folder", file=str(path)
-            ) from None
+            raise ConfigError(f"cannot be read ({error}); restore it, or use another folder", file=str(path)) from None
         if version > FORMAT_VERSION:
-            cause = (
-                f"has format version {version}, but this release reads up to {FORMAT_VERSION}; upgrade mtlsim"
-            )
+            cause = f"has format version {version}, but this release reads up to {FORMAT_VERSION}; upgrade mtlsim"
             raise ConfigError(cause, file=str(path))
         if version == 0:  # new, or its first run was stopped before storing anything
             connection.executescript(
-                SCHEMA
-                if create
-                else SCHEMA.replace("CREATE", "CREATE TEMP").replace("PRAGMA ", "PRAGMA temp.")
+                SCHEMA if create else SCHEMA.replace("CREATE", "CREATE TEMP").replace("PRAGMA ", "PRAGMA temp.")
             )
         yield Store(connection)

@@ -31,11 +31,7 @@ def functions_by_task(model: TaskClassifier, tasks: int) -> Expansion:
 
 def penalty_at(model: MultiTaskSVC, w: Array) -> Array:
     """A(w), so that Ω_w(f) = Σ A_st ⟨f_s, f_t⟩."""
-    graph = (
-        None
-        if model.graph is None
-        else edges_between(model.graph, np.arange(len(w))) * np.outer(w > 0, w > 0)
-    )
+    graph = None if model.graph is None else edges_between(model.graph, np.arange(len(w))) * np.outer(w > 0, w > 0)
     return penalty_matrix(model.form, w, model.lambda1, model.lambda2, graph)
 
 
@@ -66,8 +62,7 @@ class Population:
         return {
             "regularization_error": self.D,
             # f^H is fitted to the nodes, so there D looks too small, and integrated afresh too large.
-            "regularization_error_integration_error": float(error(self.excess_hinge))
-            + abs(self.D - self.node_value),
+            "regularization_error_integration_error": float(error(self.excess_hinge)) + abs(self.D - self.node_value),
             "frequency_error": F,
             "frequency_error_printed": self._printed_frequency_error(q),
             "population_penalty": self.penalty,
@@ -110,18 +105,12 @@ def _fit_nodes(family: Family, rules: list[Rule], p: Array, n: int, learner: Mul
     """Each node enters with both labels, weighted by N times its probability."""
     X, eta = np.concatenate([rule.points for rule in rules]), np.concatenate([rule.eta for rule in rules])
     task = np.repeat(np.arange(len(rules)), [len(rule.eta) for rule in rules])
-    mass = np.concatenate(
-        [share * rule.weights / rule.weights.sum() for share, rule in zip(p, rules, strict=True)]
-    )
+    mass = np.concatenate([share * rule.weights / rule.weights.sum() for share, rule in zip(p, rules, strict=True)])
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         weights = n * np.concatenate([mass * eta, mass * (1 - eta)])
         model = clone(learner).fit(np.vstack([X, X]), np.repeat([1, -1], len(X)), np.tile(task, 2), weights)
     functions = functions_by_task(model, len(family))
     gram = functions.gram()
-    hinge = p @ np.array(
-        [excess_risks(rule, functions(rule.points, t))[1] for t, rule in enumerate(family.rules)]
-    )
+    hinge = p @ np.array([excess_risks(rule, functions(rule.points, t))[1] for t, rule in enumerate(family.rules)])
     node_value = model.objective_ / n - 2 * float(mass @ np.minimum(eta, 1 - eta))
-    return Population(
-        model, n, p, functions, gram, hinge, float(np.vdot(penalty_at(model, p), gram)), node_value
-    )
+    return Population(model, n, p, functions, gram, hinge, float(np.vdot(penalty_at(model, p), gram)), node_value)

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: run test lint figures bench wheel-check install
+
+run: $(READY)
+	$(BIN)/python -m mtlsim.run sweep=n_grid $(ARGS)
+
+test: $(READY)
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+figures: $(READY)
+	$(BIN)/python experiments/publish.py $(ARGS)
+
+bench: $(READY)
+	$(BIN)/python experiments/benchmark.py $(ARGS)
+
+wheel-check: $(READY)
+	bash .ci/check-install $(BIN)/python
+
+install: $(READY)
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@

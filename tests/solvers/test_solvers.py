@@ -1,0 +1,113 @@
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import coupled_optimum, task_data
+from scipy.spatial.distance import cdist
+
+from mtlsim.learners.penalties import multitask_coupling
+from mtlsim.solvers import Kernel, Problem, dual, lowrank, solve
+from mtlsim.solvers.features import factorise
+
+SOLVERS = ("lowrank", "dual", "cvxopt")
+
+
+def problem_for(X, y, task, kernel=Kernel("rbf", 2.0), lambdas=(1.0, 1.0), form="eq5"):  # noqa: B008
+    q, ones = np.bincount(task) / len(task), np.ones(len(y))
+    return Problem(X, y.astype(float), task, ones, ones, kernel, multitask_coupling(form, q, *lambdas))
+
+
+def exact_dual(problem, alpha):
+    signed, M = alpha * problem.y, np.linalg.inv(problem.coupling.A)[np.ix_(problem.task, problem.task)]
+    K = np.exp(-problem.kernel.gamma * cdist(problem.X, problem.X, "sqeuclidean"))
+    return alpha @ problem.b - 0.25 * signed @ (M * K) @ signed
+
+
+@pytest.mark.parametrize("solver", [*SOLVERS, "auto"])
+@pytest.mark.parametrize("d", [1, 2, 6])
+def test_solvers_match_an_independent_dual(solver, d):
+    X, y, task = task_data(200, d)
+    problem = problem_for(X, y, task)
+    value, f = coupled_optimum(np.linalg.inv(problem.coupling.A), X, y, task)
+    solution = solve(problem, solver)
+    assert 0 < np.count_nonzero(solution.alpha > 0.99) < len(y)
+    assert solution.gap <= 1e-6
+    assert solution.objective == pytest.approx(value, rel=1e-6)
+    np.testing.assert_allclose(solution.functions.at(X, task), f, atol=5e-3)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_problems_hold_the_solvers_together(seed):
+    rng = np.random.default_rng(seed)
+    n, d = rng.choice([2, 7, 30, 90]), rng.choice([1, 2, 5])
+    X = rng.normal(size=(n, d)) * 10 ** rng.uniform(-2, 2 * (seed % 2), d)
+    X[rng.integers(n, size=n // 4)] = X[0]
+    task = np.unique(rng.integers(3, size=n), return_inverse=True)[1]
+    y = np.where(X[:, 0] / np.abs(X[:, 0]).max() + rng.choice([0, 0.5]) * rng.normal(size=n) > 0, 1, -1)
+    kernel = Kernel(rng.choice(["rbf", "linear"]), 1.0, rng.choice([0.0, 1.0]))
+    problem = problem_for(X, y, task, kernel, 10 ** rng.uniform(-4, 4, 2), rng.choice(["eq5", "eq7"]))
+    costs = rng.uniform(0.1, 3, n) * np.append(True, rng.random(n - 1) > 0.2)
+    problem = replace(problem, c=costs, b=np.append(1, rng.normal(1, seed % 3, n - 1)))
+    solutions = [solve(problem, solver) for solver in SOLVERS]
+    assert max(solution.gap for solution in solutions) <= 1e-6
+    assert [s.objective for s in solutions] == pytest.approx([solutions[-1].objective] * 3, rel=2e-6)
+    assert all((s.alpha[costs == 0] == 0).all() for s in solutions)
+
+
+def test_the_gap_covers_what_truncation_leaves_out(monkeypatch):
+    X, y, task = task_data(150)
+    problem = problem_for(X, y, task)
+    optimum = coupled_optimum(problem.coupling.M, X, y, task)[0]
+    for rank in (4, 12, 30, 50):
+        monkeypatch.setattr(lowrank, "MAX_RANK", rank)
+        solution = solve(problem, "lowrank")
+        assert solution.gap > 1e-6
+        assert solution.lower_bound <= max(exact_dual(problem, solution.alpha), 0) <= optimum <= solution.objective
+
+
+def test_thinned_newton_steps_and_working_sets_agree_on_a_large_problem(monkeypatch):
+    monkeypatch.setattr(dual, "CACHE_POINTS", 1000)
+    X, y, task = task_data(7000, 2, 2)
+    problem = problem_for(X, y, task)
+    first = solve(problem, "lowrank")
+    tracemalloc.start()
+    second = solve(problem, "dual")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert max(first.gap, second.gap) <= 1e-6
+    assert first.objective == pytest.approx(second.objective, rel=1e-6)
+    assert peak < 8 * len(y) ** 2 / 4  # far from the whole kernel matrix
+
+
+@pytest.mark.parametrize(("d", "path"), [(1, "lowrank"), (20, "dual")])
+def test_auto_follows_the_rank(d, path):
+    assert solve(problem_for(*task_data(2500, d), Kernel("rbf", 2 / d))).solver == path
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_an_unreachable_tolerance_ends(solver):
+    solution = solve(problem_for(*task_data(60), lambdas=(1e-4, 1e-4)), solver, tol=1e-30)
+    assert 0 < solution.gap < 1e-6
+
+
+def test_features_reproduce_the_kernel_at_a_lone_outlier():
+    X, y, task = task_data(5000, 1, 1)
+    X[-1] = 6
+    features = factorise(problem_for(X, y, task), 1e-12, 100)
+    rows = np.arange(4700, 5000)
+    K = np.exp(-2 * cdist(X[rows], X[rows], "sqeuclidean"))
+    assert features.complete
+    assert len(features.values) < 25
+    np.testing.assert_allclose(features.values[:, rows].T @ features.values[:, rows], K, atol=2e-12)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1, 1e6), (1e4, 0)])
+def test_kernel_products_are_accurate_at_any_scale(scale, offset):
+    rng = np.random.default_rng(0)
+    X = offset + rng.normal(size=(700, 3)) * [scale, 1, 1]
+    Z, coef = X[:300] + 0.1, rng.normal(size=(300, 2))
+    K = np.exp(-0.7 * cdist(X, Z, "sqeuclidean")) + 0.5
+    kernel = Kernel("rbf", 0.7, 0.5)
+    np.testing.assert_allclose(kernel(X, Z), K, rtol=1e-14)
+    np.testing.assert_allclose(kernel.apply(X, Z, coef), K @ coef, atol=1e-11)
