@@ -59,7 +59,7 @@ _SYNTAX = (
     ast.Load,
 )
 # Respelt before parsing, so that each gets the precedence that its writer meant.
-_SPELLINGS = {"^": "**", "&": " and ", "|": " or ", "~": " not ", "−": "-", "×": "*"}
+_SPELLINGS = {"^": "**", "&": " and ", "|": " or ", "~": " not ", "−": "-", "–": "-", "×": "*"}
 
 
 class _Evaluator(SimpleEval):

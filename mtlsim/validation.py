@@ -19,6 +19,7 @@ from pydantic import (
 
 T = TypeVar("T")
 
+MAX_NUMBER = 1e50  # products of a few such numbers still fit a float
 MAX_TASKS = 1000
 MAX_DIMENSION = 1000
 
@@ -50,7 +51,8 @@ def at_key(key: str) -> Iterator[None]:
 
 
 def closest(word: object, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    return next(iter(difflib.get_close_matches(str(word), list(known), n=1, cutoff=cutoff)), None)
+    folded = {name.casefold(): name for name in known}
+    return next((folded[match] for match in difflib.get_close_matches(str(word).casefold(), folded, 1, cutoff)), None)
 
 
 def suggest(word: object, known: Iterable[str]) -> str:
@@ -71,6 +73,8 @@ def to_number(value: Any) -> float:
         raise ValueError(f"must be a number, not {shown[:60]}") from None
     if not math.isfinite(number):
         raise ValueError(f"must be a finite number, not {'NaN' if math.isnan(number) else number}")
+    if abs(number) > MAX_NUMBER:
+        raise ValueError(f"{number:g} is past the limit of {MAX_NUMBER:g}")
     return number
 
 

@@ -1,5 +1,6 @@
 """Finding and reading config files: the user's folders first, then the built-in one."""
 
+import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -31,8 +32,11 @@ def parse_yaml(text: str) -> Any:
         data = YAML(typ="safe", pure=True).load(text)
     except MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        tabbed = "\t" in "".join(text.splitlines()[line : line + 1])
-        cause = "YAML does not allow tabs here; indent with spaces" if tabbed else f"invalid YAML: {error.problem}"
+        cause, lines = f"invalid YAML: {error.problem}", text.splitlines()
+        for blank, name in (("\t", "tabs"), ("\xa0", "non-breaking spaces")):
+            # The parser may only notice on the line after.
+            if culprits := [k for k in (line, line - 1) if 0 <= k < len(lines) and blank in lines[k]]:
+                line, cause = culprits[0], f"YAML does not allow {name} here; use plain spaces"
         raise ConfigError(f"line {line + 1}: {cause}") from None
     except (YAMLError, ValueError, TypeError, RecursionError) as error:
         raise ConfigError(f"invalid YAML: {str(error).splitlines()[0]}; is it plain UTF-8, and not UTF-16?") from None
@@ -76,9 +80,9 @@ class ConfigFiles:
         """Every file of this name, the one that wins first."""
         stem, found = name.removesuffix(".yaml").removesuffix(".yml"), []
         for folder in self.folders:
-            if (path := folder / group / f"{stem}.yaml").is_file():
+            if os.path.isfile(path := folder / group / f"{stem}.yaml"):  # False, too, for a name no file can have
                 found.append(path)
-            elif (path := folder / group / f"{stem}.yml").is_file():
+            elif os.path.isfile(path := folder / group / f"{stem}.yml"):
                 raise ConfigError(f"the ending must be .yaml, not .yml; rename it to {stem}.yaml", group, shown(path))
         return found
 

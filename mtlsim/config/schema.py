@@ -83,7 +83,7 @@ class KernelSection(Section):
 
 
 class Tuning(Section):
-    folds: Annotated[Whole, Field(ge=2)] | None
+    folds: Annotated[Whole, Field(ge=2, le=1000)] | None
     scales: Annotated[list[Positive], BeforeValidator(listed), Field(min_length=1)]
 
 

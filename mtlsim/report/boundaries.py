@@ -27,7 +27,7 @@ def draw_truth(ax: Axes, task: Task, signed: bool) -> None:
     if task.dim > 1:
         eta = eta.reshape(side, side)
         extent = (*ticks[0][[0, -1]], *ticks[1][[0, -1]])
-        ax.imshow(eta, origin="lower", extent=extent, aspect="auto", cmap="Greys", vmin=0, vmax=3 if signed else 1.5)
+        ax.imshow(eta, origin="lower", extent=extent, aspect="auto", cmap="Greys", vmin=0, vmax=3)
         ax.set_ylabel("$x_2$")
         _contour(ax, ticks, eta - 0.5 + 1e-12, "Bayes boundary", "black", "--")
         return

@@ -27,7 +27,7 @@ class Entry:
 def catalogue(results: Results) -> dict[str, Entry]:
     """The figures that this study's data support, by file name."""
     has, compared = results.has, (results.differences["baseline"] == results.baseline).any()
-    bands = "Bands are 95% intervals of the mean."
+    bands = "Bands are 95% intervals of the mean; on a log scale they stop at a tenth of it."
     if len(results.points) > MOST_POINTS // 3:
         bands += " Panels cover the first points of the axes; the tables cover all."
     options = {
@@ -50,7 +50,7 @@ def catalogue(results: Results) -> dict[str, Entry]:
         "differences": (
             compared,
             sharing.differences,
-            f"Paired differences in risk; below zero is better. {bands}",
+            "Paired differences in risk, with 95% intervals; below zero is better. The scale is linear near zero.",
         ),
         "task_differences": (
             compared,

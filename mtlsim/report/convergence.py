@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from mtlsim.analysis.results import Results
 from mtlsim.analysis.tables import SIGNED
 from mtlsim.analysis.verdicts import CLAIMS
-from mtlsim.report.style import MOST_POINTS, against_n, band, by_point, line_style, panels, point_title
+from mtlsim.report.style import MOST_POINTS, against_n, band, by_point, line_style, panels, point_title, wrapped
 
 TERMS = {
     "sample_error": "sample error $|S|$",
@@ -37,6 +37,7 @@ def reference(ax: Axes, rows: pd.DataFrame, slope: float | None, label: str, lif
         shape = 1 / np.log(n) if slope is None else n**slope
         values = lift * rows["mean"].iloc[0] * shape / shape[0]
         ax.plot(n, values, "--", color="0.3", linewidth=0.8)
+        ax.margins(y=0.1)  # room for the label
         side, middle = (1 if lift > 1 else -1), len(n) // 2
         corner: dict[str, Any] = {"ha": "left", "va": "bottom"} if lift > 1 else {"ha": "right", "va": "top"}
         at = (n[middle], values[middle])
@@ -47,14 +48,21 @@ def excess_risk(results: Results) -> Figure:
     figure, facets = by_point(results)
     for point, ax in facets:
         against_n(ax, NAMES["excess_risk"])
-        reference(ax, mean_curves(results, ax, point, "excess_risk"), -1, "$N^{-1}$", lift=0.4)
+        # Only a guide for the eye, so it takes the simple slope nearest to the first learner's.
+        steep = (results.at(results.rates, point, quantity="excess_risk")["slope"][:1] < -0.75).any()
+        guide = (-1, "$N^{-1}$") if steep else (-0.5, "$N^{-1/2}$")
+        reference(ax, mean_curves(results, ax, point, "excess_risk"), *guide, lift=0.5)
     return figure
 
 
 def _grid(results: Results, names: dict[str, str], scale: str = "log") -> tuple[Figure, list[tuple[str, str, Axes]]]:
     """A row of panels for each point, and a column for each quantity that was measured."""
     points, quantities = results.points[: MOST_POINTS // 2], [name for name in names if results.has(name)]
-    figure, grid = panels(len(points), len(quantities), height=2.1)
+    if len(quantities) == 1:
+        figure, axes = wrapped([""] * len(points))
+        grid: Any = [[ax] for ax in axes]
+    else:
+        figure, grid = panels(len(points), len(quantities), height=2.1)
     cells = []
     for point, row in zip(points, grid, strict=True):
         row[0].set_title(point_title(results, point), loc="left")
@@ -73,7 +81,7 @@ def decomposition(results: Results) -> Figure:
     figure, cells = _grid(results, TERMS)
     for point, quantity, ax in cells:
         claim, rows = CLAIMS[quantity], mean_curves(results, ax, point, quantity)
-        lift = {"sample_error": 1.5, "regularization_error": 1.15, "frequency_error": 0.3}[quantity]
+        lift = {"sample_error": 1.5, "regularization_error": 0.85, "frequency_error": 0.3}[quantity]
         reference(ax, rows, claim.slope, f"{claim.source}\n{guides[quantity]}", lift)
     return figure
 

@@ -45,11 +45,10 @@ def _difference_lines(results: Results, ax: Axes, rows: pd.DataFrame, x: str) ->
     ax.axhline(0, color="0.3", linewidth=0.6)
     ax.set_ylabel(f"risk − {text(results.label(results.baseline), 24)}")
     for k, (learner, own) in enumerate(rows.groupby("learner", sort=False)):
-        style = line_style(results, learner)
-        if x == "task":
-            ax.errorbar(own[x] + 0.1 * k, own["difference"], own["high"] - own["difference"], linestyle="", **style)
-        else:
-            band(ax, own[x], own.rename(columns={"difference": "mean"}), **style)
+        # Side by side, so that the intervals do not hide each other.
+        at, joined = (own[x] + 0.1 * k, "") if x == "task" else (own[x] * 1.06**k, "-")
+        half = own["high"] - own["difference"]
+        ax.errorbar(at, own["difference"], half, linestyle=joined, elinewidth=0.7, **line_style(results, learner))
 
 
 def differences(results: Results) -> Figure:

@@ -14,7 +14,7 @@ import matplotlib.style
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatterSciNotation, NullFormatter
+from matplotlib.ticker import LogFormatterSciNotation
 
 from mtlsim.analysis.curves import t_quantile
 from mtlsim.analysis.results import Results
@@ -61,8 +61,7 @@ def save(figure: Figure, stem: Path) -> None:
 
 def text(value: object, width: int = 36) -> str:
     """Users' words, safe from being read as mathematics."""
-    shown = f"{value:g}" if isinstance(value, float) else str(value)
-    return "\n".join(textwrap.wrap(shown, width, max_lines=3)).replace("$", r"\$")
+    return "\n".join(textwrap.wrap(str(value), width, max_lines=3)).replace("$", r"\$")
 
 
 def line_style(results: Results, learner: str) -> dict[str, Any]:
@@ -74,8 +73,13 @@ def line_style(results: Results, learner: str) -> dict[str, Any]:
 
 
 def point_title(results: Results, point: str, without: str = "") -> str:
-    pairs = zip(results.axes, axis_values(point, results.axes), strict=True)
-    return "\n".join(f"{text(axis)} = {text(value)}" for axis, value in pairs if axis != without)
+    """The axis values, each under the last part of its key unless that is ambiguous."""
+    ends = [axis.rpartition(".")[2] for axis in results.axes]
+    return "\n".join(
+        text(f"{end if ends.count(end) == 1 and end.isidentifier() else axis} = {value}", 28)
+        for axis, end, value in zip(results.axes, ends, axis_values(point, results.axes), strict=True)
+        if axis != without
+    )
 
 
 def panels(rows: int, columns: int, height: float = 2.3, **options: Any) -> tuple[Figure, Any]:
@@ -121,7 +125,8 @@ class _LogLabels(LogFormatterSciNotation):
 
 def against_n(ax: Axes, label: str = "", scale: str = "log") -> None:
     ax.set(xscale="log", yscale=scale, xlabel="$N$", ylabel=label)
-    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.xaxis.set_major_formatter(_LogLabels())
+    ax.xaxis.set_minor_formatter(_LogLabels(minor_thresholds=(0, 0)))
     if scale == "log":
         ax.yaxis.set_major_formatter(_LogLabels())
         ax.yaxis.set_minor_formatter(_LogLabels(minor_thresholds=(1, 0.5)))

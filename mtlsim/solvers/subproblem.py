@@ -9,6 +9,7 @@ from mtlsim.solvers.interior import interior_point
 from mtlsim.solvers.newton import Design
 
 SMALL_BLOCK = 256
+STAGES = 12
 
 
 def gap_shares(alpha: Array, slack: Array, c: Array) -> Array:
@@ -55,23 +56,24 @@ def violations(alpha: Array, slack: Array, c: Array) -> Array:
 
 
 def solve_block(Q: Array, alpha: Array, slack: Array, c: Array, target: float) -> None:
-    """Reach `target`, in place, setting aside the points that settle on the way."""
+    """Reach `target`, in place. Most of the work is done on the free points and the nearest to joining them."""
     n = len(alpha)
-    shrunk = False
-    for _ in range(8):
-        if descend(Q, alpha, slack, c, target, 4 * n):
+    for _ in range(STAGES):
+        if descend(Q, alpha, slack, c, target, 3 * n):
             return
-        pull = violations(alpha, slack, c)
-        keep = np.flatnonzero(pull >= -pull.max())
-        if not shrunk and n > SMALL_BLOCK and len(keep) < 0.7 * n:
-            shrunk, part, change = True, alpha[keep], np.zeros(n)
-            solve_block(Q[np.ix_(keep, keep)], part, slack[keep], c[keep], target / 2)
+        free = (alpha > 0) & (alpha < c)
+        size = max(int(1.3 * free.sum()), free.sum() + SMALL_BLOCK)
+        if size < 0.75 * n:
+            keep = np.argpartition(np.where(free, np.inf, violations(alpha, slack, c)), -size)[-size:]
+            part, change = alpha[keep], np.zeros(n)
+            goal = max(target / 2, 0.02 * gap_shares(alpha, slack, c).sum())
+            solve_block(Q[np.ix_(keep, keep)], part, slack[keep], c[keep], goal)
             change[keep], alpha[keep] = part - alpha[keep], part
             slack -= Q @ change
-    # Newton steps cost about rank² coordinate steps, and a thinned block shows whether the rank is low.
+    # Newton steps cost as much as some rank² coordinate steps, and a thinned block shows whether the rank is low.
     thinned = Q[:: -(-n // SMALL_BLOCK), :: -(-n // SMALL_BLOCK)]
     rank = dpstrf(thinned, tol=1e-15 * Q.diagonal().max())[2]
-    if not descend(Q, alpha, slack, c, target, (n if rank == len(thinned) else rank) ** 2):
+    if not descend(Q, alpha, slack, c, target, (n if rank == len(thinned) else rank) ** 2 // 4):
         _newton(Q, alpha, slack, c, target)
 
 

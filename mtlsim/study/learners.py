@@ -4,9 +4,10 @@ import inspect
 import itertools
 import re
 import warnings
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field, TypeAdapter
 from sklearn.base import is_regressor
 
 from mtlsim.config.files import ConfigFiles
@@ -17,9 +18,10 @@ from mtlsim.learners.joint import edges_between
 from mtlsim.solvers.reference import MAX_POINTS as MAX_CVXOPT_POINTS
 from mtlsim.study.design import Learner
 from mtlsim.study.estimators import BUILT_IN, find_class, resolve
-from mtlsim.validation import ConfigError, at_key, parse, suggest
+from mtlsim.validation import ConfigError, Positive, at_key, listed, parse, suggest
 
 DEFAULT_FOLDS = 5
+_COSTS: TypeAdapter[list[float]] = TypeAdapter(Annotated[list[Positive], Field(min_length=1)])
 # Where the built-in estimators' parameters stand at the top level of a config.
 TOP_LEVEL = {"kernel": "kernel.name", "gamma": "kernel.gamma", "constant": "kernel.constant"}
 
@@ -152,7 +154,10 @@ def _check_built_in(params: dict[str, Any], config: StudyConfig, tasks: int) -> 
         raise ConfigError(f"cvxopt takes N up to {MAX_CVXOPT_POINTS:,}, not {config.sweep.n[-1]:,}", "solver")
     if params.get("class_weight") is not None:
         raise ConfigError("would change the Bayes rule that a study measures against", "class_weight")
-    if isinstance(order := params.get("order"), list) and sorted(order, key=str) != sorted(range(tasks), key=str):
+    parse(_COSTS, listed(params.get("C", 1)), "C")
+    if not isinstance(order := params.get("order", ""), str) and sorted(order, key=str) != sorted(
+        range(tasks), key=str
+    ):
         raise ConfigError(f"must list each of the tasks 0 to {tasks - 1} once", "order")
     if (graph := params.get("graph")) is not None:
         with at_key("graph"):

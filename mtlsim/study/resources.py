@@ -74,11 +74,11 @@ def estimate_seconds(plan: Plan, cells: list[Cell]) -> float:
     small = int(min(sizes.min(), PILOT_N // 8))
     large = int(min(sizes.max(), 8 * PILOT_N if point.dim == 1 else PILOT_N))
     run_cell(replace(pilot, n=2, pictured=False))  # compiles, and builds the integration rules
-    base, (first, later) = timed(small)[1], timed(large)
+    (first_small, base), (first, later) = timed(small), timed(large)
     rank = _rank(point, large)
     cost = {n: min(lowrank_cost(n, rank), dual_cost(n)) for n in {small, large, *sizes.tolist()}}
     slope = max(later - base, 0) / (cost[large] - cost[small]) if large > small and point.setting.train else 0
-    once = max(first - later, 0) * len({(cell.point, cell.n) for cell in cells})
+    once = max(first - later, first_small - base, 0) * len({(cell.point, cell.n) for cell in cells})
     return once + sum(base + slope * (cost[n] - cost[small]) for n in sizes.tolist())
 
 
