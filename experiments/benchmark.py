@@ -100,7 +100,7 @@ def _fit_alone(n: int, tasks: int) -> tuple[float, float]:
     with threadpool_limits(1), warnings.catch_warnings(action="error"):
         model(2).fit(*dataset(5000, 2, 2))
         X, y, task = dataset(n, 2, tasks)
-        return timed(lambda: model(2).fit(X, y, task=task), 2), _peak(resource.RUSAGE_SELF)
+        return min(timed(lambda: model(2).fit(X, y, task=task)) for _ in range(3)), _peak(resource.RUSAGE_SELF)
 
 
 def _peak(who: int) -> float:

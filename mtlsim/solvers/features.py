@@ -63,9 +63,9 @@ def factorise(problem: Problem, tolerance: float, max_rank: int) -> Features:
     pivots: list[int] = []
     while len(pivots) < max_rank and (largest := (residual * importance).max()) > tolerance:
         rank = len(pivots)
-        pool = _candidates(residual * importance)
         # With every point in the pool, the choice is fully greedy and one round will do.
-        floor = tolerance if len(pool) == n else max(tolerance / 2, largest * ROUND_REDUCTION)
+        floor = tolerance if n < 2 * CANDIDATES else max(tolerance / 2, largest * ROUND_REDUCTION)
+        pool = _candidates(residual * importance, floor)
         known = values[:rank, pool]
         chosen, block = _greedy(kernel, X[pool], known, residual[pool], importance[pool], floor, max_rank - rank)
         new = pool[chosen]
@@ -86,14 +86,19 @@ def factorise(problem: Problem, tolerance: float, max_rank: int) -> Features:
     return Features(kernel, values, bound, X[pivots], values[:, pivots].T, complete)
 
 
-def _candidates(residual: Array) -> Array:
-    """The worst-served point in each of about CANDIDATES interleaved groups."""
-    n = len(residual)
-    if n < 2 * CANDIDATES:
-        return np.arange(n)
-    whole = n - n % CANDIDATES
-    best = residual[:whole].reshape(-1, CANDIDATES).argmax(axis=0) * CANDIDATES + np.arange(CANDIDATES)
-    return best if whole == n else np.append(best, whole + residual[whole:].argmax())
+def _candidates(priority: Array, floor: float) -> Array:
+    """Points to pivot among: the worst served of each of CANDIDATES groups, and a spread of the rest.
+
+    The worst alone crowd into a corner or two, and every further round costs a pass over all features.
+    """
+    if len(priority) < 2 * CANDIDATES:
+        return np.arange(len(priority))
+    open_points = np.flatnonzero(priority > floor)
+    groups = open_points[: len(open_points) - len(open_points) % CANDIDATES].reshape(-1, CANDIDATES)
+    if len(groups) < 2:
+        return open_points
+    worst = groups[priority[groups].argmax(axis=0), np.arange(CANDIDATES)]
+    return np.unique(np.concatenate([worst, open_points[:: len(groups)], [priority.argmax()]]))
 
 
 def _greedy(

@@ -47,7 +47,7 @@ def interior_point(
     def record() -> float:
         alpha = c * np.minimum(a, 1)
         sums = design.collect(alpha * y)
-        primal = float(c @ np.maximum(b - y * design.predict(w), 0) + np.vdot(w, A @ w))
+        primal = float(c @ np.maximum(z, 0) + np.vdot(w, A @ w))
         dual = float(alpha @ b - 0.5 * np.vdot(sums, half_M @ sums))
         if primal < best.primal:
             best.weights, best.primal = w, primal
@@ -71,15 +71,19 @@ def interior_point(
         w = w + length * change
         spread, loss = _advance(z, dz, a, v, c, width, length)
         allowed = rtol * (loss + np.vdot(w, A @ w)) + atol
-        # The true gap costs two passes over the features, so it waits until it can be small enough.
+        # The true gap costs a pass over the features, so it waits until it can be small enough.
         if spread <= allowed:
             previous, gap = gap, record()
             stalls += gap > 0.9 * previous and decrease < 1e-3 * allowed
             if gap <= rtol * best.primal + atol or stalls > MAX_STALLS:
-                return best
+                break
         if decrease <= spread and spread > allowed / 4:
             width *= REDUCTION
-    record()
+    if gap > rtol * best.primal + atol:
+        record()
+    # z has been updated step by step, so the value that is reported is computed afresh.
+    w = best.weights
+    best.primal = float(c @ np.maximum(b - y * design.predict(w), 0) + np.vdot(w, A @ w))
     return best
 
 

@@ -18,7 +18,9 @@ class Design:
 
     def __init__(self, values: Array, task: Array, tasks: int) -> None:
         self.rank, self.points = values.shape
-        self.values, self.sample = values, max(POINTS_PER_FEATURE * self.rank, FEWEST_POINTS)
+        # A larger sample gives better steps, and is cheap while it costs less than a pass over all points.
+        self.sample = max(POINTS_PER_FEATURE * self.rank, FEWEST_POINTS, self.points // (50 * tasks))
+        self.values = values
         edges = np.searchsorted(task, np.arange(tasks + 1))
         self.blocks = [(values[:, start:stop], slice(start, stop)) for start, stop in pairwise(edges)]
 

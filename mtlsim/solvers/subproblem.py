@@ -64,10 +64,10 @@ def solve_block(Q: Array, alpha: Array, slack: Array, c: Array, target: float) -
         free = (alpha > 0) & (alpha < c)
         size = max(int(1.3 * free.sum()), free.sum() + SMALL_BLOCK)
         if size < 0.75 * n:
-            keep = np.argpartition(np.where(free, np.inf, violations(alpha, slack, c)), -size)[-size:]
+            keep = np.sort(np.argpartition(np.where(free, np.inf, violations(alpha, slack, c)), -size)[-size:])
             part, change = alpha[keep], np.zeros(n)
             goal = max(target / 2, 0.02 * gap_shares(alpha, slack, c).sum())
-            solve_block(Q[np.ix_(keep, keep)], part, slack[keep], c[keep], goal)
+            solve_block(Q[keep].take(keep, axis=1), part, slack[keep], c[keep], goal)
             change[keep], alpha[keep] = part - alpha[keep], part
             slack -= Q @ change
     # Newton steps cost as much as some rank² coordinate steps, and a thinned block shows whether the rank is low.
