@@ -30,7 +30,7 @@ _ONE_ARGUMENT = {
     for name in "abs sign sqrt exp expm1 log log1p log2 log10 floor ceil round sin cos tan sinh cosh tanh".split()  # noqa: SIM905
 } | {
     **{f"{prefix}{name}": getattr(np, f"arc{name}") for prefix in ("a", "arc") for name in ("sin", "cos", "tan")},
-    **{"sigmoid": special.expit, "erf": special.erf, "Phi": special.ndtr},
+    **{"int": np.trunc, "sigmoid": special.expit, "erf": special.erf, "Phi": special.ndtr},
 }
 # Each function with its number of arguments; None is two or more.
 _FUNCTIONS: dict[str, tuple[Callable[..., Any], int | None]] = {

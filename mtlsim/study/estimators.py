@@ -20,7 +20,7 @@ BUILT_IN = {
     "curriculum": CurriculumSVC,
 }
 _FORMULA = re.compile(r"\b[NTd]\b|^[\w\s.]*\(.*\)|^[\d\s.(]+[-+*/^]")
-_WHOLE = re.compile(r"\b(round|ceil|floor)\s*\(")
+_WHOLE = re.compile(r"\b(round|ceil|floor|int)\s*\(")
 
 
 def find_class(name: str, folders: Sequence[Path] = ()) -> type:

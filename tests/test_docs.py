@@ -1,0 +1,72 @@
+"""The manual's examples run, its reference is complete, and imports run one way."""
+
+import ast
+import re
+import shlex
+from importlib import import_module
+
+import pytest
+from helpers import ROOT, write
+from pydantic import BaseModel
+
+from mtlsim.cli import guarded
+from mtlsim.config.compose import Request
+from mtlsim.study.plan import Plan
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LAYERS = [
+    *("arrays", "validation", "formula", "solvers", "learners", "families", "theory", "config", "study"),
+    *("analysis", "report", "api", "cli", "run", "figures", "preview", "replay", "__main__", "__init__"),
+]
+
+
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/tutorial.md", "docs/estimators.md", "docs/learners.md", "docs/families.md"]
+)
+def test_examples_run(name):
+    """A block that starts with a path in a comment is a file. Other Python runs, and so do `mtlsim` commands."""
+    namespace, ran = {}, 0
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", (ROOT / name).read_text(encoding="utf-8"), re.DOTALL):
+        if path := re.match(r"# (\S+\.(?:yaml|py))\n", block):
+            write(path[1], block)
+        elif language == "python":
+            exec(block, namespace)
+            ran += 1
+        for line in block.replace("\\\n", " ").splitlines() if language == "sh" else ():
+            if command := re.match(r"python -m (mtlsim\.\w+) (.*)", line):
+                assert guarded(import_module(command[1]).main, shlex.split(command[2], comments=True)) == 0
+                ran += 1
+    assert ran
+
+
+def test_every_config_key_is_documented():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    words = {word for code in re.findall(r"`([^`\n]+)`", text) for word in re.findall(r"\w+", code)}
+    pending, keys = [BaseModel], set()
+    while pending:
+        model = pending.pop()
+        pending += model.__subclasses__()
+        if model.__module__.startswith(("mtlsim.config", "mtlsim.families")):
+            keys |= set(model.model_fields)
+    assert len(keys) > 50
+    assert keys - words == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "experiments").glob("*.yaml")), ids=lambda path: path.stem)
+def test_published_studies_are_valid(path):
+    assert Plan(Request(config_name=str(path))).cells > 0
+    assert list((ROOT / "results/published" / path.stem).glob("*.png"))
+
+
+def test_imports_run_one_way():
+    for path in (ROOT / "mtlsim").rglob("*.py"):
+        layer = LAYERS.index(path.relative_to(ROOT / "mtlsim").parts[0].removesuffix(".py"))
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("mtlsim."):
+                assert LAYERS.index(node.module.split(".")[1]) <= layer, f"{path.name} imports {node.module}"
