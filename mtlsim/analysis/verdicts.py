@@ -65,8 +65,12 @@ def judge(curve: Curve, window: slice, claim: Claim, epsilon: float) -> tuple[st
     tails = [curve.log_power(slice(start, window.stop)) for start in range(window.start, window.stop - MIN_POINTS + 1)]
     if tails[0].high < -FLAT:
         return "slower", f"{measured}: it grows, where it is claimed to fall"
-    if any(tail.high < FLAT for tail in tails):
-        return "plateau", f"levels off near {means[-1]:.3g}, where it is claimed to fall to zero"
+    for size, tail in zip(curve.sizes[window], tails, strict=False):
+        if tail.high < FLAT:
+            return (
+                "plateau",
+                f"is level near {means[-1]:.3g} from N = {size:,.0f} on, where it is claimed to fall to zero",
+            )
     if claim.slope is None:
         if tails[0].low > FLAT and not _may_be_levelling(curve, window, tails[-1].estimate):
             return "compatible", f"{measured} and keeps falling, which agrees with the claim"

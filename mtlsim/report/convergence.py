@@ -29,13 +29,14 @@ def mean_curves(results: Results, ax: Axes, point: str, quantity: str) -> pd.Dat
     return rows[rows["learner"].isin(rows["learner"][:1])]
 
 
-def reference(ax: Axes, rows: pd.DataFrame, slope: float | None, label: str, lift: float = 1.0) -> None:
-    """A labelled guide from the middle of a curve on: N^slope, or 1 / log N for None."""
+def reference(ax: Axes, rows: pd.DataFrame, slope: float | None, label: str, lift: float, under: bool = False) -> None:
+    """A labelled guide from the middle of a curve on: N^slope, or 1 / log N for None. `under` keeps it below throughout."""
     rows = rows[(rows["mean"] > 0) & (rows["n"] > 1)].iloc[max(len(rows) // 2 - 1, 0) :]
     if len(rows) > 1:
         n = rows["n"].to_numpy(float)
         shape = 1 / np.log(n) if slope is None else n**slope
-        values = lift * rows["mean"].iloc[0] * shape / shape[0]
+        heights = rows["mean"] / shape
+        values = lift * shape * (heights.min() if under else heights.iloc[0])
         ax.plot(n, values, "--", color="0.3", linewidth=0.8)
         ax.margins(y=0.1)  # room for the label
         side, middle = (1 if lift > 1 else -1), len(n) // 2
@@ -51,7 +52,9 @@ def excess_risk(results: Results) -> Figure:
         # Only a guide for the eye, so it takes the simple slope nearest to the first learner's.
         steep = (results.at(results.rates, point, quantity="excess_risk")["slope"][:1] < -0.75).any()
         guide = (-1, "$N^{-1}$") if steep else (-0.5, "$N^{-1/2}$")
-        reference(ax, mean_curves(results, ax, point, "excess_risk"), *guide, lift=0.5)
+        mean_curves(results, ax, point, "excess_risk")
+        lowest = results.at(results.summary, point, quantity="excess_risk").groupby("n", as_index=False)["mean"].min()
+        reference(ax, lowest, *guide, lift=0.6, under=True)
     return figure
 
 
