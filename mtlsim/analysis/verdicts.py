@@ -69,7 +69,7 @@ def judge(curve: Curve, window: slice, claim: Claim, epsilon: float) -> tuple[st
         if tail.high < FLAT:
             return (
                 "plateau",
-                f"is level near {means[-1]:.3g} from N = {size:,.0f} on, where it is claimed to fall to zero",
+                f"is level near {means[-1]:.3g} from N = {size:,.0f} on, and is claimed to vanish",
             )
     if claim.slope is None:
         if tails[0].low > FLAT and not _may_be_levelling(curve, window, tails[-1].estimate):
