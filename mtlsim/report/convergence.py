@@ -30,7 +30,7 @@ def mean_curves(results: Results, ax: Axes, point: str, quantity: str) -> pd.Dat
 
 
 def reference(ax: Axes, rows: pd.DataFrame, slope: float | None, label: str, lift: float, under: bool = False) -> None:
-    """A labelled guide from the middle of a curve on: N^slope, or 1 / log N for None. `under` keeps it below throughout."""
+    """A labelled guide from the middle of a curve on: N^slope, or 1 / log N for None. `under` keeps it below."""
     rows = rows[(rows["mean"] > 0) & (rows["n"] > 1)].iloc[max(len(rows) // 2 - 1, 0) :]
     if len(rows) > 1:
         n = rows["n"].to_numpy(float)
