@@ -51,10 +51,10 @@ def excess_risk(results: Results) -> Figure:
         against_n(ax, NAMES["excess_risk"])
         # Only a guide for the eye, so it takes the simple slope nearest to the first learner's.
         steep = (results.at(results.rates, point, quantity="excess_risk")["slope"][:1] < -0.75).any()
-        guide = (-1, "$N^{-1}$") if steep else (-0.5, "$N^{-1/2}$")
+        slope, label = (-1, "$N^{-1}$") if steep else (-0.5, "$N^{-1/2}$")
         mean_curves(results, ax, point, "excess_risk")
         lowest = results.at(results.summary, point, quantity="excess_risk").groupby("n", as_index=False)["mean"].min()
-        reference(ax, lowest, *guide, lift=0.6, under=True)
+        reference(ax, lowest, slope, label, lift=0.6, under=True)
     return figure
 
 
