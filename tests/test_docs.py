@@ -9,6 +9,7 @@ import pytest
 from helpers import ROOT, write
 from pydantic import BaseModel
 
+from mtlsim import load_study
 from mtlsim.cli import guarded
 from mtlsim.config.compose import Request
 from mtlsim.study.plan import Plan
@@ -37,6 +38,9 @@ def test_examples_run(name):
                 assert guarded(import_module(command[1]).main, shlex.split(command[2], comments=True)) == 0
                 ran += 1
     assert ran
+    if name == "docs/tutorial.md":  # the verdicts that its text announces
+        verdicts = load_study("results/waves").rates.query("learner == 'multitask'").set_index("quantity")["verdict"]
+        assert (verdicts["excess_risk"], verdicts["frequency_error"]) == ("compatible", "slower")
 
 
 def test_every_config_key_is_documented():
@@ -54,7 +58,8 @@ def test_every_config_key_is_documented():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    prose = re.sub(r"(?m)^    .*", "", page.read_text(encoding="utf-8"))  # indented formulas hold no links
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
