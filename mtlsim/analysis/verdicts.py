@@ -62,25 +62,28 @@ def judge(curve: Curve, window: slice, claim: Claim, epsilon: float) -> tuple[st
         return "inconclusive", "is zero in too many replicates for a slope to be estimated"
 
     measured = f"has slope {slope.estimate:.2f} (95% interval {slope.low:.2f} to {slope.high:.2f})"
-    tails = [curve.log_power(slice(start, window.stop)) for start in range(window.start, window.stop - MIN_POINTS + 1)]
-    if tails[0].high < -FLAT:
-        return "slower", f"{measured}: it grows, where it is claimed to fall"
-    for size, tail in zip(curve.sizes[window], tails, strict=False):
-        if tail.high < FLAT:
-            return (
-                "plateau",
-                f"is level near {means[-1]:.3g} from N = {size:,.0f} on, and is claimed to vanish",
-            )
     if claim.slope is None:
-        if tails[0].low > FLAT and not _may_be_levelling(curve, window, tails[-1].estimate):
-            return "compatible", f"{measured} and keeps falling, which agrees with the claim"
-        return "inconclusive", f"{measured}, and slow decay cannot be told from a plateau here"
+        return _judge_decay(curve, window, measured)
     allowed = f"the claimed {claim.slope:g} with ε = {epsilon:g}"
     if slope.low > claim.slope + epsilon:
         return "slower", f"{measured}, slower over this range than {allowed}"
     if slope.high <= claim.slope + epsilon:
         return "compatible", f"{measured}, at least as fast as {allowed}"
     return "inconclusive", f"{measured}, which straddles {allowed}"
+
+
+def _judge_decay(curve: Curve, window: slice, measured: str) -> tuple[str, str]:
+    """A claim that names no power of N, which only a curve that stops falling can contradict."""
+    tails = [curve.log_power(slice(start, window.stop)) for start in range(window.start, window.stop - MIN_POINTS + 1)]
+    if tails[0].high < -FLAT:
+        return "slower", f"{measured}: it grows, where it is claimed to fall"
+    for size, tail in zip(curve.sizes[window], tails, strict=False):
+        if tail.high < FLAT:
+            level = curve.means[window][-1]
+            return "plateau", f"is level near {level:.3g} from N = {size:,.0f} on, where it is claimed to fall to zero"
+    if tails[0].low > FLAT and not _may_be_levelling(curve, window, tails[-1].estimate):
+        return "compatible", f"{measured} and keeps falling, which agrees with the claim"
+    return "inconclusive", f"{measured}, and slow decay cannot be told from a plateau here"
 
 
 def _may_be_levelling(curve: Curve, window: slice, last_log_power: float) -> bool:

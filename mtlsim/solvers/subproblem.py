@@ -62,7 +62,7 @@ def solve_block(Q: Array, alpha: Array, slack: Array, c: Array, target: float) -
         if descend(Q, alpha, slack, c, target, 3 * n):
             return
         free = (alpha > 0) & (alpha < c)
-        size = max(int(1.3 * free.sum()), free.sum() + SMALL_BLOCK)
+        size = max(int(1.3 * free.sum()), int(free.sum()) + SMALL_BLOCK)
         if size < 0.75 * n:
             keep = np.sort(np.argpartition(np.where(free, np.inf, violations(alpha, slack, c)), -size)[-size:])
             part, change = alpha[keep], np.zeros(n)

@@ -54,6 +54,7 @@ def test_whole_replicates_are_resampled():
         (SIZES**0.3, "excess_risk", "slower"),
         (SIZES**-2.0, "frequency_error", "compatible"),
         (-(SIZES**-1.45), "frequency_error", "compatible"),
+        (0.05 + 1 / SIZES, "frequency_error", "slower"),
         (SIZES**-1.3, "frequency_error", "slower"),
         (SIZES**-1.4, "frequency_error", "inconclusive"),
         (0.0 * SIZES, "frequency_error", "zero"),

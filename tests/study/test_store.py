@@ -24,8 +24,8 @@ class Flaky(RidgeClassifier):
 
 
 def test_extending_in_any_order_computes_only_what_is_new():
-    start = ["learners=[single]", "sweep.n=[64]", "sweep.replicates=1", "sweep.axes.lambda1=[2]"]
-    more = ["sweep.n=[16,64]", "learners=[multitask,single]", "sweep.axes.lambda1=[0.5,2.0]", "sweep.replicates=3"]
+    start = ["learners=[single]", "sweep.n=[64]", "sweep.replicates=1", "sweep.axes.lambda1=[2.5]"]
+    more = ["sweep.n=[16,64]", "learners=[multitask,single]", "sweep.axes.lambda1=[0.5,2.50]", "sweep.replicates=3"]
     whole = small_study(start, more, out="whole")
     for name, steps in (("forwards", more), ("backwards", more[::-1])):
         study = small_study(start, out=name)
