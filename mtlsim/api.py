@@ -21,7 +21,7 @@ from mtlsim.study.cell import Cell, Replay, replay_cell
 from mtlsim.study.estimators import find_class, pack_class
 from mtlsim.study.folder import choose_folder, claim
 from mtlsim.study.plan import Plan
-from mtlsim.study.resources import budget
+from mtlsim.study.resources import Budget, budget
 from mtlsim.study.runner import run_pending
 from mtlsim.validation import ConfigError, Seed, at_key, listed, parse, suggest
 
@@ -93,9 +93,14 @@ def run_study(
     return execute(plan, progress)
 
 
-def execute(plan: Plan, progress: bool) -> Study:
+def place(plan: Plan) -> tuple[Budget, Path]:
+    """The memory and the folder that a plan needs, or the reason why it cannot have them. Writes nothing."""
     with plan.request.blaming():
-        room, folder = budget(plan), choose_folder(plan)
+        return budget(plan), choose_folder(plan)
+
+
+def execute(plan: Plan, progress: bool) -> Study:
+    room, folder = place(plan)
     if room.workers < room.wanted and not plan.config.backend.address:
         size = f"{room.worker_bytes / 1e9:.1f} GB"
         warnings.warn(f"using {room.workers} of {room.wanted} workers, since a cell may need {size}", stacklevel=2)

@@ -13,9 +13,10 @@ from mtlsim.families import Family
 from mtlsim.families.integration import error
 from mtlsim.report.boundaries import posteriors
 from mtlsim.report.style import MOST_POINTS, save
+from mtlsim.study.folder import folder_path
 from mtlsim.study.resources import require_memory_for_rules
 from mtlsim.theory.risks import bayes_disagreement
-from mtlsim.validation import ConfigError, at_key, parse
+from mtlsim.validation import at_key, parse
 
 
 def main(arguments: Arguments = None) -> int:
@@ -31,9 +32,7 @@ def main(arguments: Arguments = None) -> int:
             require_memory_for_rules(family)
             table = pd.DataFrame({"Bayes risk": family.bayes_risks, "integration error": error(family.bayes_parts)})
         name = Path(request.choices["family"]).name
-        folder = Path(config.out or "results/preview").expanduser()
-        if file := next((path for path in (folder, *folder.parents) if path.is_file()), None):
-            raise ConfigError(f"{file} is a file, not a folder", "out")
+        folder = folder_path(config.out or "results/preview")
 
     print(f"{name}: {len(family)} task(s) in {dim} dimension(s)\n")
     formats = {"Bayes risk": "{:.6f}".format, "integration error": "{:.0e}".format}

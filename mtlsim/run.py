@@ -6,16 +6,15 @@ from urllib.parse import quote
 
 from hydra.core.utils import setup_globals
 
-from mtlsim.api import execute
+from mtlsim.api import execute, place
 from mtlsim.cli import Arguments, config_parser, guarded
 from mtlsim.config.compose import Request
 from mtlsim.config.files import shown
 from mtlsim.config.overrides import Override, parse_overrides
 from mtlsim.report.page import as_yaml
 from mtlsim.report.wording import closing_words
-from mtlsim.study.folder import choose_folder
 from mtlsim.study.plan import Plan
-from mtlsim.study.resources import budget, estimate_seconds
+from mtlsim.study.resources import estimate_seconds
 from mtlsim.study.store import FILE_NAME, open_store
 
 
@@ -39,9 +38,8 @@ def main(arguments: Arguments = None) -> int:
     plans = [Plan(request) for request in requests]
     if len(plans) > 1:
         _separate_folders(plans, jobs)
-    for plan in plans:  # every job is checked before the first one starts
-        with plan.request.blaming():
-            budget(plan), choose_folder(plan)
+        for plan in plans:  # every job is checked before the first one starts
+            place(plan)
     succeeded = True
     for plan in plans:
         if options.dry_run or plan.config.dry_run:
@@ -64,7 +62,8 @@ def _separate_folders(plans: list[Plan], jobs: list[list[Override]]) -> None:
 
 
 def _dry_run(plan: Plan) -> None:
-    room, folder, done = budget(plan), choose_folder(plan), {}
+    room, folder = place(plan)
+    done = {}
     if (folder / FILE_NAME).exists():
         with open_store(folder) as store:
             done = store.done()

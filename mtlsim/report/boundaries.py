@@ -9,7 +9,7 @@ from mtlsim.arrays import Array
 from mtlsim.families import Family, Task
 from mtlsim.report.sharing import spread_sizes
 from mtlsim.report.style import MOST_POINTS, finish, line_style, panels, point_title, styled, wrapped
-from mtlsim.study.pictures import grid, open_picture, pictured_tasks
+from mtlsim.study.pictures import grid, open_picture, pictured_tasks, spread
 
 
 def _contour(ax: Axes, ticks: list[Array], values: Array, label: str, color: str, linestyle: str = "-") -> None:
@@ -40,7 +40,7 @@ def draw_truth(ax: Axes, task: Task, signed: bool) -> None:
 
 
 def posteriors(family: Family) -> Figure:
-    shown = np.unique(np.linspace(0, len(family) - 1, MOST_POINTS).round().astype(int))
+    shown = spread(len(family), MOST_POINTS)
     with styled():
         figure, axes = wrapped([f"task {t}: Bayes risk {family.bayes_risks[t]:.4f}" for t in shown])
         for t, ax in zip(shown, axes, strict=True):

@@ -23,6 +23,7 @@ from mtlsim.report.style import (
     text,
     wrapped,
 )
+from mtlsim.study.pictures import spread
 
 INTERACTION = {
     "risk_difference": "|difference in risk|",
@@ -37,7 +38,7 @@ MOST_SIZES = 3
 def spread_sizes(results: Results) -> list[int]:
     """A few sample sizes across the grid, its ends among them."""
     sizes = np.unique(results.runs["n"])
-    return np.unique(sizes[np.linspace(0, len(sizes) - 1, MOST_SIZES).round().astype(int)]).tolist()
+    return sizes[spread(len(sizes), MOST_SIZES)].tolist()
 
 
 def _difference_lines(results: Results, ax: Axes, rows: pd.DataFrame, x: str) -> None:

@@ -2,9 +2,10 @@
 
 import itertools
 import json
+import os
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from platform import python_version
@@ -17,6 +18,7 @@ from mtlsim.study.store import FILE_NAME, Header, Store, open_store
 from mtlsim.validation import ConfigError
 
 PACKAGES = ("mtlsim-svm", "numpy", "scipy", "scikit-learn", "numba", "pandas", "matplotlib", "cvxopt")
+MOST_NAME_BYTES = 255
 # A folder that has one of these, and no store, belongs to something else.
 OUTPUTS = (
     "runs.csv",
@@ -30,27 +32,39 @@ OUTPUTS = (
 )
 
 
+def folder_path(out: str) -> Path:
+    """`out` as a path at which a folder is, or can be made."""
+    folder = Path(out).expanduser()
+    # The system would only say so after making the parents.
+    if any(len(os.fsencode(part)) > MOST_NAME_BYTES for part in folder.parts):
+        raise ConfigError(f"{folder} has a name of over {MOST_NAME_BYTES} bytes; name another with out=", "out")
+    try:
+        file = next((path for path in (folder, *folder.parents) if path.is_file()), None)
+    except OSError as error:
+        raise ConfigError(f"cannot use this folder: {error.strerror}", "out") from None
+    if file:
+        raise ConfigError(f"{file} is a file, not a folder; name another with out=", "out")
+    return folder
+
+
 def choose_folder(plan: Plan) -> Path:
     """`out`, or else the first of results/<name>, results/<name>-2, … that can take this study."""
     if plan.config.out is not None:
-        folder = Path(plan.config.out).expanduser()
+        folder = folder_path(plan.config.out)
         if obstacle := _obstacle(plan, folder):
             raise ConfigError(obstacle, "out")
         return folder
     choices = plan.request.choices
     name = re.sub(r"[\\/]", "-", plan.request.name or f"{choices['sweep']}-{choices['family']}")
-    if Path("results").is_file():
-        raise ConfigError("studies go into the folder results, but that is a file; name another with out=", "out")
-    folders = (Path("results", name if k == 1 else f"{name}-{k}") for k in itertools.count(1))
+    outs = (f"results/{name}" if k == 1 else f"results/{name}-{k}" for k in itertools.count(1))
+    folders = (folder_path(out) for out in outs if not os.path.isfile(out))
     return next(folder for folder in folders if not _obstacle(plan, folder))
 
 
 @contextmanager
 def claim(plan: Plan, folder: Path) -> Iterator[Store]:
     """The folder's store, for this run alone, with the plan recorded in it."""
-    with ExitStack() as stack:
-        stack.enter_context(locked(folder))
-        store = stack.enter_context(open_store(folder, create=True))
+    with locked(folder), open_store(folder, create=True) as store:
         if conflict := _conflict(plan, store, folder):  # another run may have come first
             raise ConfigError(conflict, "out")
         store.register(_header(plan, store.header()))
@@ -75,11 +89,6 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def _obstacle(plan: Plan, folder: Path) -> str | None:
-    try:
-        if file := next((path for path in (folder, *folder.parents) if path.is_file()), None):
-            return f"{file} is a file, not a folder"
-    except OSError as error:
-        return f"cannot use this folder: {error.strerror}"
     if (folder / FILE_NAME).exists():
         with open_store(folder) as store:
             return _conflict(plan, store, folder)

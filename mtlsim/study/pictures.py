@@ -12,9 +12,13 @@ MOST_TASKS = 4
 SIDE = {1: 241, 2: 49}
 
 
+def spread(count: int, most: int) -> list[int]:
+    """At most `most` evenly spaced positions among `count`, the first and the last included."""
+    return np.unique(np.linspace(0, count - 1, most).round().astype(int)).tolist()
+
+
 def pictured_tasks(tasks: int) -> list[int]:
-    """A few tasks, the first and the last among them."""
-    return np.unique(np.linspace(0, tasks - 1, MOST_TASKS).round().astype(int)).tolist()
+    return spread(tasks, MOST_TASKS)
 
 
 def grid(task: Task, side: int) -> tuple[list[Array], Array]:

@@ -152,6 +152,22 @@ def test_numbers_mean_what_they_appear_to():
     assert [point.values for point in typed.points] == [{"lambda1": 0.5}, {"lambda1": 1}]
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        [f"family={'a' * 250}"],  # the default folder's name is longer still
+        [f"out=new/{'é' * 128}"],
+        ["out=new", "-m", f"learner.pooled.label=short,{'a' * 250}"],
+    ],
+    ids=["default", "named", "multirun"],
+)
+def test_a_folder_name_that_is_too_long_is_refused(arguments, capsys):
+    write(f"conf/family/{'a' * 250}.yaml", MINE)
+    assert run_command(*SMALL, "learners=[pooled]", *arguments) == 2
+    assert "over 255 bytes; name another with out=" in capsys.readouterr().err
+    assert [path.name for path in Path().iterdir()] == ["conf"]
+
+
 @pytest.mark.parametrize("out", ["résultats d'été/run 1", "2024", "a,b", "50%?#"])
 def test_any_folder_name_works(out):
     assert run_command(*SMALL, "learners=[pooled]", f"out={out}") == 0

@@ -79,6 +79,12 @@ def test_a_folder_in_use_or_of_other_files_is_left_alone():
     assert Path("theirs/runs.csv").read_text() == "precious"
 
 
+def test_a_file_in_the_way_of_a_default_folder_is_passed_over():
+    write("results/n_grid-logistic", "precious")
+    assert small_study("learners=[pooled]").folder.name == "n_grid-logistic-2"
+    assert Path("results/n_grid-logistic").read_text() == "precious"
+
+
 def test_a_failing_learner_is_a_row_with_a_replay_command_and_is_tried_again(capsys):
     write("flaky_learner.py", FLAKY)
     write("broken", "")
