@@ -31,6 +31,7 @@ from mtlsim.arrays import Array
 Line = tuple[str, str, str, bool]  # case, measurement, target, whether it is met
 GAMMA = {1: 2.0, 2: 2.0, 3: 2.0, 5: 0.5, 10: 0.1, 20: 0.05}
 TEST_POINTS = 10_000
+SWEEP_PAIRS = 5  # one pair of runs varies by more than the margin to its target
 
 
 def dataset(n: int, d: int, tasks: int = 1, seed: int = 0) -> tuple[Array, Array, Array]:
@@ -178,19 +179,13 @@ def _command(*words: str, environment: dict[str, str] | None = None) -> tuple[fl
 
 
 def sweep() -> Iterator[Line]:
-    one, two = (_command("sweep=n_grid", f"n_jobs={workers}") for workers in (1, 2))
-    yield (
-        "default sweep, two workers",
-        f"{two[0]:.0f} s, {two[2]:.2f} GB",
-        "120 s; 2 GB",
-        two[0] <= 120 and two[2] < 2,
-    )
-    yield (
-        "the same, against one worker",
-        f"{one[0] / two[0]:.2f}× ({one[0]:.0f} s)",
-        "1.7×",
-        one[0] / two[0] >= 1.7,
-    )
+    runs = np.array([[_command("sweep=n_grid", f"n_jobs={workers}") for workers in (1, 2)] for _ in range(SWEEP_PAIRS)])
+    one, two, memory = runs[:, 0, 0], runs[:, 1, 0], runs[:, 1, 2].max()
+    measured = f"{np.median(two):.0f} s ({two.min():.0f} to {two.max():.0f}), {memory:.2f} GB"
+    yield "default sweep, two workers", measured, "120 s; 2 GB", two.max() <= 120 and memory < 2
+    gains = one / two
+    measured = f"{np.median(gains):.2f}× ({gains.min():.2f} to {gains.max():.2f}; one takes {np.median(one):.0f} s)"
+    yield f"the same against one worker, median of {SWEEP_PAIRS} pairs", measured, "1.7×", np.median(gains) >= 1.7
     seconds = _command("sweep=population", "n_jobs=2")[0]
     yield "`sweep=population`, N to 10¹⁰", f"{seconds:.0f} s", "60 s", seconds < 60
 
