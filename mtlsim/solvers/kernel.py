@@ -13,6 +13,8 @@ TILE_ROWS, TILE_ENTRIES = 256, 32_768  # a tile of the kernel matrix stays in th
 # Expanding the square loses about γ‖x‖² units of rounding, so wider data takes differences instead.
 WIDEST_FOR_PRODUCTS = 300.0
 EXP2_SERIES = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, -1, -1))
+# Adding this leaves a whole number's biased exponent in the low bits; AVX2 cannot vectorise a cast to int64.
+EXPONENT_IN_LOW_BITS = 2.0**52 + 1023
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ def _exp2(values: Array) -> None:
         series = 0.0
         for coefficient in EXP2_SERIES:
             series = series * (x - whole) + coefficient
-        power = np.int64((np.int64(whole) + 1023) << 52).view(np.float64)
+        power = np.int64(np.float64(whole + EXPONENT_IN_LOW_BITS).view(np.int64) << 52).view(np.float64)
         values[i] = series * power if x > -500.0 else 0.0
 
 

@@ -111,3 +111,10 @@ def test_kernel_products_are_accurate_at_any_scale(scale, offset):
     kernel = Kernel("rbf", 0.7, 0.5)
     np.testing.assert_allclose(kernel(X, Z), K, rtol=1e-14)
     np.testing.assert_allclose(kernel.apply(X, Z, coef), K @ coef, atol=1e-11)
+
+
+def test_gaussian_values_are_accurate_down_to_their_cut_off():
+    x = np.sqrt(np.linspace(0, 600, 4801))[:, None]
+    values, exact = Kernel("rbf", np.log(2))(x, np.zeros((1, 1))), np.exp2(-(x**2))
+    np.testing.assert_allclose(values[x**2 < 499], exact[x**2 < 499], rtol=1e-14)
+    assert not values[x**2 > 501].any()
