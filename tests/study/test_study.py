@@ -202,5 +202,5 @@ def test_the_python_interface_leaves_no_trace():
     assert state() == before
     assert not GlobalHydra.instance().is_initialized()
     assert_same_tables(study, load_study("study"))
-    stored = pd.read_csv("study/runs.csv")
-    np.testing.assert_allclose(stored["excess_risk"], study.runs["excess_risk"], rtol=1e-12)
+    stored = pd.read_csv("study/runs.csv", converters={"excess_risk": float})  # Python's parser loses no digit
+    assert stored["excess_risk"].tolist() == study.runs["excess_risk"].tolist()
