@@ -18,11 +18,12 @@ from mtlsim.report.catalogue import catalogue
 from mtlsim.report.output import write_description, write_report, write_tables
 from mtlsim.study.backends import open_pool
 from mtlsim.study.cell import Cell, Replay, replay_cell
-from mtlsim.study.estimators import find_class, pack_class
+from mtlsim.study.estimators import find_class
 from mtlsim.study.folder import choose_folder, claim
 from mtlsim.study.plan import Plan
 from mtlsim.study.resources import Budget, budget
 from mtlsim.study.runner import run_pending
+from mtlsim.usercode import pack
 from mtlsim.validation import ConfigError, Seed, at_key, listed, parse, suggest
 
 Folders = str | Path | Sequence[str | Path]
@@ -59,7 +60,8 @@ class Study(Results):
             raise ConfigError(f"this study has no learner '{learner}'; {suggest(learner, specs)}", "learner")
         spec, setting = specs[learner], self.header.settings[point]
         with at_key(f"learner.{learner}.estimator"):
-            classes = {spec.estimator: pack_class(find_class(spec.estimator, ConfigFiles(listed(config_dir)).folders))}
+            estimator = find_class(spec.estimator, ConfigFiles(listed(config_dir)).folders)
+        classes = {spec.estimator: pack(spec.estimator, estimator)}
         size = parse(Sweep, {"n": n, "train": setting.train}).n[0]
         cell = Cell(point, size, parse(TypeAdapter(Seed), replicate, "replicate"), setting, {learner: spec}, classes)
         return replay_cell(cell, learner)

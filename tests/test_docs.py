@@ -16,8 +16,21 @@ from mtlsim.study.plan import Plan
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LAYERS = [
-    *("arrays", "validation", "formula", "solvers", "learners", "families", "theory", "config", "study"),
-    *("analysis", "report", "api", "cli", "run", "figures", "preview", "replay", "__main__", "__init__"),
+    *("arrays", "validation", "formula", "usercode", "solvers", "learners", "families", "theory", "config"),
+    *(
+        "study",
+        "measures",
+        "analysis",
+        "report",
+        "api",
+        "cli",
+        "run",
+        "figures",
+        "preview",
+        "replay",
+        "__main__",
+        "__init__",
+    ),
 ]
 
 

@@ -1,4 +1,4 @@
-"""Paired differences in excess risk. Learners share each sample, so pairing removes most of the noise."""
+"""Paired differences between learners. Learners share each sample, so pairing removes most of the noise."""
 
 import itertools
 
@@ -12,14 +12,16 @@ NEGLIGIBLE = 1e-9  # two solvers of one problem differ by this much
 COLUMNS = ["difference", "se", "low", "high", "replicates", "effect"]
 
 
-def paired_differences(table: pd.DataFrame, axes: list[str], within: list[str], baseline: str) -> pd.DataFrame:
+def paired_differences(
+    table: pd.DataFrame, axes: list[str], within: list[str], baseline: str, quantity: str
+) -> pd.DataFrame:
     """learner − baseline for each pair of learners, with a 95% t interval. Negative means that the learner wins.
 
     The named baseline comes second in all of its pairs.
     """
     keys = [*axes, *within]
-    measured = table.dropna(subset="excess_risk")
-    risks = {name: group.set_index([*keys, "replicate"])["excess_risk"] for name, group in measured.groupby("learner")}
+    measured = table.dropna(subset=quantity)
+    risks = {name: group.set_index([*keys, "replicate"])[quantity] for name, group in measured.groupby("learner")}
     names = sorted(risks, key=lambda name: (name == baseline, learner_rank(name)))
     parts = []
     for first, second in itertools.combinations(names, 2):

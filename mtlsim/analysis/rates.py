@@ -1,15 +1,16 @@
 """The tables of rates: verdicts, local slopes, and how both depend on the window."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mtlsim.analysis.curves import Curve, Interval
-from mtlsim.analysis.tables import INTEGRATION
-from mtlsim.analysis.verdicts import CLAIMS, MIN_POINTS, MIN_REPLICATES, judge
+from mtlsim.analysis.verdicts import MIN_POINTS, MIN_REPLICATES, judge
+from mtlsim.config.claims import Claim
 from mtlsim.config.schema import Analysis
+from mtlsim.study.quantities import INTEGRATION_ERROR, Quantity
 
 SLOPE = ["slope", "low", "high"]
 RATE_COLUMNS = [
@@ -37,13 +38,20 @@ def default_window(curve: Curve, bounds: list[int] | None) -> slice:
     return slice(max(min(len(curve.sizes) // 2, len(curve.sizes) - MIN_POINTS), 0), len(curve.sizes))
 
 
-def rate_tables(runs: pd.DataFrame, axes: list[str], options: Analysis) -> dict[str, pd.DataFrame]:
+def rate_tables(
+    runs: pd.DataFrame,
+    axes: list[str],
+    options: Analysis,
+    claims: Mapping[str, Claim],
+    quantities: Mapping[str, Quantity],
+) -> dict[str, pd.DataFrame]:
+    claimed = {claim.quantity: claim for claim in claims.values()}
     keys = [*axes, "learner"]
     rates, windows, local = [], [], []
     for key, group in runs.groupby(keys, sort=False):
-        for quantity, curve, error in _curves(group, [name for name in CLAIMS if name in group]):
+        for quantity, curve, error in _curves(group, [name for name in claimed if name in group]):
             name = dict(zip(keys, key, strict=True)) | {"quantity": quantity}
-            rate, by_window = _rate(curve, error, quantity, options)
+            rate, by_window = _rate(curve, error, claimed[quantity], quantities[quantity], options)
             rates.append(name | rate)
             windows += [name | row for row in by_window]
             steps = (slice(k, k + 2) for k in range(len(curve.sizes) - 1))
@@ -56,13 +64,20 @@ def rate_tables(runs: pd.DataFrame, axes: list[str], options: Analysis) -> dict[
     }
 
 
-def task_rates(tasks: pd.DataFrame, axes: list[str], options: Analysis) -> pd.DataFrame:
-    """The corollary to Theorem 4, task by task."""
-    keys, claim = [*axes, "learner", "task"], str(CLAIMS["worst_task_excess_risk"])
+def task_rates(
+    tasks: pd.DataFrame,
+    axes: list[str],
+    options: Analysis,
+    claims: Mapping[str, Claim],
+    quantities: Mapping[str, Quantity],
+) -> pd.DataFrame:
+    """The claims that are made of each task."""
+    keys = [*axes, "learner", "task"]
+    claimed = {claim.each_task: claim for claim in claims.values() if claim.each_task}
     rows = [
-        dict(zip(keys, key, strict=True)) | _rate(curve, error, quantity, options)[0] | {"claim": claim}
+        dict(zip(keys, key, strict=True)) | _rate(curve, error, claimed[quantity], quantities[quantity], options)[0]
         for key, group in tasks.groupby(keys, sort=False)
-        for quantity, curve, error in _curves(group, ["excess_risk"])
+        for quantity, curve, error in _curves(group, [name for name in claimed if name in group])
     ]
     return pd.DataFrame(rows, columns=[*keys, *RATE_COLUMNS])
 
@@ -84,19 +99,21 @@ def _curves(group: pd.DataFrame, quantities: list[str]) -> Iterator[tuple[str, C
             # A size that is barely begun, as in an unfinished study, does not spoil the others.
             used = counts >= (MIN_REPLICATES if counts.max() >= MIN_REPLICATES else 1)
             error = (
-                Curve(sizes[used], matrix(quantity + INTEGRATION)[:, used]) if quantity + INTEGRATION in group else None
+                Curve(sizes[used], matrix(quantity + INTEGRATION_ERROR)[:, used])
+                if quantity + INTEGRATION_ERROR in group
+                else None
             )
             yield quantity, Curve(sizes[used], values[:, used]), error
 
 
 def _rate(
-    curve: Curve, error: Curve | None, quantity: str, options: Analysis
+    curve: Curve, error: Curve | None, claim: Claim, quantity: Quantity, options: Analysis
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """A row of rates.csv, and the same slope and verdict from every other start."""
-    claim, window = CLAIMS[quantity], default_window(curve, options.window)
+    window = default_window(curve, options.window)
 
     def assess(part: slice) -> dict[str, Any]:
-        verdict, reason = judge(curve, part, claim, options.epsilon)
+        verdict, reason = judge(curve, part, claim, quantity.negligible, options.epsilon)
         unresolved = error is not None and (error.means[part] > UNRESOLVED_SHARE * curve.means[part]).any()
         if unresolved and verdict not in ("zero", "inconclusive"):
             verdict, reason = (

@@ -8,8 +8,11 @@ import pandas as pd
 
 from mtlsim.analysis.comparisons import crossovers, paired_differences
 from mtlsim.analysis.rates import rate_tables, task_rates
-from mtlsim.analysis.tables import axis_values, build_tables, learner_rank, point_rank, summarise
+from mtlsim.analysis.tables import axis_values, build_tables, in_table_order, learner_rank, point_rank, summarise
+from mtlsim.config.claims import Claim, built_in_claims
 from mtlsim.config.schema import Analysis
+from mtlsim.study.measuring import built_in_measures, quantities_of
+from mtlsim.study.quantities import Quantity
 from mtlsim.study.store import open_store
 from mtlsim.validation import ConfigError
 
@@ -32,17 +35,21 @@ class Results:
             raise ConfigError("this study was stopped before it began; run its command again", file=str(folder))
         self.axes: list[str] = meta["axes"]
         self.options = Analysis(**meta["analysis"])
-        self.points = sorted({row[0] for row in rows}, key=lambda point: point_rank(point, self.axes))
-        self.learners = sorted({row[1] for row in rows}, key=learner_rank)
+        self.scoring = next(iter(self.header.settings.values())).scoring
+        self.quantities = quantities_of(built_in_measures(self.scoring))
+        self.declared_claims = built_in_claims()
+        rows = in_table_order(rows, self.axes)
+        self.points = sorted({row.point for row in rows}, key=lambda point: point_rank(point, self.axes))
+        self.learners = sorted({row.learner for row in rows}, key=learner_rank)
 
         asked = meta["requested"]
         points, learners, sizes = (set(asked[key]) for key in ("points", "learners", "n"))
         self.requested = len(points) * len(learners) * len(sizes) * asked["replicates"]
-        tables = build_tables(rows, self.axes)
+        tables = build_tables(rows, self.axes, self.quantities)
         self.runs, self.tasks, self.orders, self.timings = (tables[k] for k in ("runs", "tasks", "orders", "timings"))
-        # `build_tables` has sorted the rows into the order of `runs`.
         wanted = [
-            row[0] in points and row[1] in learners and row[2] in sizes and row[3] < asked["replicates"] for row in rows
+            row.point in points and row.learner in learners and row.n in sizes and row.replicate < asked["replicates"]
+            for row in rows
         ]
         self.requested_runs = self.runs.loc[pd.Series(wanted, dtype=bool)]
 
@@ -63,7 +70,7 @@ class Results:
 
     @cached_property
     def _rate_tables(self) -> dict[str, pd.DataFrame]:
-        return rate_tables(self.runs, self.axes, self.options)
+        return rate_tables(self.runs, self.axes, self.options, self.declared_claims, self.quantities)
 
     @property
     def rates(self) -> pd.DataFrame:
@@ -79,15 +86,15 @@ class Results:
 
     @cached_property
     def task_rates(self) -> pd.DataFrame:
-        return task_rates(self.tasks, self.axes, self.options)
+        return task_rates(self.tasks, self.axes, self.options, self.declared_claims, self.quantities)
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        return paired_differences(self.runs, self.axes, ["n"], self.baseline)
+        return paired_differences(self.runs, self.axes, ["n"], self.baseline, self.main_quantity.name)
 
     @cached_property
     def task_differences(self) -> pd.DataFrame:
-        return paired_differences(self.tasks, self.axes, ["n", "task"], self.baseline)
+        return paired_differences(self.tasks, self.axes, ["n", "task"], self.baseline, self.main_quantity.name)
 
     @cached_property
     def crossovers(self) -> pd.DataFrame:
@@ -97,6 +104,19 @@ class Results:
     def baseline(self) -> str:
         """The learner that others are compared with: the configured one if it took part, or else the last."""
         return self.options.baseline if self.options.baseline in self.learners else ["", *self.learners][-1]
+
+    @property
+    def main_quantity(self) -> Quantity:
+        """The quantity on which learners are compared."""
+        comparable = [each for each in self.quantities.values() if each.compared is not None and each.name in self.runs]
+        return max(comparable, key=lambda each: (self.has(each.name), each.compared))
+
+    def quantity(self, name: str) -> Quantity:
+        """What is declared of a column. One that no measure declares has the defaults."""
+        return self.quantities.get(name) or Quantity(name)
+
+    def claim_on(self, quantity: str) -> Claim:
+        return next(claim for claim in self.declared_claims.values() if claim.quantity == quantity)
 
     def label(self, learner: str) -> str:
         return self.header.meta["labels"].get(learner, learner)

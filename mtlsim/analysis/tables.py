@@ -2,29 +2,24 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mtlsim.study.estimators import BUILT_IN
+from mtlsim.study.kinds import built_in_kinds
+from mtlsim.study.quantities import INTEGRATION_ERROR, Quantity
+from mtlsim.study.rows import StoredRow
 
 CELL = ["learner", "n", "replicate"]
-RUN_COLUMNS = [
-    *("status", "gap", "excess_risk", "excess_hinge", "bayes_risk"),
-    *("sample_error", "regularization_error", "frequency_error"),
-]
-TEXT_COLUMNS = ["order", "tuned", "violations", "message", "replay"]
-TASK_COLUMNS = ["task", "p", "m", "excess_risk", "bayes_risk"]
-SIGNED = ("sample_error", "frequency_error", "risk_difference")
+NOTE_COLUMNS = ["tuned", "violations", "message", "replay"]
 REPLAY = "python -m mtlsim.replay"
-INTEGRATION = "_integration_error"
 SMALL_SHARE = 0.1  # an integration error above this share of the value is reported
 
 
 def learner_rank(name: str) -> tuple[int, str]:
-    return [*BUILT_IN, name].index(name), name
+    return [*built_in_kinds(), name].index(name), name
 
 
 def axis_values(point: str, axes: Sequence[str]) -> tuple[Any, ...]:
@@ -37,36 +32,47 @@ def point_rank(point: str, axes: Sequence[str]) -> tuple[Any, ...]:
     return tuple((isinstance(value, str), value) for value in axis_values(point, axes))
 
 
-def build_tables(rows: list[tuple[Any, ...]], axes: list[str]) -> dict[str, pd.DataFrame]:
-    """runs, tasks, orders and timings. Neither rows nor columns depend on the order of the work."""
-    points = {row[0] for row in rows}
-    ranks, values = {p: point_rank(p, axes) for p in points}, {p: axis_values(p, axes) for p in points}
-    rows.sort(key=lambda row: (ranks[row[0]], learner_rank(row[1]), row[2], row[3]))
-    cells = pd.DataFrame([(*values[row[0]], *row[1:4]) for row in rows], columns=[*axes, *CELL])
+def in_table_order(rows: list[StoredRow], axes: list[str]) -> list[StoredRow]:
+    """Sorted, so that no table depends on the order of the work."""
+    ranks = {point: point_rank(point, axes) for point in {row.point for row in rows}}
+    return sorted(rows, key=lambda row: (ranks[row.point], learner_rank(row.learner), row.n, row.replicate))
 
-    runs = pd.DataFrame([_with_replay(json.loads(row[5]), *row[:4]) for row in rows])
-    for name in set(SIGNED) & set(runs):
-        runs[f"abs_{name}"] = runs[name].abs()
-    runs = runs.reindex(columns=[*RUN_COLUMNS, *sorted(set(runs) - {*RUN_COLUMNS, *TEXT_COLUMNS}), *TEXT_COLUMNS])
-    runs[TEXT_COLUMNS] = runs[TEXT_COLUMNS].astype(object).fillna("").astype(str)
 
-    tasks = _unnest(cells, (json.loads(row[6]) for row in rows))
+def build_tables(rows: list[StoredRow], axes: list[str], quantities: Mapping[str, Quantity]) -> dict[str, pd.DataFrame]:
+    """runs, tasks, orders and timings, from rows that are `in_table_order`."""
+    values = {point: axis_values(point, axes) for point in {row.point for row in rows}}
+    keys = [(*values[row.point], row.learner, row.n, row.replicate) for row in rows]
+    cells = pd.DataFrame(keys, columns=[*axes, *CELL])
+    placed = sorted((each.position, name) for name, each in quantities.items() if each.position is not None)
+    leading = [name for _, name in placed]
+    texts = [*(name for name, each in quantities.items() if each.text), *NOTE_COLUMNS]
+
+    runs = pd.DataFrame([_with_replay(row) for row in rows])
+    for name, quantity in quantities.items():
+        if quantity.signed and name in runs:
+            runs[quantity.magnitude] = runs[name].abs()
+    runs = runs.reindex(columns=["status", *leading, *sorted(set(runs) - {"status", *leading, *texts}), *texts])
+    runs[texts] = runs[texts].astype(object).fillna("").astype(str)
+
+    tasks = _unnest(cells, (json.loads(row.tasks) for row in rows))
     tasks["task"] = tasks.groupby(level=0).cumcount()
-    first = [*axes, *CELL, *TASK_COLUMNS]
+    first = [*axes, *CELL, "task", "p", "m", *(name for name in leading if quantities[name].by_task)]
     tasks = tasks.reindex(columns=[*first, *sorted(set(tasks) - set(first))])
     return {
         "runs": pd.concat([cells, runs], axis=1),
         "tasks": tasks.reset_index(drop=True),
-        "orders": _unnest(cells, (json.loads(row[7]) for row in rows)).reset_index(drop=True),
-        "timings": cells.assign(seconds=[row[4] for row in rows]),
+        "orders": _unnest(cells, (json.loads(row.orders) for row in rows)).reset_index(drop=True),
+        "timings": cells.assign(seconds=[row.seconds for row in rows]),
     }
 
 
-def _with_replay(run: dict[str, Any], point: str, learner: str, n: int, replicate: int) -> dict[str, Any]:
+def _with_replay(row: StoredRow) -> dict[str, Any]:
     """A row in trouble gets the command that computes it again, from inside the study's folder."""
+    run = json.loads(row.run)
     if run["status"] != "ok" or run.get("violations"):
-        at = [f"{axis}={json.dumps(value, ensure_ascii=False)}" for axis, value in json.loads(point).items()]
-        run["replay"] = f"{REPLAY} . " + shlex.join([f"learner={learner}", f"n={n}", f"replicate={replicate}", *at])
+        at = [f"{axis}={json.dumps(value, ensure_ascii=False)}" for axis, value in json.loads(row.point).items()]
+        cell = [f"learner={row.learner}", f"n={row.n}", f"replicate={row.replicate}"]
+        run["replay"] = f"{REPLAY} . " + shlex.join([*cell, *at])
     return run
 
 
@@ -86,7 +92,7 @@ def _unnest(cells: pd.DataFrame, tables: Iterator[dict[str, list[Any]]]) -> pd.D
 def summarise(runs: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
     """Mean, standard error and count of each numeric column. A failed row has no values, so is not counted."""
     keys = [*axes, "learner", "n"]
-    quantities = [name for name in runs if name not in {*axes, *CELL, "status", *TEXT_COLUMNS}]
+    quantities = [name for name in runs.select_dtypes("number") if name not in {*axes, *CELL}]
     grouped = runs.astype(dict.fromkeys(quantities, float)).groupby(keys, sort=False)[quantities]
     statistics = {"mean": grouped.mean(), "se": grouped.sem(), "replicates": grouped.count()}
     index = statistics["mean"].index.to_frame(index=False)
@@ -100,8 +106,8 @@ def summarise(runs: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
 def poorly_integrated(runs: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
     """Where the mean integration error is not small beside the mean size of the value."""
     keys, found = [*axes, "learner", "n"], []
-    for quantity in (name.removesuffix(INTEGRATION) for name in runs if name.endswith(INTEGRATION)):
-        sizes = runs[keys].assign(value=runs[quantity].abs(), error=runs[quantity + INTEGRATION])
+    for quantity in (name.removesuffix(INTEGRATION_ERROR) for name in runs if name.endswith(INTEGRATION_ERROR)):
+        sizes = runs[keys].assign(value=runs[quantity].abs(), error=runs[quantity + INTEGRATION_ERROR])
         means = sizes.groupby(keys, sort=False).mean().reset_index().assign(quantity=quantity)
         found.append(means[means["error"] > np.maximum(SMALL_SHARE * means["value"], 1e-14)])
     return pd.concat(found) if found else pd.DataFrame(columns=[*keys, "value", "error", "quantity"])

@@ -1,10 +1,9 @@
-"""The papers' claims, and what a measured curve says of each. Rates are upper bounds: faster decay agrees."""
-
-from dataclasses import dataclass
+"""What a measured curve says of a claim. Rates are upper bounds: faster decay agrees."""
 
 import numpy as np
 
 from mtlsim.analysis.curves import Curve
+from mtlsim.config.claims import Claim
 
 MIN_POINTS = 3
 MIN_REPLICATES = 5
@@ -13,39 +12,7 @@ MIN_REPLICATES = 5
 FLAT = 1 / 3
 
 
-@dataclass(frozen=True)
-class Claim:
-    source: str
-    rate: str
-    name: str  # of the quantity, in a sentence
-    slope: float | None = None  # of a claimed power law
-    negligible: float = 1e-13  # rounding, or the solver's tolerance, explains values up to this
-
-    def __str__(self) -> str:
-        return f"{self.source}: {self.rate}"
-
-
-_LOGARITHMIC = "(log N)^(-s)"
-CLAIMS = {
-    "excess_risk": Claim("Theorem 4", _LOGARITHMIC, "the excess risk"),
-    "worst_task_excess_risk": Claim("Corollary", _LOGARITHMIC, "the worst task's excess risk"),
-    "sample_error": Claim("Lemma 3", "N^(-1/4)", "the sample error |S|", -0.25),
-    "regularization_error": Claim("Lemma 4", _LOGARITHMIC, "the regularization error D", negligible=0),
-    "frequency_error": Claim("Lemma 5", "N^(-3/2)", "the frequency error |F|", -1.5, negligible=0),
-    **{
-        quantity: Claim("Section 3.2.1", "vanishes", f"the {name} the single-task fit", negligible=negligible)
-        for quantity, name, negligible in (
-            ("risk_difference", "absolute difference in risk from", 1e-9),
-            ("disagreement", "sign disagreement with", 1e-7),
-            ("l2_distance", "L2 distance to", 1e-6),
-            ("clipped_l2_distance", "clipped L2 distance to", 1e-6),
-            ("rkhs_distance", "RKHS distance to", 1e-3),
-        )
-    },
-}
-
-
-def judge(curve: Curve, window: slice, claim: Claim, epsilon: float) -> tuple[str, str]:
+def judge(curve: Curve, window: slice, claim: Claim, negligible: float, epsilon: float) -> tuple[str, str]:
     """The verdict, and its reason as the rest of a sentence about the quantity."""
     means, replicates = curve.means[window], int(curve.counts[window].min(initial=len(curve.values)))
     if len(means) < MIN_POINTS:
@@ -55,7 +22,7 @@ def judge(curve: Curve, window: slice, claim: Claim, epsilon: float) -> tuple[st
         )
     if replicates < MIN_REPLICATES:
         return "inconclusive", f"rests on {replicates} replicate(s), and a verdict needs {MIN_REPLICATES}"
-    if (means[-2:] <= claim.negligible).all():
+    if (means[-2:] <= negligible).all():
         return "zero", "is zero at the largest sizes, so it has no rate"
     slope = curve.slope(window)
     if np.isnan(slope.low):

@@ -8,8 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mtlsim.analysis.results import Results
-from mtlsim.analysis.tables import SIGNED
-from mtlsim.analysis.verdicts import CLAIMS
 from mtlsim.report.style import MOST_POINTS, against_n, band, by_point, line_style, panels, point_title, wrapped
 
 TERMS = {
@@ -23,7 +21,7 @@ MOST_PATHS = 30
 
 def mean_curves(results: Results, ax: Axes, point: str, quantity: str) -> pd.DataFrame:
     """Each learner's mean against N. Returns the first learner's rows, to hang a reference slope on."""
-    rows = results.at(results.summary, point, quantity=f"abs_{quantity}" if quantity in SIGNED else quantity)
+    rows = results.at(results.summary, point, quantity=results.quantity(quantity).magnitude)
     for learner, own in rows.groupby("learner", sort=False):
         band(ax, own["n"], own, **line_style(results, learner))
     return rows[rows["learner"].isin(rows["learner"][:1])]
@@ -83,7 +81,7 @@ def decomposition(results: Results) -> Figure:
     }
     figure, cells = _grid(results, TERMS)
     for point, quantity, ax in cells:
-        claim, rows = CLAIMS[quantity], mean_curves(results, ax, point, quantity)
+        claim, rows = results.claim_on(quantity), mean_curves(results, ax, point, quantity)
         lift = {"sample_error": 1.5, "regularization_error": 0.85, "frequency_error": 0.3}[quantity]
         reference(ax, rows, claim.slope, f"{claim.source}\n{guides[quantity]}", lift)
     return figure
@@ -102,7 +100,9 @@ def paths(results: Results) -> Figure:
         for learner in rows["learner"][:1]:
             own = rows[(rows["learner"] == learner) & (rows["replicate"] < MOST_PATHS)]
             table = own.pivot(index="n", columns="replicate", values=quantity).abs()
-            table = table.mul(table.index.to_numpy(float) ** -(CLAIMS[quantity].slope or 0), axis=0).where(table > 0)
+            table = table.mul(table.index.to_numpy(float) ** -(results.claim_on(quantity).slope or 0), axis=0).where(
+                table > 0
+            )
             style = line_style(results, learner)
             ax.plot(table.index, table, color=style["color"], alpha=0.35, linewidth=0.5)
             ax.plot([], [], color=style["color"], linewidth=0.5, label=f"{style['label']}: one replicate")
@@ -122,6 +122,6 @@ def local_slopes(results: Results) -> Figure:
             ax.plot(middle, own["slope"], **style)
             ax.fill_between(middle, own["low"], own["high"], color=style["color"], alpha=0.2, linewidth=0)
         ax.axhline(0, color="0.6", linewidth=0.6)
-        if (claimed := CLAIMS[quantity].slope) is not None:
+        if (claimed := results.claim_on(quantity).slope) is not None:
             ax.axhline(claimed, color="0.3", linestyle="--", linewidth=0.8, label="claimed slope")
     return figure

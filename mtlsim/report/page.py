@@ -11,7 +11,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ruamel.yaml import YAML
 
 from mtlsim.analysis.results import Results
-from mtlsim.analysis.verdicts import CLAIMS
 from mtlsim.report.wording import cautions, crossover_sentences, verdict_sentence
 
 MOST_ROWS = 600
@@ -33,11 +32,12 @@ def render_page(results: Results, figures: Mapping[Path, str]) -> str:
     rates, axes = results.rates, results.axes
     verdicts = [
         (
-            CLAIMS[quantity],
+            claim,
+            results.quantity(claim.quantity).in_words,
             [(rate["verdict"], verdict_sentence(results, rate)) for rate in rows[:MOST_ROWS].to_dict("records")],
         )
-        for quantity in CLAIMS
-        if len(rows := rates[rates["quantity"] == quantity])
+        for claim in results.declared_claims.values()
+        if len(rows := rates[rates["quantity"] == claim.quantity])
     ]
     tables = {
         "Rates (rates.csv)": rates[[*axes, *RATE_COLUMNS]],
@@ -45,7 +45,7 @@ def render_page(results: Results, figures: Mapping[Path, str]) -> str:
             [*axes, "learner", "task", "slope", "low", "high", "verdict"]
         ],
         "Paired differences (differences.csv)": results.differences,
-        "Excess risk (summary.csv)": results.summary[results.summary["quantity"] == "excess_risk"],
+        "Excess risk (summary.csv)": results.summary[results.summary["quantity"] == results.main_quantity.name],
     }
     environment = Environment(loader=PackageLoader("mtlsim.report", "."), autoescape=True, undefined=StrictUndefined)
     return environment.get_template("page.html.jinja").render(

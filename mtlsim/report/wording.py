@@ -9,7 +9,6 @@ import pandas as pd
 
 from mtlsim.analysis.results import Results
 from mtlsim.analysis.tables import REPLAY, SMALL_SHARE, poorly_integrated
-from mtlsim.analysis.verdicts import CLAIMS
 
 
 def where(results: Results, row: Any) -> str:
@@ -20,10 +19,9 @@ def where(results: Results, row: Any) -> str:
 
 def verdict_sentence(results: Results, rate: Any) -> str:
     span = "" if pd.isna(rate["n_from"]) else f" from N = {int(rate['n_from']):,} to {int(rate['n_to']):,}"
+    name = results.quantity(rate["quantity"]).in_words
     caveat = "" if rate["stable"] else " Starting the window one size earlier or later changes this verdict."
-    return (
-        f"{where(results, rate)}:{span}{',' if span else ''} {CLAIMS[rate['quantity']].name} {rate['reason']}.{caveat}"
-    )
+    return f"{where(results, rate)}:{span}{',' if span else ''} {name} {rate['reason']}.{caveat}"
 
 
 def crossover_sentences(results: Results) -> Iterator[str]:

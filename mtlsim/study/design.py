@@ -24,6 +24,11 @@ class Setting(Section):
     resolution: float
     shared: dict[str, Any]
 
+    @property
+    def scoring(self) -> str:
+        """How a fit is scored, which decides the measures that apply."""
+        return "integration"
+
     def build(self) -> Family:
         """The family, with integration rules that each process computes once."""
         return _family(self.family.model_dump_json(), self.resolution)

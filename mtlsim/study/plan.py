@@ -13,7 +13,8 @@ from mtlsim.config.schema import StudyConfig, Sweep
 from mtlsim.study import learners
 from mtlsim.study.cell import Cell
 from mtlsim.study.design import Learner, Setting, point_key
-from mtlsim.study.estimators import find_class, pack_class
+from mtlsim.study.estimators import find_class
+from mtlsim.usercode import pack
 from mtlsim.validation import ConfigError, at_key, parse, suggest
 
 SHARED = {"kernel", "lambda1", "lambda2", "coupling", "graph", "solver", "tol"}
@@ -63,7 +64,7 @@ class Plan:
 
     def pending(self, done: Mapping[tuple[str, int, int], set[str]]) -> Iterator[Cell]:
         """The cells that lack a learner, smallest N first within each point."""
-        packed = cache(lambda name: pack_class(find_class(name, self.request.files.folders)))
+        packed = cache(lambda name: pack(name, find_class(name, self.request.files.folders)))
         sweep = self.config.sweep
         for index, point in enumerate(self.points):
             key, classes = (

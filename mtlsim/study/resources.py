@@ -17,7 +17,8 @@ from mtlsim.solvers.auto import PROBE_POINTS, dual_cost, lowrank_cost
 from mtlsim.solvers.features import factorise
 from mtlsim.solvers.lowrank import rank_limit
 from mtlsim.study.cell import Cell, run_cell
-from mtlsim.study.estimators import BUILT_IN, resolve
+from mtlsim.study.estimators import resolve
+from mtlsim.study.kinds import kind_of
 from mtlsim.study.plan import Plan, Point
 from mtlsim.validation import ConfigError
 
@@ -135,7 +136,7 @@ def _rank(point: Point, n: int) -> int:
     rng, kernels = np.random.default_rng(0), set()
     X = np.concatenate([family.tasks[t].sample(PROBE_POINTS // 4, rng)[0] for t in (0, len(family) - 1)])
     for spec in point.learners.values():
-        if spec.estimator in BUILT_IN:
+        if "kernel" in kind_of(spec.estimator).inherits:
             params = resolve(spec.params, max(n, 1), point.tasks, point.dim)
             kernels.add(
                 Kernel(

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mtlsim.study.cell import CellResult
 from mtlsim.study.design import Learner, Setting
+from mtlsim.study.rows import CellResult, StoredRow
 from mtlsim.validation import ConfigError
 
 FORMAT_VERSION = 1
@@ -79,13 +79,10 @@ class Store:
         """The points and learners that have a row worth protecting."""
         return set(self.connection.execute("SELECT DISTINCT point, learner FROM results WHERE status != 'failed'"))
 
-    def rows(self) -> list[tuple[Any, ...]]:
-        """point, learner, n, replicate, seconds, and the JSON of run, tasks and orders.
-
-        They are fetched at once, so that a reader holds up a running study only briefly.
-        """
+    def rows(self) -> list[StoredRow]:
+        """They are fetched at once, so that a reader holds up a running study only briefly."""
         query = "SELECT point, learner, n, replicate, seconds, run, tasks, orders FROM results"
-        return self.connection.execute(query).fetchall()
+        return [StoredRow(*fields) for fields in self.connection.execute(query).fetchall()]
 
     def pictures(self) -> dict[tuple[str, str, int], bytes]:
         query = "SELECT point, learner, n, picture FROM results WHERE picture IS NOT NULL"

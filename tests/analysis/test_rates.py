@@ -8,7 +8,9 @@ from mtlsim.analysis.comparisons import crossovers, paired_differences
 from mtlsim.analysis.curves import Curve, fit_floor
 from mtlsim.analysis.rates import rate_tables
 from mtlsim.analysis.tables import summarise
+from mtlsim.config.claims import built_in_claims
 from mtlsim.config.schema import Analysis
+from mtlsim.study.measuring import built_in_measures, quantities_of
 
 SIZES = 2 ** np.arange(5, 17)
 UPPER = slice(6, 12)
@@ -28,7 +30,8 @@ def runs_of(values, quantity, sizes=SIZES, learner="a"):
 def rate_of(means, quantity="excess_risk", replicates=30, noise=0.1, **options):
     scatter = np.exp(noise * walks(np.random.default_rng(0), replicates))[:, : len(means)]
     values = means * scatter / scatter.mean(axis=0)  # the means are exact, and only the intervals are random
-    return rate_tables(runs_of(values, quantity, SIZES[: len(means)]), [], Analysis(**options))["rates"].iloc[0]
+    runs, quantities = runs_of(values, quantity, SIZES[: len(means)]), quantities_of(built_in_measures("integration"))
+    return rate_tables(runs, [], Analysis(**options), built_in_claims(), quantities)["rates"].iloc[0]
 
 
 @pytest.mark.parametrize("replicates", [5, 8, 30])
@@ -96,7 +99,7 @@ def test_paired_differences_match_a_paired_t_test():
     other = base + [-0.1, -0.05, 0, 0.1] + 0.01 * stats.zscore(rng.normal(size=(12, 4)))
     other[0, 0] = np.nan
     runs = pd.concat([runs_of(base, "excess_risk", SIZES[:4], "b"), runs_of(other, "excess_risk", SIZES[:4], "z")])
-    table = paired_differences(runs, [], ["n"], "b")
+    table = paired_differences(runs, [], ["n"], "b", "excess_risk")
     interval = stats.ttest_rel(other[1:, 0], base[1:, 0]).confidence_interval()
     assert table.loc[0, ["low", "high", "replicates"]].tolist() == pytest.approx([*interval, 11])
     assert crossovers(table, []).iloc[0].tolist() == ["z", "b", 64, 128, 256]

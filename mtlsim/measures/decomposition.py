@@ -1,0 +1,48 @@
+"""Chen and Gao's Lemma 2, and the statements that every multi-task fit must satisfy."""
+
+from typing import Any
+
+from mtlsim.measures.risk import excess_parts
+from mtlsim.study.fitted import FittedCell
+from mtlsim.study.measuring import measure
+from mtlsim.study.quantities import Quantity
+from mtlsim.theory.decomposition import FitTerms
+
+
+@measure(
+    Quantity("sample_error", "sample error $|S|$", "the sample error |S|", signed=True, position=4),
+    Quantity(
+        "regularization_error",
+        "regularization error $D$",
+        "the regularization error D",
+        negligible=0,
+        random=False,
+        position=5,
+    ),
+    Quantity(
+        "frequency_error", "frequency error $|F|$", "the frequency error |F|", signed=True, negligible=0, position=6
+    ),
+    Quantity("sample_error_fit", "the fit's half of $S$"),
+    Quantity("sample_error_population", "$f^H$'s half of $S$"),
+    Quantity("frequency_error_printed", "$F$ as printed"),
+    Quantity("optimization_gain", "optimization gain $G$"),
+    Quantity("fit_penalty", r"penalty $\Omega_q(f^z)/N$"),
+    Quantity("population_penalty", r"penalty $\Omega_p(f^H)$", random=False),
+    Quantity("population_gap", "duality gap of $f^H$", random=False),
+    Quantity("identity_residual", "residual of the identity"),
+    applies=lambda spec: spec.estimator == "multitask",
+    scoring="integration",
+    needs_sample=False,
+)
+def decomposition(cell: FittedCell) -> dict[str, Any]:
+    """Every term of the identity or, where nothing is trained, the two that need no fit."""
+    if not cell.trained:
+        population = cell.population()
+        return {"gap": population.model.gap_, **population.terms(cell.counts / cell.N)}
+    sample, terms = cell.sample, {}
+    fit = FitTerms(cell.model, sample.X, sample.y, sample.task, len(cell.p))
+    if cell.spec.decomposition:
+        excess_hinge, bayes_hinge = cell.p @ cell.once(excess_parts)[1], 2 * cell.p @ cell.family.bayes_parts
+        terms = fit.decompose(cell.population(), excess_hinge, bayes_hinge)
+    cell.violates(fit.violations(terms.get("optimization_gain")))
+    return terms

@@ -1,0 +1,166 @@
+"""What a measure is given: one learner's fit in one cell, and the truth behind it."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mtlsim.arrays import Array
+from mtlsim.families import Family, Task
+from mtlsim.study.design import Learner, Setting
+from mtlsim.study.estimators import resolve
+from mtlsim.study.fitting import Fit, Fitter
+from mtlsim.study.kinds import kind_of
+from mtlsim.study.rows import Row
+from mtlsim.study.sampling import Sample
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What all the learners of a cell share. Where nothing is trained, there is no fitter and so no sample."""
+
+    setting: Setting
+    n: int
+    replicate: int
+    family: Family
+    p: Array
+    counts: Array
+    fitter: Fitter | None
+
+
+@dataclass
+class FittedCell:
+    """The argument of a measure.
+
+    Attributes
+    ----------
+    model : estimator
+        The fitted learner; under `fit: per_task`, a list with one for each task.
+    functions : list of callable
+        For each task, the fitted function of an array of points, whose sign is the prediction.
+    sample : Sample
+        The training data `X`, `y` (±1) and `task` (from 0).
+    tasks : list of Task
+        The true tasks, each with its `params`, `posterior(X)` and `sample(size, rng)`.
+    n, N, replicate : int
+        The value from `sweep.n`, the total number of points, and the replicate.
+    p, counts : ndarray
+        Each task's weight in the risk, and its number of points.
+    learner : str
+        The learner's name in the study.
+    params : dict
+        The parameters that it was fitted with.
+    """
+
+    draw: Draw
+    spec: Learner
+    estimator: Any
+    row: Row
+    _remembered: dict[Callable[..., Any], Any] = field(default_factory=dict)
+
+    @property
+    def learner(self) -> str:
+        return self.row.learner
+
+    @property
+    def n(self) -> int:
+        return self.draw.n
+
+    @property
+    def N(self) -> int:
+        return int(self.draw.counts.sum())
+
+    @property
+    def replicate(self) -> int:
+        return self.draw.replicate
+
+    @property
+    def family(self) -> Family:
+        return self.draw.family
+
+    @property
+    def tasks(self) -> list[Task]:
+        return self.family.tasks
+
+    @property
+    def p(self) -> Array:
+        return self.draw.p
+
+    @property
+    def counts(self) -> Array:
+        return self.draw.counts
+
+    @property
+    def trained(self) -> bool:
+        """False under `sweep=population` and beyond the last sampled N, where there is no sample and no fit."""
+        return self.draw.fitter is not None
+
+    @property
+    def fitter(self) -> Fitter:
+        """Fits further learners to the same sample."""
+        if self.draw.fitter is None:
+            raise ValueError("nothing is trained here, so there is no sample")
+        return self.draw.fitter
+
+    @property
+    def sample(self) -> Sample:
+        return self.fitter.sample
+
+    @cached_property
+    def fit(self) -> Fit:
+        return self.fitter.learner(self.estimator, self.spec)
+
+    @property
+    def model(self) -> Any:
+        return self.fit.model if self.trained else self.population().model
+
+    @property
+    def functions(self) -> list[Callable[[Array], Array]]:
+        return [partial(self.function, t) for t in range(len(self.p))]
+
+    def function(self, t: int, X: Array) -> Array:
+        """Task t's fitted function at these points."""
+        return self.fit.values(np.asarray(X, float), t)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        if self.trained:
+            return self.fit.params
+        return resolve(self.spec.params, self.n, len(self.family), self.family.dim)
+
+    def population(self) -> Any:
+        """The solution of the learner's own problem with the distribution in place of the sample."""
+        params = self.params | ({"gamma": self.fit.functions.kernel.gamma} if self.trained else {})
+        found = _population(self.spec.estimator, self.family, json.dumps(params), self.N, tuple(self.p))
+        self.require(found.converged, "the population minimiser stopped short of its tolerance")
+        return found
+
+    def once(self, compute: Callable[["FittedCell"], T]) -> T:
+        """`compute(cell)`, remembered, so that measures can share costly work."""
+        if compute not in self._remembered:
+            self._remembered[compute] = compute(self)
+        return self._remembered[compute]
+
+    def require(self, converged: bool, message: str) -> None:
+        """Mark the row as unconverged, with this message, unless `converged`."""
+        if not converged:
+            self.row.run["status"] = "unconverged"
+            self.row.say(message)
+
+    def violates(self, checks: Iterable[str]) -> None:
+        """Record the names of statements that must hold of every fit, and fail for this one."""
+        self.row.run["violations"] = " ".join([*self.row.run.get("violations", "").split(), *checks])
+
+
+@lru_cache(maxsize=16)
+def _population(estimator: str, family: Family, params: str, total: int, p: tuple[float, ...]) -> Any:
+    """It is the same for every replicate with these tasks and frequencies."""
+    solve = kind_of(estimator).population
+    if solve is None:
+        raise ValueError(f"{estimator} declares no population problem")
+    return solve(family, np.array(p), total, json.loads(params))

@@ -1,0 +1,60 @@
+"""The built-in learners as a study sees them. Each module here declares one `Kind`, with a file in conf/learner/."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from mtlsim.arrays import Array
+from mtlsim.config.schema import LearnerSection, StudyConfig, Tuning
+from mtlsim.families import Family
+from mtlsim.usercode import declared_in
+from mtlsim.validation import ConfigError
+
+Params = dict[str, Any]
+KERNEL = ("kernel", "gamma", "constant")
+SOLVER = ("solver", "tol")
+PENALTIES = ("lambda1", "lambda2")
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What a study needs to know of an estimator, beyond scikit-learn's interface."""
+
+    name: str  # the value of `estimator` in a learner's definition
+    estimator: Any
+    rank: int  # its place in tables and legends
+    inherits: tuple[str, ...] = ()  # the parameters that it takes from the top level of a config
+    # Its candidates under `tuning`, from its parameters (defaults included) and the number of tasks.
+    grid: Callable[[Params, Tuning, int], list[Params]] | None = None
+    # The fields of its stored `Learner` that switch measures on.
+    options: Callable[[StudyConfig, LearnerSection], Params] | None = None
+    # Refuses, given the number of tasks, parameters that the estimator would take but a study cannot.
+    check: Callable[[Params, LearnerSection, int], None] | None = None
+    # Its own problem for a family, p and N, with the distribution in place of the sample. The result has
+    # `model` and `converged`.
+    population: Callable[[Family, Array, int, Params], Any] | None = None
+
+
+@cache
+def built_in_kinds() -> dict[str, Kind]:
+    """By name, in the order of their ranks."""
+    return {kind.name: kind for kind in sorted(declared_in(__name__, Kind), key=lambda kind: kind.rank)}
+
+
+def kind_of(estimator: str) -> Kind:
+    """The built-in of this name. An estimator that is named by its dotted path declares nothing."""
+    return built_in_kinds().get(estimator) or Kind(estimator, None, len(built_in_kinds()))
+
+
+def scaled(params: Params, key: str, factor: float) -> float | str:
+    """A parameter, which may be a formula, times a factor."""
+    value = params[key]
+    if not isinstance(value, str | int | float):
+        raise ConfigError("must be one number when tuning is on", f"params.{key}")
+    return f"({value}) * {factor}" if isinstance(value, str) else value * factor
+
+
+def scaled_penalties(params: Params, tuning: Tuning, tasks: int) -> list[Params]:
+    """Both λ at each of the common scales, which varies the cost and never the share."""
+    return [{key: scaled(params, key, scale) for key in PENALTIES} for scale in tuning.scales]

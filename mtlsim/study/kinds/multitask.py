@@ -1,0 +1,43 @@
+"""Chen and Gao's multi-task SVM."""
+
+import numpy as np
+
+from mtlsim.arrays import Array
+from mtlsim.config.schema import LearnerSection, StudyConfig
+from mtlsim.families import Family
+from mtlsim.learners import MultiTaskSVC
+from mtlsim.learners.joint import edges_between
+from mtlsim.study.kinds import KERNEL, PENALTIES, SOLVER, Kind, Params, scaled_penalties
+from mtlsim.theory.population import Population, minimise_population
+from mtlsim.validation import ConfigError, at_key
+
+
+def _options(config: StudyConfig, section: LearnerSection) -> Params:
+    return {
+        "decomposition": config.decomposition or not config.sweep.train,
+        "interaction": config.interaction and config.sweep.train,
+    }
+
+
+def _check(params: Params, section: LearnerSection, tasks: int) -> None:
+    if (graph := params.get("graph")) is not None:
+        with at_key("graph"):
+            if len(graph) != tasks or any(not isinstance(row, list) or len(row) != tasks for row in graph):
+                raise ConfigError(f"must be a {tasks} × {tasks} matrix, with a row for each task")
+            edges_between(graph, np.arange(tasks))
+
+
+def _population(family: Family, p: Array, total: int, params: Params) -> Population:
+    return minimise_population(family, p, total, MultiTaskSVC(**params))
+
+
+KIND = Kind(
+    "multitask",
+    MultiTaskSVC,
+    rank=0,
+    inherits=(*KERNEL, *SOLVER, *PENALTIES, "coupling", "graph"),
+    grid=scaled_penalties,
+    options=_options,
+    check=_check,
+    population=_population,
+)

@@ -1,0 +1,6 @@
+"""One SVM for all the tasks' data."""
+
+from mtlsim.learners import PooledSVC
+from mtlsim.study.kinds import KERNEL, PENALTIES, SOLVER, Kind, scaled_penalties
+
+KIND = Kind("pooled", PooledSVC, rank=2, inherits=(*KERNEL, *SOLVER, *PENALTIES), grid=scaled_penalties)

@@ -1,0 +1,6 @@
+"""The multi-task SVM with the transfer removed."""
+
+from mtlsim.learners import SingleTaskSVC
+from mtlsim.study.kinds import KERNEL, PENALTIES, SOLVER, Kind, scaled_penalties
+
+KIND = Kind("single", SingleTaskSVC, rank=1, inherits=(*KERNEL, *SOLVER, *PENALTIES), grid=scaled_penalties)

@@ -1,0 +1,77 @@
+"""What a measure declares about each column that it fills."""
+
+from dataclasses import dataclass
+
+INTEGRATION_ERROR = "_integration_error"
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A column of runs.csv. Its integration error, if it has one, is the column `<name>_integration_error`.
+
+    Parameters
+    ----------
+    name : str
+        The column's name.
+    label : str
+        For the axis of a figure; mathematics goes between dollar signs.
+    phrase : str
+        For the middle of a sentence, such as "the excess risk".
+    signed : bool
+        Whether it takes both signs. Its rate is then that of its absolute value, the column `abs_<name>`.
+    negligible : float
+        Rounding, or a solver's tolerance, explains values up to this.
+    random : bool
+        False if it does not depend on the sample.
+    higher_is_better : bool
+        True for a score, and False for an error.
+    text : bool
+        True for words, which get no summary.
+    by_task : bool
+        Whether tasks.csv has it too.
+    position : int, optional
+        Its place among the leading columns, which the tables have even when they are empty.
+    compared : int, optional
+        Learners are compared on the measured quantity for which this is highest.
+    slopes : bool
+        Whether rates.csv gives its slope even if no claim names it.
+    population : str, optional
+        The column that holds its value when the sample is replaced by the distribution.
+    floor : str, optional
+        The column that holds a computed limit, below which it cannot fall at any N.
+    """
+
+    name: str
+    label: str = ""
+    phrase: str = ""
+    signed: bool = False
+    negligible: float = 1e-13
+    random: bool = True
+    higher_is_better: bool = False
+    text: bool = False
+    by_task: bool = False
+    position: int | None = None
+    compared: int | None = None
+    slopes: bool = False
+    population: str | None = None
+    floor: str | None = None
+
+    @property
+    def error(self) -> str:
+        """The name of its integration error's column."""
+        return self.name + INTEGRATION_ERROR
+
+    @property
+    def magnitude(self) -> str:
+        """The column whose decay is measured."""
+        return f"abs_{self.name}" if self.signed else self.name
+
+    @property
+    def axis_label(self) -> str:
+        """Its label, or else its name in words."""
+        return self.label or self.name.replace("_", " ")
+
+    @property
+    def in_words(self) -> str:
+        """Its phrase, or else its name."""
+        return self.phrase or self.name

@@ -1,0 +1,44 @@
+"""The records that cells produce and the store keeps."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Row:
+    """One learner's result in one cell. `tasks` and `orders` are tables, as columns."""
+
+    learner: str
+    run: dict[str, Any] = field(default_factory=lambda: {"status": "ok"})
+    tasks: dict[str, list[Any]] = field(default_factory=dict)
+    orders: dict[str, list[Any]] = field(default_factory=dict)
+    picture: bytes | None = None
+    seconds: float = 0.0
+
+    def say(self, message: str) -> None:
+        """Add to the row's `message`, on one line and once."""
+        message, earlier = " ".join(message.split())[:1000], self.run.get("message", "")
+        if message not in earlier:
+            self.run["message"] = f"{earlier}; {message}" if earlier else message
+
+
+@dataclass(frozen=True)
+class CellResult:
+    point: str
+    n: int
+    replicate: int
+    rows: list[Row]
+
+
+@dataclass(frozen=True)
+class StoredRow:
+    """A row as it is read back. Its tables are still JSON, which takes far less memory."""
+
+    point: str
+    learner: str
+    n: int
+    replicate: int
+    seconds: float
+    run: str
+    tasks: str
+    orders: str
