@@ -3,31 +3,52 @@
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Discriminator, Field, PlainValidator, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, PlainValidator, Tag, model_validator
 
 from mtlsim.arrays import Array
-from mtlsim.validation import MAX_TASKS, ConfigError, Count, Section, Seed, at_key, suggest, to_number
+from mtlsim.families.scope import OrFormula, names_in, settle
+from mtlsim.families.spec import Context, task_generator
+from mtlsim.formula import number_or_formula
+from mtlsim.validation import MAX_TASKS, ConfigError, Count, Number, Section, Seed, at_key, parse, suggest
+
+TaskCount = OrFormula[Annotated[Count, Field(le=MAX_TASKS)]]
+Spread = OrFormula[Annotated[Number, Field(ge=0)]]
 
 
-def _numeric(value: Any) -> float | list[float]:
-    return [to_number(entry) for entry in value] if isinstance(value, list) else to_number(value)
-
-
-def _spread(value: Any) -> float | dict[str, float]:
-    spread = {key: to_number(sd) for key, sd in value.items()} if isinstance(value, dict) else to_number(value)
-    if min(spread.values() if isinstance(spread, dict) else [spread], default=0) < 0:
-        raise ValueError("must not be negative")
-    return spread
+def _numeric(value: Any) -> Any:
+    return [number_or_formula(entry) for entry in value] if isinstance(value, list) else number_or_formula(value)
 
 
 Parameters = dict[str, Annotated[Any, PlainValidator(_numeric)]]
 
 
+def parsed_directly(name: str, rule: type[Section]) -> BeforeValidator:
+    """For a rule with a key of its own name. In a union, pydantic would place every error under that name."""
+    return BeforeValidator(
+        lambda data: parse(rule, data) if isinstance(data, dict) and data.get("rule") == name else data
+    )
+
+
+def list_or_rule(tasks: Any) -> str:
+    """The tag of a union between a list and the rules that generate one."""
+    return "<rule>" if isinstance(tasks, dict | Section) else "<list>"
+
+
 class _Rule(Section):
-    count: Annotated[Count, Field(le=MAX_TASKS)]
+    count: TaskCount
     outliers: list[dict[str, Any]] = Field(default=[])
 
-    def generate(self) -> list[dict[str, Array]]:
+    @property
+    def own_keys(self) -> list[str]:
+        """The keys that the rule itself works out. Outliers are tasks, whose formulas the family works out."""
+        return [key for key, _ in self if key not in ("rule", "outliers")]
+
+    def templates(self) -> list[dict[str, Any]]:
+        """Settings with the same keys as the generated tasks have."""
+        raise NotImplementedError
+
+    def generate(self, draw: int | None) -> list[dict[str, Array]]:
+        """The tasks' parameters, once the rule's formulas are settled."""
         raise NotImplementedError
 
 
@@ -51,7 +72,10 @@ class Spaced(_Rule):
                 raise ConfigError("must have as many entries as in `first`", f"{end}.{key}")
         return self
 
-    def generate(self) -> list[dict[str, Array]]:
+    def templates(self) -> list[dict[str, Any]]:
+        return [self.first]
+
+    def generate(self, draw: int | None) -> list[dict[str, Array]]:
         steps = self.step or {
             key: np.subtract(last, self.first[key]) / max(self.count - 1, 1) for key, last in (self.last or {}).items()
         }
@@ -64,15 +88,19 @@ class Spaced(_Rule):
 class _Scattered(_Rule):
     """Normal scatter around centres. The draws are fixed by `seed`, and a larger count only adds tasks."""
 
-    spread: Annotated[Any, PlainValidator(_spread)]
+    spread: Annotated[
+        Annotated[dict[str, Spread], Tag("<each>")] | Annotated[Spread, Tag("<all>")],
+        Discriminator(lambda spread: "<each>" if isinstance(spread, dict) else "<all>"),
+    ]
     seed: Seed = 0
 
-    def _around(self, centres: list[dict[str, Any]]) -> list[dict[str, Array]]:
+    def generate(self, draw: int | None) -> list[dict[str, Array]]:
+        centres = self.templates()
         known = {key for centre in centres for key in centre}
         spread = self.spread if isinstance(self.spread, dict) else dict.fromkeys(known, self.spread)
         for key in spread.keys() - known:
             raise ConfigError(f"is not a parameter of the tasks; {suggest(key, known)}", f"spread.{key}")
-        rng = np.random.default_rng(self.seed)
+        rng = task_generator(self.seed, draw)
         return [
             {
                 key: value + spread.get(key, 0) * rng.standard_normal(np.shape(value))
@@ -83,11 +111,13 @@ class _Scattered(_Rule):
 
 
 class Prototype(_Scattered):
+    """Tasks scatter around one prototype."""
+
     rule: Literal["prototype"]
     prototype: Parameters
 
-    def generate(self) -> list[dict[str, Array]]:
-        return self._around([self.prototype])
+    def templates(self) -> list[dict[str, Any]]:
+        return [self.prototype]
 
 
 class Clusters(_Scattered):
@@ -96,24 +126,39 @@ class Clusters(_Scattered):
     rule: Literal["clusters"]
     centres: Annotated[list[Parameters], Field(min_length=1)]
 
-    def generate(self) -> list[dict[str, Array]]:
-        return self._around(self.centres)
+    def templates(self) -> list[dict[str, Any]]:
+        return self.centres
 
 
 Tasks = Annotated[
     Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_TASKS), Tag("<list>")]
     | Annotated[Spaced | Prototype | Clusters, Field(discriminator="rule"), Tag("<rule>")],
-    Discriminator(lambda value: "<rule>" if isinstance(value, dict | _Rule) else "<list>"),
+    Discriminator(list_or_rule),
+    parsed_directly("prototype", Prototype),
 ]
 
 
-def expand(tasks: list[dict[str, Any]] | _Rule) -> list[tuple[str, dict[str, Any]]]:
+def are_random(tasks: list[dict[str, Any]] | _Rule) -> bool:
+    """Whether a random rule gives these tasks."""
+    return isinstance(tasks, _Scattered)
+
+
+def outline(tasks: list[dict[str, Any]] | _Rule) -> tuple[set[str], list[dict[str, Any]]]:
+    """Before any variable is known: the names in a rule's formulas, and the settings of each sort of task."""
+    if isinstance(tasks, list):
+        return set(), tasks
+    generated = [dict.fromkeys(template, 0.0) for template in tasks.templates()]
+    return names_in([getattr(tasks, key) for key in tasks.own_keys]), generated + tasks.outliers
+
+
+def expand(tasks: list[dict[str, Any]] | _Rule, context: Context) -> list[tuple[str, dict[str, Any]]]:
     """Each task's settings, with the config key to blame for them."""
     if isinstance(tasks, list):
         return [(f"tasks.{t}", task) for t, task in enumerate(tasks)]
-    if tasks.count + len(tasks.outliers) > MAX_TASKS:
-        raise ConfigError(f"with the outliers, this is past the limit of {MAX_TASKS:,} tasks", "tasks.count")
     with at_key("tasks"):
-        generated = [{key: np.asarray(value).tolist() for key, value in task.items()} for task in tasks.generate()]
-    outliers = [(f"tasks.outliers.{k}", task) for k, task in enumerate(tasks.outliers)]
-    return [("tasks", task) for task in generated] + outliers
+        rule = settle(tasks, context.names, *tasks.own_keys)
+        if rule.count + len(rule.outliers) > MAX_TASKS:
+            raise ConfigError(f"with the outliers, this is past the limit of {MAX_TASKS:,} tasks", "count")
+        drawn = rule.generate(context.draw)
+    generated = [("tasks", {key: np.asarray(value).tolist() for key, value in task.items()}) for task in drawn]
+    return generated + [(f"tasks.outliers.{k}", task) for k, task in enumerate(rule.outliers)]

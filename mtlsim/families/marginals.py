@@ -1,18 +1,20 @@
 """Distributions of x for `posterior` families. Their numbers may be formulas in a task's parameters."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field
-from scipy import special
+from scipy import linalg, special
 
 from mtlsim.arrays import Array
+from mtlsim.families.scope import Names, OrFormula, names_in, read_points, settle
 from mtlsim.families.task import Chart, normal_chart
-from mtlsim.formula import NumberOrFormula, evaluate
-from mtlsim.validation import MAX_DIMENSION, ConfigError, Dimension, Section, at_key, listed, to_number
+from mtlsim.formula import NumberOrFormula, evaluate, formula, number_or_formula
+from mtlsim.validation import MAX_DIMENSION, ConfigError, Count, Dimension, Section, at_key, listed
 
+MAX_ATOMS = 100_000
 TINY = 1e-300  # keeps a uniform draw of exactly 0 from mapping to −∞
 
 
@@ -22,21 +24,30 @@ Vector = Annotated[list[NumberOrFormula], BeforeValidator(listed), Field(min_len
 
 @dataclass(frozen=True)
 class Marginal:
+    """A distribution of x. It has a chart and a density, or else atoms with their probabilities."""
+
     quantile: Callable[[Array], Array]
-    chart: Chart
     window: Array
+    chart: Chart | None = None
+    log_density: Callable[[Array], Array] | None = None
+    atoms: tuple[Array, Array] | None = None
 
 
-def covariance_root(cov: Any, dim: int) -> Array:
-    """The Cholesky factor of a variance, a diagonal or a matrix."""
+def covariance_root(cov: Any, dim: int, names: Names) -> Array:
+    """The Cholesky factor of a matrix or, for a variance or a diagonal, the standard deviations."""
+    entries = np.array(cov, dtype=object)
     try:
-        matrix = np.vectorize(to_number, otypes=[float])(np.array(cov, dtype=object))
+        matrix = np.vectorize(lambda entry: evaluate(number_or_formula(entry), names), otypes=[float])(entries)
+    except ConfigError as error:
+        raise error.under("cov") from None
     except ValueError as error:
         raise ConfigError(f"every entry {error}", "cov") from None
     if matrix.shape not in ((), (dim,), (dim, dim)):
         raise ConfigError(f"must be a variance, {dim} variances or a {dim} × {dim} matrix", "cov")
     if matrix.ndim < 2:
-        matrix = np.eye(dim) * matrix
+        if matrix.min() <= 0:
+            raise ConfigError("the covariance is not positive definite", "cov")
+        return np.sqrt(np.broadcast_to(matrix, dim))
     if not np.allclose(matrix, matrix.T, atol=0):
         raise ConfigError("the covariance is not symmetric", "cov")
     scale = np.sqrt(np.abs(matrix.diagonal()))
@@ -46,9 +57,20 @@ def covariance_root(cov: Any, dim: int) -> Array:
 
 
 class _Spec(Section):
-    dim: Dimension | None = None
+    dim: OrFormula[Dimension] | None = None
 
-    def _vectors(self, names: Mapping[str, float], *keys: str, dim: int = 1) -> list[Array]:
+    def names(self) -> set[str]:
+        """The names that the marginal's formulas need."""
+        return names_in(self)
+
+    def build(self, names: Names) -> Marginal:
+        """The distribution, given a task's parameters and the study's variables."""
+        return settle(self, names, "dim")._build(names)
+
+    def _build(self, names: Names) -> Marginal:
+        raise NotImplementedError
+
+    def _vectors(self, names: Names, *keys: str, dim: int = 1) -> list[Array]:
         dim = self.dim or max(dim, *(len(getattr(self, key)) for key in keys))
         vectors = []
         for key in keys:
@@ -73,47 +95,49 @@ def _positive(values: Array, key: str) -> Array:
 
 
 class Uniform(_Spec):
+    """Uniform on a box."""
+
     kind: Literal["uniform"]
     low: Vector
     high: Vector
 
-    def build(self, names: Mapping[str, float]) -> Marginal:
+    def _build(self, names: Names) -> Marginal:
         low, high = self._vectors(names, "low", "high")
 
         def quantile(u: Array) -> Array:
             return low + (high - low) * u
 
-        return Marginal(quantile, lambda s: (quantile(s), np.ones(len(s))), _box(low, high))
+        def log_density(X: Array) -> Array:
+            return np.where(((low <= X) & (high >= X)).all(axis=1), -np.log(high - low).sum(), -np.inf)
+
+        return Marginal(quantile, _box(low, high), lambda s: (quantile(s), np.ones(len(s))), log_density)
 
 
 class Normal(_Spec):
+    """Normal, with standard deviations or a covariance."""
+
     kind: Literal["normal"]
     mean: Vector = Field(default=[0.0])
     sd: Vector = Field(default=[1.0])
     cov: Any = None
 
-    def build(self, names: Mapping[str, float]) -> Marginal:
+    def _build(self, names: Names) -> Marginal:
         mean, sd = self._vectors(names, "mean", "sd", dim=len(self.cov) if isinstance(self.cov, list) else 1)
         if self.cov is not None and self.sd != [1.0]:
             raise ConfigError("give either sd or cov, not both", "cov")
-        root = np.diag(_positive(sd, "sd")) if self.cov is None else covariance_root(self.cov, len(mean))
-
-        def chart(s: Array) -> tuple[Array, Array]:
-            z, mass = normal_chart(s)
-            return mean + z @ root.T, mass
-
-        reach = 3 * np.linalg.norm(root, axis=1)
-        return Marginal(lambda u: mean + scaled_normal(u, root), chart, np.array([mean - reach, mean + reach]))
+        return normal(mean, _positive(sd, "sd") if self.cov is None else covariance_root(self.cov, len(mean), names))
 
 
 class Beta(_Spec):
+    """Independent beta distributions, stretched over a box."""
+
     kind: Literal["beta"]
     a: Vector
     b: Vector
     low: Vector = Field(default=[0.0])
     high: Vector = Field(default=[1.0])
 
-    def build(self, names: Mapping[str, float]) -> Marginal:
+    def _build(self, names: Names) -> Marginal:
         a, b, low, high = self._vectors(names, "a", "b", "low", "high")
         a, b = _positive(a, "a"), _positive(b, "b")
 
@@ -124,12 +148,102 @@ class Beta(_Spec):
             # Slowing down at the ends tames both an infinite density and an infinite slope of the quantile.
             return quantile(s**2 * (3 - 2 * s)), (6 * s * (1 - s)).prod(axis=1)
 
-        return Marginal(quantile, chart, _box(low, high))
+        def log_density(X: Array) -> Array:
+            s = (X - low) / (high - low)
+            terms = special.xlogy(a - 1, s) + special.xlog1py(b - 1, -s) - special.betaln(a, b) - np.log(high - low)
+            return np.where(((s >= 0) & (s <= 1)).all(axis=1), terms.sum(axis=1), -np.inf)
+
+        return Marginal(quantile, _box(low, high), chart, log_density)
+
+
+class Discrete(_Spec):
+    """Finitely many points: listed, or `count` of them from formulas in their number `j`."""
+
+    kind: Literal["discrete"]
+    points: Annotated[list[Any], BeforeValidator(listed), Field(min_length=1, max_length=MAX_ATOMS)]
+    weights: Annotated[list[NumberOrFormula], BeforeValidator(listed), Field(min_length=1)] = Field(default=[1.0])
+    count: OrFormula[Annotated[Count, Field(le=MAX_ATOMS)]] | None = None
+
+    def names(self) -> set[str]:
+        local = {"i", "d"} if self.count is None else {"i", "d", "j"}
+        return names_in([self.dim, self.count]) | names_in(self.points) - local | names_in(self.weights) - {"j"}
+
+    def _build(self, names: Names) -> Marginal:
+        count = settle(self, names, "count").count
+        with at_key("points"):
+            points = self._listed(names) if count is None else self._generated(count, names)
+        with at_key("weights"):
+            masses = self._masses(len(points), names)
+        points, masses = points[masses > 0], masses[masses > 0]
+        edges = np.cumsum(masses)[:-1]
+        low, high = points.min(axis=0), points.max(axis=0)
+        margin = np.where(high > low, 0.1 * (high - low), 1)
+        window = np.array([low - margin, high + margin])
+        return Marginal(lambda u: points[np.searchsorted(edges, u[:, 0], "right")], window, atoms=(points, masses))
+
+    def _listed(self, names: Names) -> Array:
+        dim = self.dim or next((len(point) for point in self.points if isinstance(point, list)), 1)
+        return read_points(self.points, checked_dimension(dim), True, names, "point")
+
+    def _generated(self, count: int, names: Names) -> Array:
+        dim = checked_dimension(self.dim or len(self.points))
+        if len(self.points) not in (1, dim) or any(isinstance(entry, list) for entry in self.points):
+            raise ConfigError("with `count`, give one formula in j for each coordinate, or one for all")
+        entries = self.points * (dim // len(self.points))
+        columns = [_for_each_atom(entry, count, {**names, "i": i + 1, "d": dim}) for i, entry in enumerate(entries)]
+        return np.column_stack(columns)
+
+    def _masses(self, count: int, names: Names) -> Array:
+        if len(self.weights) == 1:
+            weights = _for_each_atom(self.weights[0], count, names)
+        elif len(self.weights) == count:
+            weights = np.array([evaluate(entry, {**names, "j": j + 1}) for j, entry in enumerate(self.weights)])
+        else:
+            raise ConfigError(f"has {len(self.weights)} entries for {count} points")
+        if weights.min() < 0:
+            raise ConfigError(f"must not be negative, but that of point {weights.argmin() + 1} is {weights.min():g}")
+        if weights.max() == 0:
+            raise ConfigError("must not all be 0")
+        return weights / weights.sum()
+
+
+def _for_each_atom(entry: Any, count: int, names: Names) -> Array:
+    parsed = formula(str(number_or_formula(entry)))
+    parsed.require([*names, "j"])
+    found = np.broadcast_to(parsed({**names, "j": np.arange(1.0, count + 1)}), count)
+    if not np.isfinite(found).all():
+        raise ConfigError(f"the formula {entry!r} is not finite at j = {np.isfinite(found).argmin() + 1}")
+    return found
+
+
+def checked_dimension(entries: int) -> int:
+    """The dimension that a list of this length implies."""
+    if not 1 <= entries <= MAX_DIMENSION:
+        raise ConfigError(f"has {entries} entries; the limit is 1 to {MAX_DIMENSION:,}")
+    return entries
+
+
+def normal(mean: Array, root: Array) -> Marginal:
+    """The normal with this mean, and a covariance root as `covariance_root` gives it."""
+    diagonal = root.ndim == 1
+
+    def chart(s: Array) -> tuple[Array, Array]:
+        z, mass = normal_chart(s)
+        return mean + (z * root if diagonal else z @ root.T), mass
+
+    def log_density(X: Array) -> Array:
+        z = (X - mean) / root if diagonal else linalg.solve_triangular(root, (X - mean).T, lower=True).T
+        volume = np.log(root if diagonal else root.diagonal()).sum() + len(mean) * np.log(2 * np.pi) / 2
+        return -0.5 * np.square(z).sum(axis=1) - volume
+
+    reach = 3 * (root if diagonal else np.linalg.norm(root, axis=1))
+    return Marginal(lambda u: mean + scaled_normal(u, root), np.array([mean - reach, mean + reach]), chart, log_density)
 
 
 def scaled_normal(u: Array, root: Array) -> Array:
     """Centred normal points from uniforms. Each row is summed alone, so prefixes agree to the last bit."""
-    return np.einsum("ij,kj->ik", special.ndtri(np.maximum(u, TINY)), root)
+    z = special.ndtri(np.maximum(u, TINY))
+    return z * root if root.ndim == 1 else np.einsum("ij,kj->ik", z, root)
 
 
-MarginalSpec = Annotated[Uniform | Normal | Beta, Field(discriminator="kind")]
+MarginalSpec = Annotated[Uniform | Normal | Beta | Discrete, Field(discriminator="kind")]

@@ -1,43 +1,51 @@
 """Families whose two classes are mixtures of Gaussians, rotated and shifted for each task."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from mtlsim.arrays import Array
-from mtlsim.families.generators import Tasks, expand
-from mtlsim.families.marginals import covariance_root, scaled_normal
+from mtlsim.families.generators import Tasks, are_random, expand, outline
+from mtlsim.families.marginals import checked_dimension, covariance_root, scaled_normal
+from mtlsim.families.scope import Names, OrFormula, names_in, read_points, settle
+from mtlsim.families.spec import Context, FamilySection
 from mtlsim.families.task import NORMAL_REACH, Chart, LabelNoise, Task, normal_axis, normal_chart
-from mtlsim.formula import evaluate, number_or_formula
-from mtlsim.validation import (
-    MAX_DIMENSION,
-    ConfigError,
-    Dimension,
-    Number,
-    Positive,
-    Section,
-    at_key,
-    listed,
-    parse,
-)
+from mtlsim.validation import ConfigError, Dimension, Number, Positive, Section, at_key, listed, parse
 
 Prior = Annotated[Number, Field(gt=0, lt=1)]
 
 
 @dataclass(frozen=True)
 class MixtureTask(Task):
-    """Components with their probabilities, means, covariance roots and classes."""
+    """Components with their probabilities, means, covariance roots and classes.
+
+    They are rotated and shifted on first use, since in many dimensions that takes time and memory for each task.
+    """
 
     weights: Array
-    means: Array
-    roots: Array
+    family_means: Array
+    family_roots: Array
     positive: Array
+    params: Mapping[str, Any]
     label_noise: float
     dim: int
+
+    @cached_property
+    def means(self) -> Array:
+        return self.family_means @ _rotation(self.params["rotate"], self.dim).T + self.params["shift"]
+
+    @cached_property
+    def roots(self) -> Array:
+        degrees = self.params["rotate"]
+        return _rotation(degrees, self.dim) @ self.family_roots if degrees else self.family_roots
+
+    def log_density(self, X: Array) -> Array:
+        return logsumexp(self._log_densities(X), axis=0)
 
     def _log_densities(self, X: Array) -> Array:
         distances = [
@@ -88,74 +96,88 @@ class Mixture(Section):
 
     means: Annotated[list[Any], BeforeValidator(listed), Field(min_length=1, max_length=1000)]
     cov: Any
-    weights: list[Positive] | None = None
+    weights: list[OrFormula[Positive]] | None = None
 
-    def components(self, dim: int, dim_given: bool) -> tuple[Array, Array, Array]:
-        count = len(self.means)
-        if count > 1 and all(isinstance(mean, int | float) for mean in self.means) and (count == dim or not dim_given):
-            raise ConfigError(f"is ambiguous: write one mean as [{self.means}], or each as its own list", "means")
-        means = []
-        for k, mean in enumerate(self.means):
-            with at_key(f"means.{k}"):
-                entries = mean if isinstance(mean, list) else [mean] * dim
-                if len(entries) != dim:
-                    raise ConfigError(f"has {len(entries)} entries, but the family has {dim} dimensions")
-                means.append([evaluate(number_or_formula(x), {"i": i + 1, "d": dim}) for i, x in enumerate(entries)])
+    def names(self) -> set[str]:
+        """The names that the class's formulas need."""
+        return names_in(self.means) - {"i", "d"} | names_in([self.cov, self.weights]) - {"d"}
+
+    def components(self, dim: int, dim_given: bool, names: Names) -> tuple[Array, Array, Array]:
+        """The probability within the class, the mean and the covariance root of each component."""
+        count, names = len(self.means), {**names, "d": dim}
+        with at_key("means"):
+            means = read_points(self.means, dim, dim_given, names, "mean")
         own = np.array(self.cov, dtype=object).ndim == 3
         if own and len(self.cov) != count:
             raise ConfigError(f"has {len(self.cov)} matrices for {count} means", "cov")
-        roots = [covariance_root(cov, dim) for cov in self.cov] if own else [covariance_root(self.cov, dim)] * count
-        weights = np.ones(count) if self.weights is None else np.array(self.weights)
+        roots = [covariance_root(cov, dim, names) for cov in (self.cov if own else [self.cov])]
+        roots = [np.diag(root) if root.ndim == 1 else root for root in roots] * (1 if own else count)
+        weights = np.ones(count) if self.weights is None else np.array(settle(self, names, "weights").weights)
         if len(weights) != count:
             raise ConfigError(f"has {len(weights)} entries for {count} means", "weights")
-        return weights / weights.sum(), np.array(means), np.array(roots)
+        return weights / weights.sum(), means, np.array(roots)
 
 
 class _Placement(Section):
-    rotate: Number = 0.0
-    shift: Annotated[list[Number], BeforeValidator(listed)] = Field(default=[0.0])
-    prior: Prior
-    label_noise: LabelNoise
+    rotate: OrFormula[Number] = 0.0
+    shift: Annotated[list[OrFormula[Number]], BeforeValidator(listed)] = Field(default=[0.0])
+    prior: OrFormula[Prior]
+    label_noise: OrFormula[LabelNoise]
 
 
-class MixtureFamily(Section):
+class MixtureFamily(FamilySection):
+    """`kind: gaussian_mixture`. Its keys are in docs/families.md."""
+
     kind: Literal["gaussian_mixture"]
-    dim: Dimension | None = None
-    prior: Prior = 0.5
+    dim: OrFormula[Dimension] | None = None
+    prior: OrFormula[Prior] = 0.5
     positive: Mixture
     negative: Mixture
-    label_noise: LabelNoise = 0.0
+    label_noise: OrFormula[LabelNoise] = 0.0
     tasks: Tasks
 
-    def build(self) -> list[Task]:
+    @property
+    def random_tasks(self) -> bool:
+        return are_random(self.tasks)
+
+    def _names(self) -> set[str]:
+        in_rule, tasks = outline(self.tasks)
+        after_dim = in_rule | names_in([self.prior, self.label_noise, tasks])
+        return names_in(self.dim) | after_dim - {"d"} | self.positive.names() | self.negative.names()
+
+    def _build(self, context: Context) -> list[Task]:
         means = self.positive.means + self.negative.means
-        dim = self.dim or next((len(mean) for mean in means if isinstance(mean, list)), 1)
-        if not 1 <= dim <= MAX_DIMENSION:
-            raise ConfigError(f"has {dim} entries; the limit is 1 to {MAX_DIMENSION:,}", "positive.means.0")
+        dim = settle(self, context.names, "dim").dim
+        with at_key("positive.means.0"):
+            dim = checked_dimension(dim or next((len(mean) for mean in means if isinstance(mean, list)), 1))
+        context = context.with_dimension(dim)
+        shared = settle(self, context.names, "prior", "label_noise")
         classes = []
         for name in ("positive", "negative"):
             with at_key(name):
-                classes.append(getattr(self, name).components(dim, self.dim is not None))
+                classes.append(getattr(self, name).components(dim, self.dim is not None, context.names))
         weights, centres, roots = (np.concatenate(pair) for pair in zip(*classes, strict=True))
         positive = np.arange(len(weights)) < len(self.positive.means)
 
         tasks: list[Task] = []
-        for key, own in expand(self.tasks):
-            place = parse(_Placement, {"prior": self.prior, "label_noise": self.label_noise} | own, key)
+        for key, own in expand(self.tasks, context):
+            with at_key(key):
+                place = parse(_Placement, {"prior": shared.prior, "label_noise": shared.label_noise} | own)
+                place = settle(place, context.names, *own)
             if len(place.shift) not in (1, dim):
                 raise ConfigError(
                     f"has {len(place.shift)} entries, but the family has {dim} dimensions", f"{key}.shift"
                 )
             if place.rotate and dim == 1:
                 raise ConfigError("needs two dimensions or more", f"{key}.rotate")
-            turn = _rotation(place.rotate, dim)
             shares = weights * np.where(positive, place.prior, 1 - place.prior)
-            turned = turn @ roots if place.rotate else roots
-            tasks.append(MixtureTask(shares, centres @ turn.T + place.shift, turned, positive, place.label_noise, dim))
+            params = {**context.params, **dict(place)}
+            tasks.append(MixtureTask(shares, centres, roots, positive, params, place.label_noise, dim))
         return tasks
 
-    def check(self) -> None:
-        self.build()
+    def _check(self, context: Context) -> None:
+        self._build(context)
+        self._note_idle_params()
 
 
 def _rotation(degrees: float, dim: int) -> Array:

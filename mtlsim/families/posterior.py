@@ -1,36 +1,41 @@
 """Families given by a marginal and a formula for η."""
 
 import re
-import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field, TypeAdapter
+from pydantic import TypeAdapter
 
 from mtlsim.arrays import Array
-from mtlsim.families.generators import Tasks, expand
+from mtlsim.families.generators import Tasks, are_random, expand, outline
 from mtlsim.families.marginals import Marginal, MarginalSpec
-from mtlsim.families.task import Chart, LabelNoise, Task
-from mtlsim.formula import Formula, NumberOrFormula, evaluate, formula, number_or_formula
-from mtlsim.validation import ConfigError, Number, Section, at_key, closest, parse
+from mtlsim.families.scope import Names, names_in, outer_names, resolve
+from mtlsim.families.spec import Context, FamilySection, label_noise_at, note_idle, probed_tasks
+from mtlsim.families.task import Chart, Task
+from mtlsim.formula import Formula, NumberOrFormula, formula
+from mtlsim.validation import ConfigError, at_key, parse
 
-PROBE_POINTS = 2**14
+PROBE_POINTS, EDGE_POINTS = 2**14, 256
+PROBE_ENTRIES = 2**26  # random numbers for all tasks together, which take a second or two
 SMALLEST_SUPPORT = 1e-3  # of the marginal's mass; below it, sampling and integration are unreliable
 OWN_KEYS = ("marginal", "eta", "support", "label_noise")
-_PARAMETERS: TypeAdapter[dict[str, float]] = TypeAdapter(dict[str, Number])
+_COORDINATE = re.compile(r"x\d+")
+_PARAMETERS: TypeAdapter[dict[str, Any]] = TypeAdapter(dict[str, NumberOrFormula])
 _MARGINAL: TypeAdapter[MarginalSpec] = TypeAdapter(MarginalSpec)
-_NOISE: TypeAdapter[float] = TypeAdapter(LabelNoise)
 
 
 @dataclass(frozen=True)
 class PosteriorTask(Task):
+    """A marginal and a formula. `parameters` are all that formulas see: `params`, over the study's variables."""
+
     marginal: Marginal
     eta: Formula
     support: Formula | None
-    parameters: Mapping[str, float]
+    parameters: Names
+    params: Mapping[str, float]
     label_noise: float
     dim: int
 
@@ -50,96 +55,164 @@ class PosteriorTask(Task):
         return X[inside], u[inside, -1] < self.checked_posterior(X[inside])
 
     def charts(self) -> list[Chart]:
+        if (whole := self.marginal.chart) is None:
+            return []
+
         def chart(s: Array) -> tuple[Array, Array]:
-            X, mass = self.marginal.chart(s)
+            X, mass = whole(s)
             return X, mass * self.inside(X)
 
         return [chart]
 
+    def atoms(self) -> tuple[Array, Array] | None:
+        if self.marginal.atoms is None:
+            return None
+        points, masses = self.marginal.atoms
+        inside = self.inside(points)
+        return points[inside], masses[inside] / masses[inside].sum()
+
+    def log_density(self, X: Array) -> Array | None:
+        return None if self.marginal.log_density is None else self.marginal.log_density(X)
+
+    def exact_bayes_risk(self) -> float | None:
+        if (atoms := self.atoms()) is None:
+            return None
+        eta = self.posterior(atoms[0])
+        return float(atoms[1] @ np.minimum(eta, 1 - eta))
+
     def window(self) -> Array:
         return self.marginal.window
 
+    def probe(self, u: Array) -> None:
+        """Refuse a support that is too small, or an η outside [0, 1] at any atom or at these uniforms' points."""
+        if self.marginal.atoms is None:
+            self.draw(u[:EDGE_POINTS])
+            share = len(self.draw(u[EDGE_POINTS:])[0]) / len(u[EDGE_POINTS:])
+        else:
+            points, masses = self.marginal.atoms
+            inside = self.inside(points)
+            self.checked_posterior(points[inside])
+            share = masses[inside].sum()
+        if share < SMALLEST_SUPPORT:
+            cause = "the support is empty" if share == 0 else "the support holds under 0.1% of the mass"
+            raise ConfigError(f"{cause}; it must hold on more of the marginal", "support")
 
-class PosteriorFamily(Section):
+
+class PosteriorFamily(FamilySection):
+    """`kind: posterior`. Its keys are in docs/families.md."""
+
     kind: Literal["posterior"]
     marginal: MarginalSpec
     eta: NumberOrFormula
     support: NumberOrFormula | None = None
     label_noise: NumberOrFormula = 0.0
-    params: dict[str, Number] = Field(default={})
     tasks: Tasks
 
-    def build(self) -> list[Task]:
-        entries = expand(self.tasks)
-        tasks = [self._task(key, own) for key, own in entries]
+    @property
+    def random_tasks(self) -> bool:
+        return are_random(self.tasks)
+
+    def _names(self) -> set[str]:
+        in_rule, tasks = outline(self.tasks)
+        return in_rule.union(*(outer_names(_parameters(own), self._names_in_settings(own)) for own in tasks))
+
+    def _names_in_settings(self, own: dict[str, Any]) -> set[str]:
+        in_x = names_in([self._setting(own, "eta"), self._setting(own, "support")])
+        names = {name for name in in_x if not _COORDINATE.fullmatch(name)}
+        with suppress(ConfigError):  # building the task reports it, at its key
+            names |= parse(_MARGINAL, self._setting(own, "marginal")).names()
+        return names | names_in(self._setting(own, "label_noise"))
+
+    def _build(self, context: Context) -> list[Task]:
+        return [*self._tasks(expand(self.tasks, context), context)]
+
+    def _check(self, context: Context) -> None:
+        """Look for what only evaluation shows: idle parameters, an empty support, η outside [0, 1]."""
+        entries = expand(self.tasks, context)
+        tasks = self._tasks(entries, context)
+        used, sorts = outline(self.tasks)
+        used = used.union(names_in(self.params), *(self._names_in_settings(own) for own in sorts))
+        used |= names_in([_parameters(own) for own in sorts])
+        places = {name: key for key, own in [("params", self.params), *entries[::-1]] for name in _parameters(own)}
+        note_idle(places, used, OWN_KEYS)
+
+        dim = tasks[0].dim
+        u = np.random.default_rng(0).random((min(PROBE_POINTS, 2**21 // dim), dim + 1))
+        # Faults often sit at the edge of a box, where random points seldom fall.
+        u[:EDGE_POINTS] = np.clip(3 * u[:EDGE_POINTS] - 1, 1e-11, 1 - 1e-11)
+        for t in probed_tasks(len(tasks), PROBE_ENTRIES // u.size):
+            try:
+                tasks[t].probe(u)
+            except ConfigError as error:
+                key, own = entries[t]
+                named = ConfigError(f"in task {t}, {error.cause}", error.key)
+                raise (named.under(key) if error.key in own else named) from None
+
+    def _tasks(self, entries: list[tuple[str, dict[str, Any]]], context: Context) -> list[PosteriorTask]:
+        marginals = _Marginals()
+        tasks = [self._task(key, own, context, marginals) for key, own in entries]
         for (key, _), task in zip(entries, tasks, strict=True):
             if task.dim != tasks[0].dim:
                 raise ConfigError(
                     f"has {task.dim} dimensions, but the first task has {tasks[0].dim}", f"{key}.marginal"
                 )
-        return list(tasks)
-
-    def check(self) -> None:
-        """Look for what only evaluation shows: idle parameters, an empty support, η outside [0, 1]."""
-        entries, tasks = expand(self.tasks), self.build()
-        used = set().union(*(_names([self._setting(own, key) for key in OWN_KEYS]) for _, own in entries))
-        given = {name: key for key, own in [("params", self.params), *entries[::-1]] for name in own}
-        for name in sorted(given.keys() - used - set(OWN_KEYS)):
-            key = f"{given[name]}.{name}"
-            if meant := closest(name, [*used, *OWN_KEYS], 0.62 if "noise" in name else 0.75):
-                raise ConfigError(f"no formula uses this parameter; did you mean '{meant}'?", key)
-            warnings.warn(f"family.{key}: no formula uses this parameter", stacklevel=2)
-        dim = tasks[0].dim
-        u = np.random.default_rng(0).random((min(PROBE_POINTS, 2**21 // dim), dim + 1))
-        # Faults often sit at the edge of a box, where random points seldom fall.
-        u[:256] = np.clip(3 * u[:256] - 1, 1e-11, 1 - 1e-11)
-        for t, ((key, own), task) in enumerate(zip(entries, tasks, strict=True)):
-            try:
-                task.draw(u[:256])
-                share = len(task.draw(u[256:])[0]) / len(u[256:])
-                if share < SMALLEST_SUPPORT:
-                    cause = "the support is empty" if share == 0 else "the support holds under 0.1% of the mass"
-                    raise ConfigError(f"{cause}; it must hold on more of the marginal", "support")
-            except ConfigError as error:
-                named = ConfigError(f"in task {t}, {error.cause}", error.key)
-                raise (named.under(key) if error.key in own else named) from None
+        return tasks
 
     def _setting(self, own: dict[str, Any], key: str) -> Any:
         """A task's own value for a key, or else the family's. A marginal of the same kind is amended."""
-        shared = self.marginal.model_dump() if key == "marginal" else getattr(self, key)
-        value = own.get(key, shared)
-        if key == "marginal" and isinstance(value, dict) and value.get("kind", shared["kind"]) == shared["kind"]:
-            return shared | value
+        if key not in own:
+            return getattr(self, key)
+        value = own[key]
+        if (
+            key == "marginal"
+            and isinstance(value, dict)
+            and value.get("kind", self.marginal.kind) == self.marginal.kind
+        ):
+            return self.marginal.model_dump() | value
         return value
 
-    def _task(self, key: str, own: dict[str, Any]) -> PosteriorTask:
+    def _task(self, key: str, own: dict[str, Any], context: Context, marginals: "_Marginals") -> PosteriorTask:
         @contextmanager
         def setting(name: str) -> Iterator[Any]:
             with at_key(f"{key}.{name}" if name in own else name):
                 yield self._setting(own, name)
 
-        parameters = self.params | parse(_PARAMETERS, {k: v for k, v in own.items() if k not in OWN_KEYS}, key)
-        for name in parameters:
-            if re.fullmatch(r"x\d+", name):
+        with at_key(key):
+            params = {**context.params, **resolve(parse(_PARAMETERS, _parameters(own)), context.names)}
+        for name in params:
+            if _COORDINATE.fullmatch(name):
                 raise ConfigError("is the name of a coordinate", f"{key if name in own else 'params'}.{name}")
+        names = {**context.names, **params}
         with setting("marginal") as value:
-            marginal = parse(_MARGINAL, value).build(parameters)
+            marginal = marginals.build(parse(_MARGINAL, value), names)
         dim = marginal.window.shape[1]
         formulas: dict[str, Any] = {"support": None}
         for name in ("eta", "support"):
             with setting(name) as value:
                 if value is not None or name == "eta":
                     formulas[name] = formula(str(value))
-                    formulas[name].require([*parameters, *(f"x{k + 1}" for k in range(dim))])
+                    formulas[name].require([*names, *(f"x{k + 1}" for k in range(dim))])
         with setting("label_noise") as value:
-            noise = parse(_NOISE, evaluate(number_or_formula(value), parameters))
-        return PosteriorTask(marginal, formulas["eta"], formulas["support"], parameters, noise, dim)
+            noise = label_noise_at(value, names)
+        return PosteriorTask(marginal, formulas["eta"], formulas["support"], names, params, noise, dim)
 
 
-def _names(value: Any) -> set[str]:
-    """The variables of every formula inside a config value."""
-    if isinstance(value, dict):
-        return _names([entry for key, entry in value.items() if key not in ("kind", "cov")])
-    if isinstance(value, list):
-        return set().union(*map(_names, value))
-    return formula(value).names if isinstance(value, str) else set()
+class _Marginals:
+    """Lets tasks in a row share an equal marginal, which can be a large matrix or many atoms."""
+
+    def __init__(self) -> None:
+        self.spec: MarginalSpec | None = None
+        self.needed: list[str] = []
+        self.built: dict[tuple[float | None, ...], Marginal] = {}
+
+    def build(self, spec: MarginalSpec, names: Names) -> Marginal:
+        if spec is not self.spec:
+            self.spec, self.needed, self.built = spec, sorted(spec.names()), {}
+        values = tuple(names.get(name) for name in self.needed)
+        if values not in self.built:
+            self.built[values] = spec.build(names)
+        return self.built[values]
+
+
+def _parameters(own: dict[str, Any]) -> dict[str, Any]:
+    return {name: given for name, given in own.items() if name not in OWN_KEYS}

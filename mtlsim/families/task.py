@@ -1,8 +1,8 @@
 """What every kind of task provides: a sampler, its posterior, and charts to integrate over."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Annotated
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -16,13 +16,25 @@ LabelNoise = Annotated[Number, Field(ge=0, le=1)]
 
 NORMAL_REACH = 6.5  # standard deviations; the mass beyond is under 1e-10
 BATCH_ENTRIES = 2**22
+HOPELESS_DRAWS = 2**17  # a support that holds 0.1% of the mass is missed so often with probability 1e-57
 
 
 class Task(ABC):
-    """A distribution over (x, y) whose posterior η(x) = P(y = 1 | x) is known."""
+    """A distribution over (x, y) whose posterior η(x) = P(y = 1 | x) is known.
+
+    Attributes
+    ----------
+    dim : int
+        The dimension of x.
+    label_noise : float
+        The probability that a label is flipped.
+    params : mapping
+        What sets this task apart, for users' measures: its parameters, or a linear task's weights as ``params["w"]``.
+    """
 
     dim: int
     label_noise: float
+    params: Mapping[str, Any]
 
     @abstractmethod
     def clean_posterior(self, X: Array) -> Array:
@@ -37,24 +49,35 @@ class Task(ABC):
 
     @abstractmethod
     def charts(self) -> list[Chart]:
-        """Charts whose masses add up to the marginal."""
+        """Charts whose masses add up to the marginal; none if it is discrete, or can only be sampled."""
 
     @abstractmethod
     def window(self) -> Array:
         """The lower and upper corner of a box worth drawing."""
 
+    def atoms(self) -> tuple[Array, Array] | None:
+        """The points of a discrete marginal, and their probabilities."""
+        return None
+
+    def log_density(self, X: Array) -> Array | None:
+        """The marginal's log density before any support restricts it, if it has a known one."""
+        return None
+
+    def exact_bayes_risk(self) -> float | None:
+        """E[min(η, 1 − η)], where that needs no integration rule."""
+        return None
+
+    def linear_risks(self, weights: Array, intercept: float) -> tuple[float, float] | None:
+        """The excess risk and the excess hinge risk of f(x) = weights·x + intercept, where they have an exact form."""
+        return None
+
     def inside(self, X: Array) -> Array:
+        """Whether each point meets the condition on the support."""
         return np.ones(len(X), bool)
 
     def checked_posterior(self, X: Array) -> Array:
         """`clean_posterior` at points of the support, where it must be a probability."""
-        eta = self.clean_posterior(X)
-        wrong = ~(np.abs(eta - 0.5) <= 0.5 + 1e-12)
-        if wrong.any():
-            value, point = eta[wrong][0], np.round(X[wrong][0, :4], 4).tolist()
-            shown = "NaN" if np.isnan(value) else f"{value:.6g}"
-            raise ConfigError(f"η must lie in [0, 1], but is {shown} at x = {point}", "eta")
-        return np.clip(eta, 0, 1)
+        return probabilities(self.clean_posterior(X), X, "x", "eta")
 
     def posterior(self, X: Array, checked: bool = True) -> Array:
         """η(x), label noise included. Outside the support it means nothing, and is not to be checked."""
@@ -70,8 +93,25 @@ class Task(ABC):
             points.append(X)
             labels.append(positive)
             drawn, batch = drawn + len(X), 2 * batch
-        flipped = rng.spawn(1)[0].random(size) < self.label_noise
-        return np.concatenate(points)[:size], np.where(np.concatenate(labels)[:size] != flipped, 1, -1)
+            if drawn == 0 and batch > 2 * max(HOPELESS_DRAWS, size):
+                raise ConfigError("the support is empty; it must hold on more of the marginal", "support")
+        return np.concatenate(points)[:size], self._labels(np.concatenate(labels)[:size], rng)
+
+    def _labels(self, positive: Array, rng: np.random.Generator) -> Array:
+        """y = ±1 from the clean labels. The flips have their own stream, which the number of draws cannot move."""
+        flipped = rng.spawn(1)[0].random(len(positive)) < self.label_noise
+        return np.where(positive != flipped, 1, -1)
+
+
+def probabilities(eta: Array, points: Array, variable: str, key: str) -> Array:
+    """η at some values of a variable. The config key is blamed if it is no probability there."""
+    wrong = ~(np.abs(eta - 0.5) <= 0.5 + 1e-12)
+    if wrong.any():
+        found, point = eta[wrong][0], np.round(points[wrong][0], 4)
+        shown = "NaN" if np.isnan(found) else f"{found:.6g}"
+        place = point[:4].tolist() if point.ndim else point
+        raise ConfigError(f"η must lie in [0, 1], but is {shown} at {variable} = {place}", key)
+    return np.clip(eta, 0, 1)
 
 
 def normal_axis(s: Array) -> tuple[Array, Array]:

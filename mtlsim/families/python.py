@@ -1,0 +1,314 @@
+"""Families written in Python, for what YAML cannot say.
+
+The user's class is called with the family's `params` and `options`, and its ``tasks(rng)`` returns the tasks. Each has
+
+- ``eta(X)``: P(y = 1 | x) for each row of X;
+- ``sample(size, rng)``: independent points, as an array of shape (size, d); or else ``dim`` and ``transform(U)``, which
+  maps each row of an array of uniforms of shape (size, dim) to a point;
+- optionally ``params``, a dict for measures, and ``log_density(X)``.
+"""
+
+import copy
+import itertools
+import traceback
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+from pydantic import AfterValidator, Field, create_model
+
+from mtlsim.arrays import Array
+from mtlsim.families.scope import OrFormula, names_in
+from mtlsim.families.spec import Context, FamilySection, label_noise_at, probed_tasks, task_generator
+from mtlsim.families.task import Chart, LabelNoise, Task, probabilities
+from mtlsim.validation import MAX_DIMENSION, MAX_TASKS, ConfigError, Seed, at_key
+
+# A sampler is always asked for this many points, so that a sample is a prefix of any larger one however it draws.
+BLOCK = 1024
+PROBED_TASKS = 50
+EDGE = 2.0**-53  # keeps uniforms off 0 and 1, where a quantile function may be infinite
+
+
+@contextmanager
+def _running(what: str) -> Iterator[None]:
+    """Turn an exception in the user's code into a message with the place where that code raised it."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+        own = [frame for frame in frames if frame.filename == frames[0].filename]
+        place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+        raise ConfigError(f"{what} raised {type(error).__name__}: {error}{place}", "class") from error
+
+
+class PythonTask(Task):
+    """A user's task, with every answer of theirs checked.
+
+    Parameters
+    ----------
+    own : object
+        What the user's class gave.
+    name : str
+        How messages name it.
+    params : mapping
+        The family's parameters, to which the task's own are added.
+    label_noise : float
+        The probability that a label is flipped.
+    """
+
+    def __init__(self, own: Any, name: str, params: Mapping[str, float], label_noise: float) -> None:
+        self.own, self.name, self.label_noise = own, name, label_noise
+        self.transforms = callable(getattr(own, "transform", None))
+        if not callable(getattr(own, "eta", None)):
+            raise self._fault(f"this {type(own).__name__} needs a method eta(X)")
+        if not (self.transforms or callable(getattr(own, "sample", None))):
+            raise self._fault(f"this {type(own).__name__} needs a method sample(size, rng) or transform(U)")
+        if not isinstance(own_params := getattr(own, "params", {}), Mapping):
+            raise self._fault(f"params must be a dict, not a {type(own_params).__name__}")
+        self.params = {**params, **own_params}
+        self.dim = self._dimension()
+
+    def clean_posterior(self, X: Array) -> Array:
+        return self._for_each_row("eta", X)
+
+    def checked_posterior(self, X: Array) -> Array:
+        eta = self.clean_posterior(X)
+        try:
+            return probabilities(eta, X, "x", "class")
+        except ConfigError as error:
+            raise self._fault(error.cause) from None
+
+    def log_density(self, X: Array) -> Array | None:
+        return self._for_each_row("log_density", X) if hasattr(self.own, "log_density") else None
+
+    def draw(self, u: Array) -> tuple[Array, Array]:
+        X = self._transformed(u[:, :-1]) if self.transforms else self._sampled(u)
+        return X, u[:, -1] < self.checked_posterior(X)
+
+    def sample(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        if self.transforms or size == 0:
+            return super().sample(size, rng)
+        blocks = [self.draw(rng.random((BLOCK, 2))) for _ in range(0, size, BLOCK)]
+        X, positive = (np.concatenate(column)[:size] for column in zip(*blocks, strict=True))
+        return X, self._labels(positive, rng)
+
+    def charts(self) -> list[Chart]:
+        return [lambda s: (self._transformed(s), np.ones(len(s)))] if self.transforms else []
+
+    def window(self) -> Array:
+        return self._window
+
+    @cached_property
+    def _window(self) -> Array:
+        low, high = np.quantile(self.sample(BLOCK, np.random.default_rng(0))[0], [0.002, 0.998], axis=0)
+        margin = np.where(high > low, 0.05 * (high - low), 1)
+        return np.array([low - margin, high + margin])
+
+    def probe(self) -> Array:
+        """Some points with their η, once it is clear that both depend on nothing but their arguments."""
+        first, again = (self.sample(BLOCK, np.random.default_rng(0))[0] for _ in range(2))
+        if not np.array_equal(first, again):
+            method = (
+                "transform must use only U" if self.transforms else "sample must draw only from the rng it is given"
+            )
+            raise self._fault(f"the same seed gave different points; {method}")
+        if self.transforms and not _agree(self.sample(7, np.random.default_rng(0))[0], first[:7]):
+            raise self._fault("transform must map each row of U by itself, whatever the other rows are")
+        if not self.transforms and np.array_equal(first, self.sample(BLOCK, np.random.default_rng(1))[0]):
+            if np.ptp(first, axis=0).any():  # a single point is a fair marginal
+                raise self._fault("two seeds gave the same points; sample must draw from the rng it is given")
+        elif not self.transforms and _ordered(first):
+            raise self._fault(
+                "the first and the last rows of a sample differ in distribution; "
+                "sample must draw each row independently, since a study keeps only the first rows"
+            )
+        eta = self.checked_posterior(first)
+        if not _agree(self.checked_posterior(first[:64]), eta[:64]):
+            raise self._fault(
+                "eta gave two values at one point; it must be a probability that depends on that row alone"
+            )
+        return np.column_stack([first, eta])
+
+    def _dimension(self) -> int:
+        if self.transforms:
+            dim = getattr(self.own, "dim", None)
+            if not isinstance(dim, Integral):
+                raise self._fault("with transform(U), the task needs a whole number `dim`")
+        else:
+            dim = self._points("sample", BLOCK, None, BLOCK, np.random.default_rng(0)).shape[1]
+        if not 1 <= int(dim) <= MAX_DIMENSION:
+            raise self._fault(f"has {dim} dimensions; the limit is 1 to {MAX_DIMENSION:,}")
+        return int(dim)
+
+    def _transformed(self, u: Array) -> Array:
+        return self._points("transform", len(u), self.dim, np.clip(u, EDGE, 1 - EDGE))
+
+    def _sampled(self, u: Array) -> Array:
+        """Independent points, seeded by the first column of u. The last column is left for the labels."""
+        rng = np.random.default_rng(np.ascontiguousarray(u[:8, 0]).view(np.uint64))
+        blocks = [self._points("sample", BLOCK, self.dim, BLOCK, rng) for _ in range(0, len(u), BLOCK)]
+        return np.concatenate(blocks)[: len(u)]
+
+    def _points(self, method: str, size: int, dim: int | None, *arguments: Any) -> Array:
+        given = self._call(method, *arguments)
+        X = given[:, None] if given.ndim == 1 else given
+        if X.ndim != 2 or len(X) != size or dim not in (None, X.shape[1]):
+            raise self._fault(f"{method} must return an array of shape ({size}, {dim or 'd'}), not {given.shape}")
+        if not np.isfinite(X).all():
+            raise self._fault(f"{method} returned a point that is NaN or infinite")
+        return X
+
+    def _for_each_row(self, method: str, X: Array) -> Array:
+        if len(X) == 0:
+            return np.empty(0)
+        found = self._call(method, X.copy())  # the points may be a rule's nodes, which must not change
+        if found.shape not in ((len(X),), (len(X), 1)):
+            raise self._fault(f"{method} must return one number for each of {len(X)} rows, not shape {found.shape}")
+        return found.reshape(-1)
+
+    def _call(self, method: str, *arguments: Any) -> Array:
+        with _running(f"{self.name}: {method}"):
+            given = getattr(self.own, method)(*arguments)
+        if given is None or isinstance(given, tuple):
+            found = "None" if given is None else "a tuple; labels are drawn from eta"
+            raise self._fault(f"{method} must return one array, not {found}")
+        try:
+            return np.array(given, dtype=float)
+        except (TypeError, ValueError):
+            raise self._fault(f"{method} must return an array of numbers, not {repr(given)[:60]}") from None
+
+    def _fault(self, cause: str) -> ConfigError:
+        return ConfigError(f"{self.name}: {cause}", "class")
+
+
+def _agree(first: Array, second: Array) -> bool:
+    """Equal but for rounding, which can depend on the size of a matrix product."""
+    return first.shape == second.shape and np.allclose(first, second, rtol=1e-6, atol=1e-9)
+
+
+def _ordered(X: Array) -> bool:
+    """Whether rows are plainly not exchangeable, as when one cluster is stacked on another.
+
+    Independent rows put a quarter of them seven standard errors from the rest with probability 1e-11 for each test.
+    """
+    features = np.column_stack([X, np.linalg.norm(X - X.mean(axis=0), axis=1)])
+    for above in (features > quantile for quantile in np.quantile(features, [0.25, 0.5, 0.75], axis=0)):
+        quarters = above.reshape(4, BLOCK // 4, -1).mean(axis=1)
+        if np.abs(quarters - above.mean(axis=0)).max() > 7 * np.sqrt(0.25 * 0.75 / (BLOCK // 4)):
+            return True
+    return False
+
+
+def _dotted(path: str) -> str:
+    if "." not in path or not all(part.isidentifier() for part in path.split(".")):
+        raise ValueError(f"must be a module and a class, such as my_families.Spirals, not {path!r}")
+    return path
+
+
+if TYPE_CHECKING:
+    _WithClass = FamilySection
+else:  # a class body cannot declare a field named `class`
+    _CLASS = {"class": (Annotated[str, AfterValidator(_dotted)], ...)}
+    _WithClass = create_model("_WithClass", __base__=FamilySection, __module__=__name__, **_CLASS)
+
+
+class PythonFamily(_WithClass):
+    """`kind: python`. Its keys are in docs/families.md."""
+
+    kind: Literal["python"]
+    options: dict[str, Any] = Field(default={})
+    label_noise: OrFormula[LabelNoise] = 0.0
+    seed: Seed | None = None
+
+    @property
+    def path(self) -> str:
+        """The dotted path of the user's class."""
+        return getattr(self, "class")
+
+    @property
+    def random_tasks(self) -> bool:
+        return self.redraw or self.seed is not None
+
+    def code_paths(self) -> list[str]:
+        return [self.path]
+
+    def _names(self) -> set[str]:
+        return names_in(self.label_noise)
+
+    def _build(self, context: Context) -> list[Task]:
+        return [*self._tasks(context, context.draw)]
+
+    def _check(self, context: Context) -> None:
+        """Try the user's code, and hold it to what the config declares about its randomness."""
+
+        def probes(draw: int | None) -> list[Array]:
+            tasks = self._tasks(context, draw)
+            return [tasks[t].probe() for t in probed_tasks(len(tasks), PROBED_TASKS)]
+
+        def same(first: list[Array], second: list[Array]) -> bool:
+            return len(first) == len(second) and all(map(_agree, first, second))
+
+        first = probes(None)
+        if not same(first, probes(None)):
+            raise ConfigError(
+                f"{self.path} gave different tasks for one seed; it must draw only from the rng that `tasks` is given",
+                "class",
+            )
+        rng = task_generator(0, None)
+        self._own_tasks(context, rng)
+        draws = rng.bit_generator.state != task_generator(0, None).bit_generator.state or _has_spawned(rng)
+        if self.redraw and not draws:
+            raise ConfigError(f"{self.path} does not use the rng, so there is nothing to draw again", "redraw")
+        if draws and not self.random_tasks:
+            raise ConfigError(
+                f"{self.path} draws its tasks at random; add `seed: 0` for the same tasks in every replicate, "
+                "or `redraw: true` for new ones",
+                "seed",
+            )
+
+    def _tasks(self, context: Context, draw: int | None) -> list[PythonTask]:
+        with at_key("label_noise"):
+            noise = label_noise_at(self.label_noise, context.names)
+        given = self._own_tasks(context, task_generator(self.seed or 0, draw))
+        tasks = [PythonTask(own, f"task {t} of {self.path}", context.params, noise) for t, own in enumerate(given)]
+        for task in tasks:
+            if task.dim != tasks[0].dim:
+                raise ConfigError(f"{task.name} has {task.dim} dimensions, but the first has {tasks[0].dim}", "class")
+            if task.transforms != tasks[0].transforms:
+                raise ConfigError(f"{self.path}: either all tasks have transform(U), or none", "class")
+        return tasks
+
+    def _own_tasks(self, context: Context, rng: np.random.Generator) -> list[Any]:
+        for name in self.options.keys() & self.params.keys():
+            raise ConfigError("is in `params` too", f"options.{name}")
+        try:
+            kind = context.find(self.path)
+        except ConfigError as error:
+            raise ConfigError(error.cause, "class") from None
+        except Exception as error:
+            raise ConfigError(f"cannot import {self.path}: {type(error).__name__}: {error}", "class") from None
+        if not (isinstance(kind, type) and hasattr(kind, "tasks")):
+            raise ConfigError(f"{self.path} must be a class with a method tasks(rng)", "class")
+        # A count or a dimension must arrive as an int, and formulas give floats.
+        numbers = {
+            name: int(x) if float(x).is_integer() and abs(x) < 2**31 else x for name, x in context.params.items()
+        }
+        with _running(f"{self.path}({', '.join(f'{name}=…' for name in [*numbers, *self.options])})"):
+            family = kind(**numbers, **copy.deepcopy(self.options))
+        with _running(f"{self.path}.tasks(rng)"):
+            given = family.tasks(rng)
+            tasks = list(itertools.islice(given, MAX_TASKS + 1)) if isinstance(given, Iterable) else None
+        if tasks is None:
+            raise ConfigError(f"{self.path}.tasks must return a list of tasks, not {repr(given)[:60]}", "class")
+        if not 1 <= len(tasks) <= MAX_TASKS:
+            count = "more" if tasks else "none"
+            raise ConfigError(f"{self.path}.tasks must return 1 to {MAX_TASKS:,} tasks, but returned {count}", "class")
+        return tasks
+
+
+def _has_spawned(rng: np.random.Generator) -> bool:
+    return bool(getattr(rng.bit_generator.seed_seq, "n_children_spawned", 0))

@@ -1,0 +1,106 @@
+"""Formulas in a family's config: the names that they need, and their values once those are known."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+from pydantic import PlainSerializer, ValidatorFunctionWrapHandler, WrapValidator
+
+from mtlsim.arrays import Array
+from mtlsim.formula import evaluate, formula, number_or_formula
+from mtlsim.validation import ConfigError, Section, at_key, parse
+
+Names = Mapping[str, float]
+Kind = TypeVar("Kind")
+AnySection = TypeVar("AnySection", bound=Section)
+
+
+def _keep_formula(given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    if isinstance(given, str) and isinstance(number_or_formula(given), str):
+        return given
+    return validate(given)
+
+
+# A number with the limits of `Kind`, or a formula, which stays text until `settle` holds it to those limits.
+OrFormula = Annotated[Kind, WrapValidator(_keep_formula), PlainSerializer(lambda given: given, return_type=Any)]
+
+
+def names_in(config: Any) -> set[str]:
+    """The names in every formula inside a config value. What is no formula is for `check` to report."""
+    if isinstance(config, Section):
+        return names_in([entry for key, entry in config if key not in ("kind", "rule")])
+    if isinstance(config, Mapping):
+        return names_in(list(config.values()))
+    if isinstance(config, list):
+        return set().union(*map(names_in, config))
+    with suppress(ValueError):
+        if isinstance(config, str) and isinstance(number_or_formula(config), str):
+            return set(formula(config).names)
+    return set()
+
+
+def substitute(config: Any, names: Names) -> Any:
+    """A config value with each formula inside it replaced by its value."""
+    if isinstance(config, str):
+        return evaluate(number_or_formula(config), names)
+    if not isinstance(config, Mapping | list):
+        return config
+    worked_out = {}
+    for key, entry in config.items() if isinstance(config, Mapping) else enumerate(config):
+        with at_key(str(key)):
+            worked_out[key] = substitute(entry, names)
+    return worked_out if isinstance(config, Mapping) else list(worked_out.values())
+
+
+def settle(section: AnySection, names: Names, *keys: str) -> AnySection:
+    """A section with the formulas at these keys worked out, and held to the limits of plain numbers there."""
+    given = dict(section)
+    numbers = substitute({key: given[key] for key in keys}, names)
+    try:
+        return parse(type(section), given | numbers)
+    except ConfigError as error:
+        if error.key not in keys or not isinstance(given[error.key], str):
+            raise
+        advice = "; put round, floor or ceil around it" if "whole number" in error.cause else ""
+        raise ConfigError(f"{error.cause}, the value of {given[error.key]!r}{advice}", error.key) from None
+
+
+def resolve(parameters: Mapping[str, Any], outer: Names) -> dict[str, Any]:
+    """Parameters whose formulas may use each other and the outer names. Its own name means the outer one."""
+    needs = {name: names_in(given) & parameters.keys() - {name} for name, given in parameters.items()}
+    try:
+        order = list(TopologicalSorter(needs).static_order())
+    except CycleError as error:
+        circle = error.args[1]
+        raise ConfigError(f"the parameters are defined in a circle: {' → '.join(circle)}", circle[0]) from None
+    known = dict(outer)
+    for name in order:
+        known |= substitute({name: parameters[name]}, known)
+    return {name: known[name] for name in parameters}
+
+
+def outer_names(parameters: Mapping[str, Any], used: set[str]) -> set[str]:
+    """What must come from outside, for these parameters and for formulas that use the names `used` under them."""
+    needed = used - parameters.keys()
+    for name, given in parameters.items():
+        needed |= names_in(given) - (parameters.keys() - {name})
+    return needed
+
+
+def read_points(points: list[Any], dim: int, dim_given: bool, names: Names, noun: str) -> Array:
+    """A row for each point. A point is a list, or one entry for every coordinate; formulas may use `i` and `d`."""
+    flat = len(points) > 1 and all(isinstance(point, int | float) for point in points)
+    if flat and (len(points) == dim or not dim_given):
+        raise ConfigError(f"is ambiguous: write one {noun} as [{points}], or each as its own list")
+    rows = []
+    for k, point in enumerate(points):
+        with at_key(str(k)):
+            entries = point if isinstance(point, list) else [point] * dim
+            if len(entries) != dim:
+                raise ConfigError(f"has {len(entries)} entries, but the family has {dim} dimensions")
+            rows.append(
+                [evaluate(number_or_formula(x), {**names, "i": i + 1, "d": dim}) for i, x in enumerate(entries)]
+            )
+    return np.array(rows)

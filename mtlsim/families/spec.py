@@ -1,0 +1,136 @@
+"""What the config of every kind of family provides."""
+
+import pkgutil
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field, StrictBool, TypeAdapter, model_validator
+
+from mtlsim.families.scope import Names, names_in, outer_names, resolve
+from mtlsim.families.task import LabelNoise, Task
+from mtlsim.formula import CONSTANTS, NumberOrFormula, evaluate, number_or_formula
+from mtlsim.validation import ConfigError, Section, at_key, closest, parse
+
+Finder = Callable[[str], Any]
+_NOISE: TypeAdapter[float] = TypeAdapter(LabelNoise)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What tasks are built from, apart from the spec."""
+
+    names: Names  # the study's variables, under the family's shared parameters
+    params: Names  # those parameters alone
+    draw: int | None
+    find: Finder
+
+    def with_dimension(self, dim: int) -> "Context":
+        """The context in which `d` is the dimension."""
+        return replace(self, names={**self.names, "d": float(dim)})
+
+
+def task_generator(seed: int, draw: int | None) -> np.random.Generator:
+    """The source of a family's random tasks: its seed alone or, under `redraw`, its seed and the replicate's."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=() if draw is None else (draw,)))
+
+
+class FamilySection(Section):
+    """The base of every kind of family. Parsing one needs neither the study's variables nor the user's code.
+
+    Parameters
+    ----------
+    params : dict
+        Numbers or formulas that the family's other formulas may use. Each hides a study variable of its name.
+    redraw : bool
+        Whether each replicate draws its own tasks.
+    """
+
+    params: dict[str, NumberOrFormula] = Field(default={})
+    redraw: StrictBool = False
+
+    @property
+    def random_tasks(self) -> bool:
+        """Whether a random rule gives the tasks. That holds at a spread of 0 too, so that a sweep may include it."""
+        raise NotImplementedError
+
+    def variables_used(self) -> set[str]:
+        """The names in the family's formulas that must come from the study."""
+        return outer_names(self.params, self._names()) - CONSTANTS.keys()
+
+    def code_paths(self) -> list[str]:
+        """The dotted paths of the user's code that the family runs."""
+        return []
+
+    def build(self, variables: Names | None = None, draw: int | None = None, find: Finder | None = None) -> list[Task]:
+        """The tasks.
+
+        Parameters
+        ----------
+        variables : mapping of str to float, optional
+            The study's variables.
+        draw : int, optional
+            The seed of one replicate's tasks, under `redraw`.
+        find : callable, optional
+            Gives the user's object at a dotted path; a plain import by default.
+        """
+        return self._build(self._context(variables, draw, find))
+
+    def check(self, variables: Names | None = None, find: Finder | None = None) -> None:
+        """Raise a `ConfigError` for what parsing cannot show, such as an unknown name or η outside [0, 1].
+
+        Parameters
+        ----------
+        variables, find
+            As for `build`.
+        """
+        self._check(self._context(variables, None, find))
+
+    @model_validator(mode="after")
+    def _something_to_redraw(self) -> Self:
+        if self.redraw and not self.random_tasks:
+            raise ConfigError(
+                "these tasks are listed or evenly spaced, so there is nothing to draw again; "
+                "give them a random `rule`, or set redraw to false",
+                "redraw",
+            )
+        return self
+
+    def _context(self, variables: Names | None, draw: int | None, find: Finder | None) -> Context:
+        with at_key("params"):
+            params = resolve(self.params, variables or {})
+        return Context({**(variables or {}), **params}, params, draw, find or pkgutil.resolve_name)
+
+    def _note_idle_params(self) -> None:
+        note_idle(dict.fromkeys(self.params, "params"), self._names() | names_in(self.params))
+
+    def _names(self) -> set[str]:
+        """The names that formulas take from `params` or from the study."""
+        raise NotImplementedError
+
+    def _build(self, context: Context) -> list[Task]:
+        raise NotImplementedError
+
+    def _check(self, context: Context) -> None:
+        raise NotImplementedError
+
+
+def probed_tasks(count: int, most: int) -> list[int]:
+    """The tasks that a check tries: all, or `most` evenly spaced ones. The others are checked as they are used."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
+
+
+def label_noise_at(given: Any, names: Names) -> float:
+    """The value of a `label_noise`, which may be a formula."""
+    return parse(_NOISE, evaluate(number_or_formula(given), names))
+
+
+def note_idle(given: Mapping[str, str], used: set[str], other_keys: Iterable[str] = ()) -> None:
+    """Refuse a parameter that looks misspelt, and note any other that no formula uses. `given` has each one's place."""
+    for name in sorted(given.keys() - used):
+        key = f"{given[name]}.{name}"
+        if meant := closest(name, [*used, *other_keys], 0.62 if "noise" in name else 0.75):
+            raise ConfigError(f"no formula uses this parameter; did you mean '{meant}'?", key)
+        warnings.warn(f"family.{key}: no formula uses this parameter", stacklevel=2)
