@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field
-from scipy import linalg, special
+from scipy import special
 
 from mtlsim.arrays import Array
 from mtlsim.families.scope import Names, OrFormula, names_in, read_points, settle
@@ -232,7 +232,7 @@ def normal(mean: Array, root: Array) -> Marginal:
         return mean + (z * root if diagonal else z @ root.T), mass
 
     def log_density(X: Array) -> Array:
-        z = (X - mean) / root if diagonal else linalg.solve_triangular(root, (X - mean).T, lower=True).T
+        z = (X - mean) / root if diagonal else np.linalg.solve(root, (X - mean).T).T
         volume = np.log(root if diagonal else root.diagonal()).sum() + len(mean) * np.log(2 * np.pi) / 2
         return -0.5 * np.square(z).sum(axis=1) - volume
 
