@@ -75,6 +75,17 @@ def whitened(weights: Array, root: Array) -> Array:
     return weights * root if root.ndim == 1 else weights @ root
 
 
+def linear_tasks(tasks: list[Task]) -> list[LinearTask]:
+    """The linear ones among these tasks: all of a family's, or none."""
+    return [task for task in tasks if isinstance(task, LinearTask)]
+
+
+def angles(tasks: list[LinearTask]) -> Array:
+    """Degrees between the weight vectors of each pair of tasks, once x is whitened; NaN for a vector of zeros."""
+    directions = np.array([whitened(task.w, task.root) / (task.integrals.scale or np.nan) for task in tasks])
+    return np.degrees(np.arccos(np.clip(directions @ directions.T, -1, 1)))
+
+
 @dataclass(frozen=True)
 class _FormulaLink:
     parsed: Formula

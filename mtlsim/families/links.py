@@ -99,10 +99,13 @@ class LinkIntegrals:
         hinge = size * short + (1 - size) / 2 * (beyond + _positive_part(-1 - margin, scatter))
         return float(mass @ (size * wrong)), float(mass @ hinge)
 
+    def posterior(self, u: Array) -> Array:
+        """η at these values of u, label noise included."""
+        return self.label_noise + (1 - 2 * self.label_noise) * probabilities(self.link(u), u, "u", "link")
+
     def _lean(self, z: Array) -> Array:
         """2η − 1."""
-        u = self.scale * z
-        return (1 - 2 * self.label_noise) * (2 * probabilities(self.link(u), u, "u", "link") - 1)
+        return 2 * self.posterior(self.scale * z) - 1
 
 
 def _density(z: Array) -> Array:
