@@ -3,47 +3,72 @@
 import sys
 from pathlib import Path
 
-import pandas as pd
-
 from mtlsim.cli import Arguments, config_parser, guarded
 from mtlsim.config.compose import Request
 from mtlsim.config.overrides import parse_overrides
 from mtlsim.config.schema import StudyConfig
 from mtlsim.families import Family
-from mtlsim.families.integration import error
-from mtlsim.report.boundaries import posteriors
-from mtlsim.report.style import MOST_POINTS, save
-from mtlsim.study.folder import folder_path
-from mtlsim.study.resources import require_memory_for_rules
-from mtlsim.theory.risks import bayes_disagreement
+from mtlsim.families.linear import angles, linear_tasks
 from mtlsim.validation import at_key, parse
+
+# A jump in another task's rule falls between this task's nodes, so in one dimension there are more of them.
+FINER_IN_ONE_DIMENSION = 16
 
 
 def main(arguments: Arguments = None) -> int:
+    """Run the command, and return its exit status."""
     options = config_parser("preview", __doc__, arguments).parse_intermixed_args(arguments)
     request = Request(parse_overrides(options.overrides)[0], options.config_dir, options.config_name)
     with request.blaming():
         config = parse(StudyConfig, request.compose())
         with at_key("family"):
-            config.family.check()
-            dim = config.family.build()[0].dim
-            # A jump in another task's rule falls between this task's nodes, so lines get more of them.
-            family = Family(config.family, config.integration.resolution * (16 if dim == 1 else 1))
-            require_memory_for_rules(family)
-            table = pd.DataFrame({"Bayes risk": family.bayes_risks, "integration error": error(family.bayes_parts)})
+            family = _checked_family(config)
+
+        # These take seconds to import, which --help and a config error should not wait for.
+        from mtlsim.report.family import family_picture
+        from mtlsim.report.style import save
+        from mtlsim.study.folder import folder_path
+
         name = Path(request.choices["family"]).name
         folder = folder_path(config.out or "results/preview")
+        with at_key("family"):
+            tables, picture = _tables(family), family_picture(family)
 
-    print(f"{name}: {len(family)} task(s) in {dim} dimension(s)\n")
-    formats = {"Bayes risk": "{:.6f}".format, "integration error": "{:.0e}".format}
-    print(table.rename_axis(columns="task").to_string(formatters=formats))
-    print("\nDisagreement: how often the column's Bayes rule differs from the row's, on the row's points")
-    disagreement = pd.DataFrame(bayes_disagreement(family, min(len(family), MOST_POINTS)))
-    print(disagreement.rename_axis(columns="task").to_string(float_format="{:.3f}".format))
+    print(f"{name}: {len(family)} task(s) in {family.dim} dimension(s)")
+    print(f"\n{tables}")
     folder.mkdir(parents=True, exist_ok=True)
-    save(posteriors(family), folder / name)
+    save(picture, folder / name)
     print(f"\nThe posteriors are drawn in {folder / name}.png and .pdf")
     return 0
+
+
+def _checked_family(config: StudyConfig) -> Family:
+    config.family.check()
+    dim = config.family.build()[0].dim
+    return Family(config.family, config.integration.resolution * (FINER_IN_ONE_DIMENSION if dim == 1 else 1))
+
+
+def _tables(family: Family) -> str:
+    """Each task's Bayes risk, and how far it is from the first few tasks."""
+    import pandas as pd
+
+    from mtlsim.families.integration import error
+    from mtlsim.report.style import MOST_POINTS
+    from mtlsim.study.resources import require_memory_for_rules
+    from mtlsim.theory.risks import bayes_disagreement
+
+    if linear := linear_tasks(family.tasks):
+        heading = "Angles between the weight vectors, in degrees"
+        apart, digits = angles(linear)[:, :MOST_POINTS], 1
+    else:
+        require_memory_for_rules(family)
+        heading = "Disagreement: how often the column's Bayes rule differs from the row's, on the row's points"
+        apart, digits = bayes_disagreement(family, min(len(family), MOST_POINTS)), 3
+    risks = pd.DataFrame({"Bayes risk": family.bayes_risks, "integration error": error(family.bayes_parts)})
+    formats = {"Bayes risk": "{:.6f}".format, "integration error": "{:.0e}".format}
+    shown_risks = risks.rename_axis(columns="task").to_string(formatters=formats)
+    shown_apart = pd.DataFrame(apart).rename_axis(columns="task").to_string(float_format=f"%.{digits}f")
+    return f"{shown_risks}\n\n{heading}\n{shown_apart}"
 
 
 if __name__ == "__main__":
