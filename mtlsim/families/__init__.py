@@ -72,9 +72,9 @@ class Family:
     @cached_property
     def bayes_parts(self) -> Array:
         """E[min(η, 1 − η)] for each task, by parts."""
-        from mtlsim.families.integration import part_count
-
         if self.exact_bayes_risks is not None:
+            from mtlsim.families.integration import part_count
+
             return np.repeat(self.exact_bayes_risks[:, None], part_count(self.tasks[0]), axis=1)
         return np.array([np.bincount(r.part, r.weights * np.minimum(r.eta, 1 - r.eta)) for r in self.rules])
 

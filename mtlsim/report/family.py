@@ -39,7 +39,7 @@ def _circle_atoms(ax: Axes, task: Task) -> None:
     points, masses = atoms
     height = points[:, 1] if task.dim == 2 else task.posterior(points)
     areas = min(LARGEST_ATOM, 4000 / len(points)) * masses / masses.max()
-    ax.scatter(points[:, 0], height, areas, facecolors="none", edgecolors="black", linewidths=0.7, zorder=3)
+    ax.scatter(points[:, 0], height, areas, facecolors="none", edgecolors="black", linewidths=0.7, clip_on=False)
 
 
 def _linear_picture(tasks: list[LinearTask]) -> Figure:

@@ -4,7 +4,7 @@ from helpers import REFERENCE_P, family
 from scipy import integrate, stats
 
 from mtlsim.config.files import ConfigFiles
-from mtlsim.families.integration import error, value
+from mtlsim.families.integration import error, integration_rule, value
 from mtlsim.theory.risks import bayes_disagreement
 
 SHIFTS = np.array([0, 0.1, 0.2, 0.3])
@@ -86,7 +86,7 @@ def test_two_gaussians_have_their_closed_form_risk_within_the_stated_error(dim):
 def test_each_sampler_agrees_with_its_posterior_and_its_rule(spec):
     built = family(spec)
     for t in {0, len(built) - 1}:
-        task, rule = built.tasks[t], built.rules[t]
+        task, rule = built.tasks[t], integration_rule(built.tasks[t], 1.0, t)
         X, y = task.sample(40_000, np.random.default_rng(t))
         eta = task.posterior(X)
         assert task.inside(X).all()
