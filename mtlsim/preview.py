@@ -1,6 +1,7 @@
 """Check a family, print its Bayes risks and how far its tasks disagree, and draw its posteriors."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 from mtlsim.cli import Arguments, config_parser, guarded
@@ -9,6 +10,9 @@ from mtlsim.config.overrides import parse_overrides
 from mtlsim.config.schema import StudyConfig
 from mtlsim.families import Family
 from mtlsim.families.linear import angles, linear_tasks
+from mtlsim.families.scope import Names
+from mtlsim.families.spec import Finder
+from mtlsim.usercode import find
 from mtlsim.validation import at_key, parse
 
 # A jump in another task's rule falls between this task's nodes, so in one dimension there are more of them.
@@ -21,8 +25,9 @@ def main(arguments: Arguments = None) -> int:
     request = Request(parse_overrides(options.overrides)[0], options.config_dir, options.config_name)
     with request.blaming():
         config = parse(StudyConfig, request.compose())
+        variables = dict.fromkeys(("N", "n"), float(config.sweep.n[0]))
         with at_key("family"):
-            family = _checked_family(config)
+            family = _checked_family(config, variables, partial(find, folders=request.files.folders))
 
         # These take seconds to import, which --help and a config error should not wait for.
         from mtlsim.report.family import family_picture
@@ -35,6 +40,10 @@ def main(arguments: Arguments = None) -> int:
             tables, picture = _tables(family), family_picture(family)
 
     print(f"{name}: {len(family)} task(s) in {family.dim} dimension(s)")
+    if used := sorted(config.family.variables_used()):
+        print("Shown at", ", ".join(f"{name} = {variables[name]:g}" for name in used))
+    if config.family.redraw:
+        print("This is one draw of the tasks; each replicate has its own")
     print(f"\n{tables}")
     folder.mkdir(parents=True, exist_ok=True)
     save(picture, folder / name)
@@ -42,10 +51,11 @@ def main(arguments: Arguments = None) -> int:
     return 0
 
 
-def _checked_family(config: StudyConfig) -> Family:
-    config.family.check()
-    dim = config.family.build()[0].dim
-    return Family(config.family, config.integration.resolution * (FINER_IN_ONE_DIMENSION if dim == 1 else 1))
+def _checked_family(config: StudyConfig, variables: Names, finder: Finder) -> Family:
+    config.family.check(variables, finder)
+    dim = config.family.build(variables, find=finder)[0].dim
+    resolution = config.integration.resolution * (FINER_IN_ONE_DIMENSION if dim == 1 else 1)
+    return Family(config.family, resolution, variables, find=finder)
 
 
 def _tables(family: Family) -> str:
