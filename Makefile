@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint figures bench wheel-check install
+.PHONY: run test lint figures bench calibrate wheel-check install
 
 run: $(READY)
 	$(BIN)/python -m mtlsim.run sweep=n_grid $(ARGS)
@@ -20,6 +20,9 @@ figures: $(READY)
 
 bench: $(READY)
 	$(BIN)/python experiments/benchmark.py $(ARGS)
+
+calibrate: $(READY)
+	$(BIN)/python experiments/calibrate.py $(ARGS)
 
 wheel-check: $(READY)
 	bash .ci/check-install $(BIN)/python

@@ -23,6 +23,7 @@ interaction: true  # distances to the single-task fit, on multi-task rows
 delta: 0.05  # of the curriculum bound
 integration: {resolution: 1}
 analysis: {window: null, epsilon: 0.1, baseline: single}
+claims: {}  # such as {fast: {quantity: excess_risk, rate: "n^(-1/2)"}}; those in claims/ are always made
 
 seed: 0
 n_jobs: -1

@@ -9,6 +9,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from pydantic import TypeAdapter
 
+from mtlsim.analysis.precision import replicates_for_precision
 from mtlsim.analysis.results import Results
 from mtlsim.config.compose import Request
 from mtlsim.config.files import ConfigFiles, plain
@@ -19,7 +20,7 @@ from mtlsim.report.output import write_description, write_report, write_tables
 from mtlsim.study.backends import open_pool
 from mtlsim.study.cell import Cell, Replay, replay_cell
 from mtlsim.study.estimators import find_class
-from mtlsim.study.folder import choose_folder, claim
+from mtlsim.study.folder import choose_folder, claim, record
 from mtlsim.study.plan import Plan
 from mtlsim.study.resources import Budget, budget
 from mtlsim.study.runner import run_pending
@@ -110,6 +111,11 @@ def execute(plan: Plan, progress: bool) -> Study:
         write_description(folder, store.header(), complete=False)
         computed = run_pending(plan, store, pool, progress)
         study = Study(folder)
+        while more := replicates_for_precision(study, plan.config.sweep):
+            plan = plan.with_replicates(more)
+            record(plan, store)
+            computed += run_pending(plan, store, pool, progress)
+            study = Study(folder)
         write_tables(study)
         if plan.config.report:
             # Local workers that have just run cells are still there, and can draw.

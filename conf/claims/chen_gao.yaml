@@ -1,7 +1,12 @@
 # The rates that Chen and Gao claim, in the form that a study's own `claims` take.
 # A bound (log N)^(-s) with s unknown names no rate: it says only that the quantity vanishes.
-theorem4: {quantity: excess_risk, source: Theorem 4, stated: "(log N)^(-s)"}
-corollary: {quantity: worst_task_excess_risk, source: Corollary, stated: "(log N)^(-s)", each_task: excess_risk}
+theorem4: {quantity: excess_risk, source: Theorem 4, stated: "(log N)^(-s)", estimators: [multitask]}
+corollary:
+  quantity: worst_task_excess_risk
+  source: Corollary
+  stated: "(log N)^(-s)"
+  estimators: [multitask]
+  each_task: excess_risk
 lemma3: {quantity: sample_error, source: Lemma 3, rate: "N^(-1/4)"}
 lemma4: {quantity: regularization_error, source: Lemma 4, stated: "(log N)^(-s)"}
 lemma5: {quantity: frequency_error, source: Lemma 5, rate: "N^(-3/2)"}

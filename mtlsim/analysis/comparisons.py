@@ -1,51 +1,195 @@
-"""Paired differences between learners. Learners share each sample, so pairing removes most of the noise."""
+"""Comparisons of two learners. They share each sample, so pairing removes most of the noise."""
 
 import itertools
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from mtlsim.analysis.curves import t_quantile
+from mtlsim.analysis.curves import Curve, expanded_level, t_quantile
+from mtlsim.analysis.hearings import built_in_quantities
 from mtlsim.analysis.tables import learner_rank
+from mtlsim.arrays import Array
+from mtlsim.study.quantities import Quantity
 
 NEGLIGIBLE = 1e-9  # two solvers of one problem differ by this much
 COLUMNS = ["difference", "se", "low", "high", "replicates", "effect"]
+ADDED_COLUMNS = ["quantity", "pointwise_low", "pointwise_high", "ratio", "ratio_low", "ratio_high"]
+MATCHING_COLUMNS = ["matching_n", "matching_n_low", "matching_n_high"]
+CROSSOVER_SIZES = ["helps_until", "no_help_from", "hurts_from", "helps_first", "hurts_first", "hurts_until"]
+CROSSOVER_COUNTS = ["sizes", "helps", "hurts"]
+
+
+def main_quantity(quantities: Mapping[str, Quantity], runs: pd.DataFrame) -> Quantity:
+    """The quantity on which learners are compared: of those that were measured, the one that ranks highest.
+
+    Parameters
+    ----------
+    quantities : mapping of str to Quantity
+        What the measures declare.
+    runs : DataFrame
+        The table of runs.
+    """
+    comparable = [each for each in quantities.values() if each.compared is not None and each.name in runs]
+    return max(comparable, key=lambda each: (runs[each.name].notna().any(), each.compared))
 
 
 def paired_differences(
-    table: pd.DataFrame, axes: list[str], within: list[str], baseline: str, quantity: str
+    table: pd.DataFrame,
+    axes: list[str],
+    within: list[str],
+    baseline: str,
+    quantity: str | None = None,
+    higher_is_better: bool = False,
+    overlap: float | pd.Series = 0.0,
 ) -> pd.DataFrame:
-    """learner − baseline for each pair of learners, with a 95% t interval. Negative means that the learner wins.
+    """learner − baseline and learner / baseline, for each pair of learners.
 
-    The named baseline comes second in all of its pairs.
+    At each combination of the axes, a pair's 95% intervals hold over all values of `within` at once.
+
+    Parameters
+    ----------
+    table : DataFrame
+        A row for each learner, replicate, and value of `axes` and `within`.
+    axes, within : list of str
+        Its key columns. `within` is ["n"], or ["n", "task"]; only the first gets the matching sizes.
+    baseline : str
+        The learner that comes second in all of its pairs.
+    quantity : str, optional
+        The column to compare; by default, the main one of a simulated study.
+    higher_is_better : bool
+        Whether a positive difference `helps`.
+    overlap : float or Series
+        For replicates that are random splits of one table: held-out rows over training rows, for all rows of `table`
+        or for each. A mean's variance is then (1/R + overlap) times a replicate's, as in Nadeau and Bengio's
+        "Inference for the Generalization Error".
     """
-    keys = [*axes, *within]
-    measured = table.dropna(subset=quantity)
-    risks = {name: group.set_index([*keys, "replicate"])[quantity] for name, group in measured.groupby("learner")}
-    names = sorted(risks, key=lambda name: (name == baseline, learner_rank(name)))
+    keys, quantity = [*axes, *within], quantity or main_quantity(built_in_quantities(), table).name
+    measured = table.reindex(columns=[*keys, "learner", "replicate"])
+    measured = measured.assign(value=table.get(quantity, np.nan), overlap=overlap).dropna(subset="value")
+    rows = {name: group.set_index([*keys, "replicate"]) for name, group in measured.groupby("learner")}
+    names = sorted(rows, key=lambda name: (name == baseline, learner_rank(name)))
+    matching = MATCHING_COLUMNS if within == ["n"] else []
     parts = []
     for first, second in itertools.combinations(names, 2):
-        difference = (risks[first] - risks[second].reindex(risks[first].index)).dropna()
-        part = difference.groupby(keys, sort=False).agg(difference="mean", se="sem", replicates="count")
-        half = t_quantile(part["replicates"].to_numpy()) * part["se"]
-        part = part.assign(
-            low=part["difference"] - half, high=part["difference"] + half, learner=first, baseline=second
+        pairs = rows[first].assign(base=rows[second]["value"].reindex(rows[first].index)).dropna(subset="base")
+        if pairs.empty:
+            continue
+        part = _intervals(pairs, axes, keys)
+        below, above = part["high"] < -NEGLIGIBLE, part["low"] > NEGLIGIBLE
+        part["effect"] = np.select(
+            [above, below] if higher_is_better else [below, above], ["helps", "hurts"], "unclear"
         )
-        effect = np.select([part["high"] < -NEGLIGIBLE, part["low"] > NEGLIGIBLE], ["helps", "hurts"], "unclear")
-        parts.append(part.assign(effect=effect).reset_index())
-    columns = [*axes, "learner", "baseline", *within, *COLUMNS]
+        if matching:
+            points = [group for _, group in pairs.groupby(axes, sort=False)] if axes else [pairs]
+            part = part.join(pd.concat([_matching_sizes(point, higher_is_better) for point in points]))
+        parts.append(part.assign(learner=first, baseline=second, quantity=quantity).reset_index())
+    columns = [*axes, "learner", "baseline", *within, *COLUMNS, *ADDED_COLUMNS, *matching]
     return pd.concat(parts, ignore_index=True)[columns] if parts else pd.DataFrame(columns=columns)
 
 
+def _intervals(pairs: pd.DataFrame, axes: list[str], keys: list[str]) -> pd.DataFrame:
+    groups = pairs.assign(difference=pairs["value"] - pairs["base"]).groupby(keys, sort=False)
+    means, variances = (
+        groups[["value", "base", "difference", "overlap"]].mean(),
+        groups[["value", "base", "difference"]].var(),
+    )
+    part = pd.DataFrame({"difference": means["difference"], "replicates": groups.size()})
+    variances = variances.mul(1 / part["replicates"] + means["overlap"], axis=0)
+    together = part.groupby(axes, sort=False)["replicates"].transform("size").to_numpy() if axes else len(part)
+    each, all_at_once = t_quantile(part["replicates"].to_numpy()), t_quantile(part["replicates"].to_numpy(), together)
+
+    part["se"] = np.sqrt(variances["difference"])
+    for prefix, quantile in (("", all_at_once), ("pointwise_", each)):
+        part[f"{prefix}low"] = part["difference"] - quantile * part["se"]
+        part[f"{prefix}high"] = part["difference"] + quantile * part["se"]
+    return part.join(_ratios(means, variances.mul(all_at_once**2, axis=0)))
+
+
+def _ratios(means: pd.DataFrame, margins: pd.DataFrame) -> pd.DataFrame:
+    """Fieller's interval: each r for which value − r · base may have mean 0. It excludes 1 when the difference does 0.
+
+    `margins` are the squared half-widths of the means' intervals.
+    """
+    value, base = means["value"], means["base"]
+    # The interval is where a·r² − 2b·r + c ≤ 0.
+    a, c = base**2 - margins["base"], value**2 - margins["value"]
+    b = value * base - (margins["value"] + margins["base"] - margins["difference"]) / 2
+    larger = b + np.sqrt((b**2 - a * c).clip(lower=0))
+    # A mean that may be zero leaves the ratio open on that side.
+    ratios = {
+        "ratio": value / base,
+        "ratio_low": (c / larger).mask(c <= 0, 0),
+        "ratio_high": (larger / a).mask(a <= 0, np.inf),
+    }
+    return pd.DataFrame(ratios).where((base > NEGLIGIBLE) & (value >= 0), axis=0)
+
+
+def _matching_sizes(pairs: pd.DataFrame, higher_is_better: bool) -> pd.DataFrame:
+    """At one combination of the axes, the n at which the baseline is as good as the learner is at each n."""
+    wide = pairs[["value", "base", "overlap"]].unstack("replicate").sort_index(level="n")
+    sizes = wide.index.get_level_values("n").to_numpy(float)
+    learner, baseline = (Curve(sizes, wide[name].to_numpy().T) for name in ("value", "base"))
+    replicates = learner.replicates(slice(None))
+    inflation = np.sqrt(1 + replicates * np.nanmean(wide["overlap"].to_numpy(), axis=1))
+
+    def errors(curve: Curve) -> Array:
+        """On a scale on which less is better: the measured curve, and then each resample of it."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            logs = np.log(np.maximum(np.vstack([curve.means, curve.resampled]), NEGLIGIBLE))
+        logs = logs[0] + inflation * (logs - logs[0])
+        return -logs if higher_is_better else logs
+
+    reached = _first_reached(np.log(sizes), errors(baseline), errors(learner))
+    limits = np.full((2, len(sizes)), np.nan)
+    if replicates >= 2:
+        level = expanded_level(0.975, replicates)
+        limits = np.quantile(reached[1:], [1 - level, level], axis=0, method="nearest")
+    found = np.vstack([reached[0], limits]).T
+    comparable = (learner.means > NEGLIGIBLE) & ~(pairs["value"] < 0).any() & ~(pairs["base"] < 0).any()
+    return pd.DataFrame(
+        np.exp(np.where(np.isfinite(found) & comparable[:, None], found, np.nan)), wide.index, MATCHING_COLUMNS
+    )
+
+
+def _first_reached(x: Array, curves: Array, levels: Array) -> Array:
+    """For each row and level, where the row's broken line first falls to it; ∓inf if before or after the grid."""
+    reached = curves[:, None, :] <= levels[:, :, None]
+    after = reached.argmax(axis=2)
+    before = np.maximum(after - 1, 0)
+    high, low = np.take_along_axis(curves, before, axis=1), np.take_along_axis(curves, after, axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        between = x[before] + (x[after] - x[before]) * (high - levels) / (high - low)
+    return np.select([~reached.any(axis=2), low == levels, after == 0], [np.inf, x[after], -np.inf], between)
+
+
 def crossovers(differences: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
-    """For each pair, the N from which the learner no longer helps measurably, and from which it always hurts."""
+    """For each pair of learners, at how many sizes and over which the first measurably helps or hurts.
+
+    Parameters
+    ----------
+    differences : DataFrame
+        From `paired_differences`, within ["n"].
+    axes : list of str
+        Its axis columns.
+    """
     keys, rows = [*axes, "learner", "baseline"], []
-    for key, group in differences.groupby(keys, sort=False):
-        sizes, effects = group["n"].tolist(), group["effect"].tolist()
-        helped = [k for k, effect in enumerate(effects) if effect == "helps"]
-        unhurt = [k for k, effect in enumerate(effects) if effect != "hurts"]
-        beyond = [*sizes, None]
-        helps_until = sizes[helped[-1]] if helped else None
-        rows.append((*key, helps_until, beyond[max(helped, default=-1) + 1], beyond[max(unhurt, default=-1) + 1]))
-    sizes_named = ["helps_until", "no_help_from", "hurts_from"]
-    return pd.DataFrame(rows, columns=[*keys, *sizes_named]).astype(dict.fromkeys(sizes_named, "Int64"))
+    for key, unsorted in differences.groupby(keys, sort=False):
+        group = unsorted.sort_values("n")
+        sizes, effects = group["n"], group["effect"]
+        helped, hurt, unhurt = sizes[effects == "helps"], sizes[effects == "hurts"], sizes[effects != "hurts"]
+        row = {
+            "helps_first": helped.min(),
+            "helps_until": helped.max(),
+            "no_help_from": sizes[sizes > max(helped, default=0)].min(),
+            "hurts_first": hurt.min(),
+            "hurts_until": hurt.max(),
+            "hurts_from": sizes[sizes > max(unhurt, default=0)].min(),
+            "sizes": len(sizes),
+            "helps": len(helped),
+            "hurts": len(hurt),
+            "last_effect": effects.iloc[-1],
+        }
+        rows.append(dict(zip(keys, key, strict=True)) | row)
+    table = pd.DataFrame(rows, columns=[*keys, *CROSSOVER_SIZES, *CROSSOVER_COUNTS, "last_effect"])
+    return table.astype(dict.fromkeys(CROSSOVER_SIZES, "Int64"))

@@ -1,14 +1,15 @@
-"""Slopes and decay models for one quantity, measured along N in several replicates."""
+"""Slopes and decay models for one quantity, measured along N or another axis in several replicates."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtr, stdtrit
 
 from mtlsim.arrays import Array
 
 RESAMPLES = 1000
+ROUNDING = 1e-9
 FLOOR_EXPONENTS = np.geomspace(0.02, 3, 150)
 
 
@@ -21,9 +22,30 @@ class Interval:
     high: float = np.nan
 
 
-def t_quantile(replicates: Array | int) -> Array:
-    """The two-sided 95% point of Student's t; NaN for a single replicate."""
-    return stdtrit(np.asarray(replicates, float) - 1, 0.975)
+def t_quantile(replicates: Array | int, intervals: Array | int = 1) -> Array:
+    """The two-sided point of Student's t at which several intervals all hold with probability 95% (Bonferroni).
+
+    Parameters
+    ----------
+    replicates : int or array
+        The sample size. A single replicate gives NaN.
+    intervals : int or array
+        How many intervals must hold at once.
+    """
+    return stdtrit(np.asarray(replicates, float) - 1, 1 - 0.025 / np.asarray(intervals, float))
+
+
+def expanded_level(level: float, replicates: int) -> float:
+    """The bootstrap percentile that has this one-sided level, since the plain one is too short in small samples.
+
+    Parameters
+    ----------
+    level : float
+        Such as 0.95.
+    replicates : int
+        At least two.
+    """
+    return float(ndtr(stdtrit(replicates - 1, level) * np.sqrt(replicates / (replicates - 1))))
 
 
 @lru_cache(maxsize=2)
@@ -34,22 +56,44 @@ def _resamples(replicates: int) -> Array:
 
 
 class Curve:
-    """`values` has a row for each replicate and a column for each of `sizes`; NaN marks a missing cell.
+    """A quantity's mean absolute value at each size, with its sampling noise.
 
-    Signed quantities are fitted by their mean absolute value. Resampling takes whole rows, since a
-    replicate's samples are nested and its values are therefore correlated along N.
+    Resampling takes whole rows, since a replicate's samples are nested and its values are therefore correlated.
+
+    Parameters
+    ----------
+    sizes : array
+        Increasing positive values of N, or of the axis that the curve runs along.
+    values : array
+        A row for each replicate and a column for each size. NaN marks a missing cell.
+    random : bool
+        False declares that the quantity does not depend on the sample, which one replicate cannot show.
     """
 
-    def __init__(self, sizes: Array, values: Array) -> None:
+    def __init__(self, sizes: Array, values: Array, random: bool = True) -> None:
         self.sizes, self.values = np.asarray(sizes, float), np.abs(values)
         self.counts = np.isfinite(values).sum(axis=0)
-        self.means = np.nansum(self.values, axis=0) / self.counts
+        with np.errstate(invalid="ignore"):
+            self.means = np.nansum(self.values, axis=0) / self.counts
+        # Replicates that agree at every size show that it is not random, and any that differ overrule a declaration.
+        differ = np.abs(self.values - self.means) > ROUNDING * self.means
+        self.random = bool(differ.any() or (random and self.counts.min(initial=2) < 2))
+
+    @cached_property
+    def resampled(self) -> Array:
+        """The means of each bootstrap resample, one resample to a row."""
+        weights = _resamples(len(self.values))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return weights @ np.nan_to_num(self.values) / (weights @ np.isfinite(self.values))
 
     @cached_property
     def _resampled_logs(self) -> Array:
-        weights = _resamples(len(self.values))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.log(weights @ np.nan_to_num(self.values) / (weights @ np.isfinite(self.values)))
+        with np.errstate(divide="ignore"):
+            return np.log(self.resampled)
+
+    def replicates(self, window: slice) -> int:
+        """The fewest replicates at any size in the window."""
+        return int(min(self.counts[window], default=0))
 
     def slope(self, window: slice) -> Interval:
         """Of log mean against log N."""
@@ -63,7 +107,9 @@ class Curve:
         if len(x) < 2 or np.ptp(x) == 0 or not (self.means[window] > 0).all():
             return Interval()
         contrast = (x - x.mean()) / np.square(x - x.mean()).sum()
-        estimate, replicates = float(np.log(self.means[window]) @ contrast), int(self.counts[window].min())
+        estimate, replicates = float(np.log(self.means[window]) @ contrast), self.replicates(window)
+        if not self.random:
+            return Interval(estimate, estimate, estimate)
         logs = self._resampled_logs[:, window]
         usable = np.isfinite(logs).all(axis=1)
         if replicates < 2 or usable.mean() < 0.975:

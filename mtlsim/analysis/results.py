@@ -1,25 +1,29 @@
 """Everything known about a stored study, as tables."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from mtlsim.analysis.comparisons import crossovers, paired_differences
+from mtlsim.analysis.claims import claimed_curve, claims_table
+from mtlsim.analysis.comparisons import crossovers, main_quantity, paired_differences
+from mtlsim.analysis.hearings import ClaimBook, StoredVariables
 from mtlsim.analysis.rates import rate_tables, task_rates
 from mtlsim.analysis.tables import axis_values, build_tables, in_table_order, learner_rank, point_rank, summarise
-from mtlsim.config.claims import Claim, built_in_claims
+from mtlsim.analysis.takeover import takeover_table
+from mtlsim.config.claims import Claim, all_claims, built_in_claims
 from mtlsim.config.schema import Analysis
 from mtlsim.study.measuring import built_in_measures, quantities_of
 from mtlsim.study.quantities import Quantity
 from mtlsim.study.store import open_store
-from mtlsim.validation import ConfigError
+from mtlsim.validation import ConfigError, parse, suggest
 
 # The first four are always written, and the others when they have rows.
 TABLES = (
-    *("runs", "tasks", "summary", "rates", "task_rates", "local_slopes", "windows"),
-    *("differences", "task_differences", "crossovers", "orders", "timings"),
+    *("runs", "tasks", "summary", "rates", "claims", "task_rates", "local_slopes", "windows"),
+    *("differences", "task_differences", "crossovers", "takeover", "orders", "timings"),
 )
 
 
@@ -37,7 +41,7 @@ class Results:
         self.options = Analysis(**meta["analysis"])
         self.scoring = next(iter(self.header.settings.values())).scoring
         self.quantities = quantities_of(built_in_measures(self.scoring))
-        self.declared_claims = built_in_claims()
+        self.declared_claims = all_claims(parse(dict[str, Claim | None], meta.get("claims", {})))
         rows = in_table_order(rows, self.axes)
         self.points = sorted({row.point for row in rows}, key=lambda point: point_rank(point, self.axes))
         self.learners = sorted({row.learner for row in rows}, key=learner_rank)
@@ -69,8 +73,41 @@ class Results:
         return summarise(self.runs, self.axes)
 
     @cached_property
+    def book(self) -> ClaimBook:
+        """The study's claims, ready to be applied to its tables."""
+        totals = self.tasks.groupby([*self.axes, "n", "learner", "replicate"], sort=False)["m"].sum()
+        totals = totals.groupby([*self.axes, "n"], sort=False).max().reset_index()
+        by_point = self.header.meta.get("variables", {})
+        variables = StoredVariables(
+            self.axes,
+            {axis_values(point, self.axes): names for point, names in by_point.items()},
+            {tuple(cell): total for *cell, total in totals.itertuples(index=False)},
+        )
+        estimators = {learner: spec.estimator for (_, learner), spec in self.header.learners.items()}
+        size_name = "N" if (totals["n"] == totals["m"])[totals["m"] > 0].all() else "n"
+        return ClaimBook(self.options, self.declared_claims, self.quantities, estimators, variables, size_name)
+
+    @cached_property
+    def claims(self) -> pd.DataFrame:
+        return claims_table(self.runs, self.axes, self.book)
+
+    def claimed_curve(self, row: Mapping[str, Any]) -> pd.DataFrame:
+        """The columns `x` and `rate`: a claim's rate, scaled to the measured means. Empty if it names no rate.
+
+        Parameters
+        ----------
+        row : mapping
+            A row of `claims`.
+        """
+        return claimed_curve(self.runs, self.axes, self.book, row)
+
+    @cached_property
+    def takeover(self) -> pd.DataFrame:
+        return takeover_table(self.runs, self.runs[:0], self.axes, self.quantities.values())
+
+    @cached_property
     def _rate_tables(self) -> dict[str, pd.DataFrame]:
-        return rate_tables(self.runs, self.axes, self.options, self.declared_claims, self.quantities)
+        return rate_tables(self.runs, self.axes, self.book)
 
     @property
     def rates(self) -> pd.DataFrame:
@@ -86,15 +123,33 @@ class Results:
 
     @cached_property
     def task_rates(self) -> pd.DataFrame:
-        return task_rates(self.tasks, self.axes, self.options, self.declared_claims, self.quantities)
+        return task_rates(self.tasks, self.axes, self.book)
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        return paired_differences(self.runs, self.axes, ["n"], self.baseline, self.main_quantity.name)
+        return self.compare(self.main_quantity.name)
 
     @cached_property
     def task_differences(self) -> pd.DataFrame:
-        return paired_differences(self.tasks, self.axes, ["n", "task"], self.baseline, self.main_quantity.name)
+        return self.compare(self.main_quantity.name, by_task=True)
+
+    def compare(self, quantity: str, by_task: bool = False) -> pd.DataFrame:
+        """A table like `differences`, for any quantity.
+
+        Parameters
+        ----------
+        quantity : str
+            A column of `runs`, or with `by_task` of `tasks`.
+        by_task : bool
+            Whether to compare each task on its own.
+        """
+        if quantity not in self.runs:
+            raise ConfigError(
+                f"this study has no quantity '{quantity}'; {suggest(quantity, self.summary['quantity'].unique())}"
+            )
+        table, within = (self.tasks, ["n", "task"]) if by_task else (self.runs, ["n"])
+        higher_is_better = self.quantity(quantity).higher_is_better
+        return paired_differences(table, self.axes, within, self.baseline, quantity, higher_is_better)
 
     @cached_property
     def crossovers(self) -> pd.DataFrame:
@@ -108,15 +163,14 @@ class Results:
     @property
     def main_quantity(self) -> Quantity:
         """The quantity on which learners are compared."""
-        comparable = [each for each in self.quantities.values() if each.compared is not None and each.name in self.runs]
-        return max(comparable, key=lambda each: (self.has(each.name), each.compared))
+        return main_quantity(self.quantities, self.runs)
 
     def quantity(self, name: str) -> Quantity:
         """What is declared of a column. One that no measure declares has the defaults."""
         return self.quantities.get(name) or Quantity(name)
 
     def claim_on(self, quantity: str) -> Claim:
-        return next(claim for claim in self.declared_claims.values() if claim.quantity == quantity)
+        return next(claim for claim in built_in_claims().values() if claim.quantity == quantity)
 
     def label(self, learner: str) -> str:
         return self.header.meta["labels"].get(learner, learner)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
+from mtlsim.config.claims import Claim
 from mtlsim.families import FamilySpec
 from mtlsim.families.frequencies import FrequencySpec
 from mtlsim.formula import NumberOrFormula
@@ -15,7 +16,7 @@ MAX_POPULATION = 10**12
 MAX_CELLS = 2_000_000
 MAX_POINTS = 10_000
 # These say how a study runs or is shown, and not what it computes.
-NOT_AXES = ("sweep", "learners", "out", "n_jobs", "backend", "report", "dry_run", "analysis")
+NOT_AXES = ("sweep", "learners", "out", "n_jobs", "backend", "report", "dry_run", "analysis", "claims")
 
 
 def _positive(value: float | str) -> float | str:
@@ -61,6 +62,8 @@ class Sweep(Section):
     replicates: Count = 30
     axes: Annotated[dict[str, Grid], BeforeValidator(_axes)] = Field(default={})
     train: StrictBool = True
+    precision: Positive | None = None
+    max_replicates: Count = 500
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
@@ -74,6 +77,11 @@ class Sweep(Section):
         if (cells := points * len(self.n) * self.replicates) > MAX_CELLS:
             raise ConfigError(f"the study would have {cells:,} cells, past the limit of {MAX_CELLS:,}", "replicates")
         return self
+
+    @property
+    def replicate_cap(self) -> int:
+        """The most replicates that `precision` may ask for."""
+        return min(self.max_replicates, MAX_CELLS // (math.prod(map(len, self.axes.values())) * len(self.n)))
 
 
 class KernelSection(Section):
@@ -148,6 +156,7 @@ class StudyConfig(Section):
     delta: Annotated[Positive, Field(lt=1)]
     integration: Integration
     analysis: Analysis
+    claims: Annotated[dict[Text, Claim | None], BeforeValidator(lambda claims: claims or {})]
     seed: Seed
     n_jobs: Annotated[Whole, AfterValidator(_workers)]
     out: Annotated[Text, Field(min_length=1)] | None

@@ -67,8 +67,13 @@ def claim(plan: Plan, folder: Path) -> Iterator[Store]:
     with locked(folder), open_store(folder, create=True) as store:
         if conflict := _conflict(plan, store, folder):  # another run may have come first
             raise ConfigError(conflict, "out")
-        store.register(_header(plan, store.header()))
+        record(plan, store)
         yield store
+
+
+def record(plan: Plan, store: Store) -> None:
+    """Make this plan the store's latest request."""
+    store.register(_header(plan, store.header()))
 
 
 @contextmanager
@@ -135,6 +140,8 @@ def _header(plan: Plan, stored: Header) -> Header:
         "config": {key: value for key, value in plan.resolved.items() if key != "out"},
         "axes": stored.meta.get("axes", list(config.sweep.axes)),
         "analysis": config.analysis.model_dump(),
+        "claims": {name: each and each.model_dump() for name, each in config.claims.items()},
+        "variables": _variables(plan, stored),
         "labels": stored.meta.get("labels", {}) | plan.points[0].labels,
         "requested": {
             "points": [point.key for point in plan.points],
@@ -146,6 +153,12 @@ def _header(plan: Plan, stored: Header) -> Header:
     }
     learners = {(point.key, name): spec for point in plan.points for name, spec in point.learners.items()}
     return Header(meta, {point.key: point.setting for point in plan.points}, learners)
+
+
+def _variables(plan: Plan, stored: Header) -> dict[str, dict[str, float]]:
+    """What claimed rates need at each point, also at those that only an earlier request listed."""
+    known = stored.meta.get("variables", {}) | {point.key: point.variables for point in plan.points}
+    return known | {key: plan.point(json.loads(key)).variables for key in stored.settings if key not in known}
 
 
 def _version(package: str) -> str:

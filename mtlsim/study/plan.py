@@ -1,5 +1,6 @@
 """A validated study: its points, learners and cells. Making a plan writes nothing."""
 
+import copy
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -8,12 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from mtlsim.config.claims import axis_variables
 from mtlsim.config.compose import Request
 from mtlsim.config.schema import StudyConfig, Sweep
 from mtlsim.study import learners
 from mtlsim.study.cell import Cell
+from mtlsim.study.claim_checks import Vocabulary, check_names, check_rate
 from mtlsim.study.design import Learner, Setting, point_key
 from mtlsim.study.estimators import find_class
+from mtlsim.study.kinds import built_in_kinds
+from mtlsim.study.measuring import built_in_measures, quantities_of
 from mtlsim.usercode import pack
 from mtlsim.validation import ConfigError, at_key, parse, suggest
 
@@ -36,6 +41,11 @@ class Point:
     def key(self) -> str:
         return point_key(self.values)
 
+    @property
+    def variables(self) -> dict[str, float]:
+        """The variables of a claimed rate that do not change with n."""
+        return axis_variables(self.values) | {"T": self.tasks, "d": self.dim}
+
 
 class Plan:
     def __init__(self, request: Request) -> None:
@@ -49,10 +59,18 @@ class Plan:
             # What no axis may change is the same at every point.
             self.config = parse(StudyConfig, request.compose(combinations[0]))
             self._check_analysis()
+            self._check_claims()
 
     @property
     def cells(self) -> int:
         return len(self.points) * len(self.config.sweep.n) * self.config.sweep.replicates
+
+    def with_replicates(self, replicates: int) -> "Plan":
+        """The same plan with another number of replicates. The config that it records stays as it was written."""
+        plan = copy.copy(self)
+        sweep = self.config.sweep.model_copy(update={"replicates": replicates})
+        plan.config = self.config.model_copy(update={"sweep": sweep})
+        return plan
 
     def point(self, values: Mapping[str, Any]) -> Point:
         try:
@@ -106,3 +124,19 @@ class Plan:
         )
         if baseline not in known:
             raise ConfigError(f"no learner named '{baseline}'; {suggest(baseline, known)}", "analysis.baseline")
+
+    def _check_claims(self) -> None:
+        config, first = self.config, self.points[0]
+        quantities = quantities_of(built_in_measures(first.setting.scoring)).values()
+        known = Vocabulary(
+            quantities={name for each in quantities if not each.text for name in (each.name, each.magnitude)},
+            learners={*self.request.files.choices("learner"), *config.learner},
+            estimators={*built_in_kinds(), *(spec.estimator for spec in first.learners.values())},
+            axes=config.sweep.axes,
+        )
+        for name, claim in config.claims.items():
+            with at_key(f"claims.{name}"):
+                if claim is not None:
+                    check_names(claim, known)
+                    cells = itertools.product(self.points, config.sweep.n)
+                    check_rate(claim, ((point.values, point.variables | {"n": n, "N": n}) for point, n in cells))

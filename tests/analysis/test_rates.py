@@ -2,15 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import small_study
-from scipy import stats
 
-from mtlsim.analysis.comparisons import crossovers, paired_differences
 from mtlsim.analysis.curves import Curve, fit_floor
 from mtlsim.analysis.rates import rate_tables
-from mtlsim.analysis.tables import summarise
-from mtlsim.config.claims import built_in_claims
 from mtlsim.config.schema import Analysis
-from mtlsim.study.measuring import built_in_measures, quantities_of
 
 SIZES = 2 ** np.arange(5, 17)
 UPPER = slice(6, 12)
@@ -30,8 +25,7 @@ def runs_of(values, quantity, sizes=SIZES, learner="a"):
 def rate_of(means, quantity="excess_risk", replicates=30, noise=0.1, **options):
     scatter = np.exp(noise * walks(np.random.default_rng(0), replicates))[:, : len(means)]
     values = means * scatter / scatter.mean(axis=0)  # the means are exact, and only the intervals are random
-    runs, quantities = runs_of(values, quantity, SIZES[: len(means)]), quantities_of(built_in_measures("integration"))
-    return rate_tables(runs, [], Analysis(**options), built_in_claims(), quantities)["rates"].iloc[0]
+    return rate_tables(runs_of(values, quantity, SIZES[: len(means)]), [], Analysis(**options))["rates"].iloc[0]
 
 
 @pytest.mark.parametrize("replicates", [5, 8, 30])
@@ -52,7 +46,7 @@ def test_whole_replicates_are_resampled():
     ("means", "quantity", "verdict"),
     [
         (SIZES**-1.0, "excess_risk", "compatible"),
-        (1 / np.log(SIZES), "excess_risk", "compatible"),
+        (np.log(SIZES) ** -1.5, "excess_risk", "compatible"),
         (0.05 + 1 / SIZES, "excess_risk", "plateau"),
         (SIZES**0.3, "excess_risk", "slower"),
         (SIZES**-2.0, "frequency_error", "compatible"),
@@ -93,18 +87,25 @@ def test_a_floor_is_recovered():
     assert fit_floor(SIZES, 0.02 + 0.3 * (SIZES / 32) ** -0.8) == pytest.approx((0.02, 0.3, 0.8), rel=0.03)
 
 
-def test_paired_differences_match_a_paired_t_test():
-    rng = np.random.default_rng(0)
-    base = rng.random((12, 4))
-    other = base + [-0.1, -0.05, 0, 0.1] + 0.01 * stats.zscore(rng.normal(size=(12, 4)))
-    other[0, 0] = np.nan
-    runs = pd.concat([runs_of(base, "excess_risk", SIZES[:4], "b"), runs_of(other, "excess_risk", SIZES[:4], "z")])
-    table = paired_differences(runs, [], ["n"], "b", "excess_risk")
-    interval = stats.ttest_rel(other[1:, 0], base[1:, 0]).confidence_interval()
-    assert table.loc[0, ["low", "high", "replicates"]].tolist() == pytest.approx([*interval, 11])
-    assert crossovers(table, []).iloc[0].tolist() == ["z", "b", 64, 128, 256]
-    first = summarise(runs, []).query("learner == 'z'").iloc[0]
-    assert (first["se"], first["replicates"]) == pytest.approx((stats.sem(other[1:, 0]), 11))
+def test_the_columns_of_rates_match_separate_fits():
+    means = 0.01 + SIZES**-0.6
+    rate, x, y = rate_of(means, replicates=7), np.log(SIZES), np.log(means)
+    slopes = [np.polyfit(x[start:], y[start:], 1)[0] for start in (5, 6, 7)]
+    assert rate[["slope_min", "slope", "slope_max"]].tolist() == pytest.approx(slopes)
+    assert rate[["n_from", "n_to", "points", "replicates"]].tolist() == [2048, 65536, 6, 7]
+    assert rate["log_power"] == pytest.approx(-np.polyfit(np.log(x[UPPER]), y[UPPER], 1)[0])
+    assert rate["holdout_power"] == pytest.approx(abs(np.polyval(np.polyfit(x[6:11], y[6:11], 1), x[11]) - y[11]))
+    assert rate[["floor", "floor_slope"]].tolist() == pytest.approx([0.01, -0.6], rel=0.02)
+
+
+def test_local_slopes_and_windows_follow_a_bend():
+    bent = np.where(SIZES < 2048, SIZES**-2.0, 2048.0**-1.5 * SIZES**-0.5)
+    tables = rate_tables(runs_of(np.tile(bent, (5, 1)), "frequency_error"), [], Analysis(window=[1024, 8192]))
+    assert tables["local_slopes"]["slope"].tolist() == pytest.approx([-2] * 6 + [-0.5] * 5)
+    windows = tables["windows"].set_index("n_from")
+    assert windows.loc[[32, 2048], "verdict"].tolist() == ["inconclusive", "slower"]  # from 32, the bend may be a floor
+    assert windows.loc[2048, ["n_to", "slope"]].tolist() == pytest.approx([8192, -0.5])
+    assert tables["rates"]["stable"].item()
 
 
 def verdicts(study, quantity):
@@ -135,4 +136,6 @@ def test_the_gaussian_kernel_does_not_level_off_on_the_reference_families():
     grid = ["sweep.n=[32,128,512,2048,8192,32768]", "sweep.replicates=10", "learners=[multitask]", "interaction=false"]
     study = small_study(grid, "sweep.axes.family=[logistic,massart,margin]")
     assert "plateau" not in set(study.rates["verdict"])
-    assert verdicts(study, "excess_risk")["verdict"].tolist()[:2] == ["compatible", "zero"]
+    risks = verdicts(study, "excess_risk").set_index("family")
+    assert risks.loc["logistic", "high"] < -0.5
+    assert risks.loc["margin", "verdict"] == "zero"

@@ -1,0 +1,103 @@
+"""How high a floor a falling curve may hide. The law is floor + scale · shape, refitted in each bootstrap resample."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from mtlsim.analysis.curves import Curve, Interval, expanded_level
+from mtlsim.arrays import Array
+
+LEVEL = 0.95  # of each limit, one-sided
+RESAMPLES = 400
+POWERS = 2 ** np.arange(-4.25, 1.63, 1 / 16)[:, None]  # 0.05 to 3, with ¼, ½, 1 and 2 among them
+# Higher powers of log N imitate a power of N, with a heavier tail that would soak up a real floor.
+LOG_POWERS = 2 ** np.arange(-3, 0.63, 1 / 8)[:, None]  # ⅛ to 1.5
+# Neighbouring sizes share their samples. This only weights the fit; the bootstrap sees the true correlation.
+CORRELATION = 0.5
+SLOW_START_GAIN = 4.5  # in χ²: a start that is not slow gains this much in about one curve of twenty
+
+
+def floor_share(curve: Curve, window: slice) -> Interval:
+    """The floor as a share of the curve at the window's last size, with one-sided 95% limits.
+
+    The window alone cannot tell N^(−1/2) from a floor at the usual noise, so the smaller sizes are heard too:
+    if one law over all of them gives a lower limit, and the window does not contradict it, that limit counts.
+
+    Parameters
+    ----------
+    curve : Curve
+        With positive means in the window.
+    window : slice
+        At least three of its sizes.
+    """
+    local = _limits(curve, window, _plain_shapes(curve.sizes[window]))
+    if window.start == 0 or not curve.random or not (curve.means[: window.stop] > 0).all():
+        return local
+    overall = _overall_share(curve, window.stop)
+    return overall if local.low <= overall.high < local.high else local
+
+
+@lru_cache(maxsize=1)  # every start of a window asks again
+def _overall_share(curve: Curve, stop: int) -> Interval:
+    everything = slice(0, stop)
+    plain = _plain_shapes(curve.sizes[everything])
+    # Risks are bounded, so they often start slowly. A plain law would then take too low a power, and miss the floor.
+    extended = np.vstack([plain, _slow_starts(curve.sizes[everything])])
+    means, weights = curve.means[None, everything], _weights(curve, everything)
+    gain = _fit(means, extended, weights)[1] - _fit(means, plain, weights)[1]
+    return _limits(curve, everything, extended if gain[0] > SLOW_START_GAIN else plain)
+
+
+def _limits(curve: Curve, window: slice, shapes: Array) -> Interval:
+    weights = _weights(curve, window)
+    estimate = float(_fit(curve.means[None, window], shapes, weights)[0][0])
+    if not curve.random:
+        return Interval(estimate, estimate, estimate)
+    resampled = curve.resampled[:RESAMPLES, window]
+    resampled = resampled[(resampled > 0).all(axis=1)]
+    if curve.replicates(window) < 2 or not len(resampled):
+        return Interval(estimate, 0, 1)
+    level = expanded_level(LEVEL, curve.replicates(window))
+    low, high = np.quantile(_fit(resampled, shapes, weights)[0], [1 - level, level])
+    return Interval(estimate, float(low), float(high))
+
+
+def _plain_shapes(sizes: Array) -> Array:
+    """Powers of N and of log N, one to a row, each 1 at the last size."""
+    powers = (sizes / sizes[-1]) ** -POWERS
+    if sizes[0] < 2:
+        return powers
+    return np.vstack([powers, (np.log(sizes) / np.log(sizes[-1])) ** -LOG_POWERS])
+
+
+def _slow_starts(sizes: Array) -> Array:
+    """Powers of N that are flat, or half as steep, below a bend in the lower half of the grid."""
+    bends = np.geomspace(sizes[0], np.sqrt(sizes[0] * sizes[-1]), 7)
+    bases = [(sizes + bend) ** lost * sizes ** (1 - lost) for bend in bends for lost in (0.5, 1)]
+    return np.vstack([(base / base[-1]) ** -POWERS[40::2] for base in bases])
+
+
+def _weights(curve: Curve, window: slice) -> Array:
+    """A matrix that turns the means' errors into roughly independent ones of unit variance."""
+    means = curve.means[window]
+    relative = np.nanstd(curve.values[:, window], axis=0) / np.sqrt(curve.counts[window]) / means
+    # A size at which the replicates happen to agree must not pin the fit.
+    errors = means * np.maximum(relative, max(0.1 * relative.max(), 1e-6))
+    steps = np.eye(len(means)) - CORRELATION * np.eye(len(means), k=-1)
+    steps[1:] /= np.sqrt(1 - CORRELATION**2)
+    return steps / errors
+
+
+def _fit(means: Array, shapes: Array, weights: Array) -> tuple[Array, Array]:
+    """For each row of means, the best law's share of floor, and the sum of squares that the law explains."""
+    data, decay, flat = means @ weights.T, shapes @ weights.T, weights.sum(axis=1)
+    flat_norm, decay_norm, overlap = flat @ flat, np.square(decay).sum(axis=1), decay @ flat
+    on_flat, on_decay = (data @ flat)[:, None], data @ decay.T
+    # Least squares in two variables, for every row and shape at once, with neither variable negative.
+    apart = np.square(decay - np.outer(overlap / flat_norm, flat)).sum(axis=1)
+    scale = np.maximum((on_decay - on_flat * overlap / flat_norm) / np.maximum(apart, 1e-12 * decay_norm), 0)
+    floor = np.maximum((on_flat - scale * overlap) / flat_norm, 0)
+    scale = np.where(floor > 0, scale, on_decay / decay_norm)
+    explained = floor * on_flat + scale * on_decay
+    best = np.arange(len(means)), explained.argmax(axis=1)
+    return floor[best] / (floor[best] + scale[best]), explained[best]

@@ -1,0 +1,107 @@
+"""Differences, ratios and matching sizes, against values worked out another way."""
+
+import calibrate
+import numpy as np
+import pandas as pd
+import pytest
+from calibrate import SIZES, as_runs
+from scipy import stats
+
+from mtlsim.analysis.comparisons import crossovers, paired_differences
+from mtlsim.analysis.tables import summarise
+
+RNG = np.random.default_rng(0)
+BASE = (1 + RNG.random((12, len(SIZES)))) / SIZES
+OTHER = BASE * RNG.uniform(0.4, 1, BASE.shape)
+
+
+def compared(other, base=BASE, **options):
+    return paired_differences(pd.concat([as_runs(base, "b"), as_runs(other, "z")]), [], ["n"], "b", "risk", **options)
+
+
+def test_intervals_are_paired_t_intervals_at_bonferronis_level():
+    other = OTHER.copy()
+    other[0, 0] = np.nan
+    row, test = compared(other).set_index("n").loc[32], stats.ttest_rel(other[1:, 0], BASE[1:, 0])
+    assert row[["pointwise_low", "pointwise_high"]].tolist() == pytest.approx([*test.confidence_interval()])
+    assert row[["low", "high"]].tolist() == pytest.approx([*test.confidence_interval(1 - 0.05 / 12)])
+    assert row[["replicates", "effect", "quantity"]].tolist() == [11, "helps", "risk"]
+    first = summarise(as_runs(other), []).iloc[0]
+    assert (first["se"], first["replicates"]) == pytest.approx((stats.sem(other[1:, 0]), 11))
+
+
+def test_each_combination_of_the_axes_is_corrected_on_its_own():
+    runs = pd.concat([as_runs(BASE, "b"), as_runs(OTHER, "z")])
+    table = paired_differences(
+        pd.concat([runs.assign(q=1), runs.query("n == 32").assign(q=2)]), ["q"], ["n"], "b", "risk"
+    )
+    pd.testing.assert_frame_equal(table.query("q == 1").drop(columns="q"), compared(OTHER))
+    assert table["low"].iloc[-1] == table["pointwise_low"].iloc[-1]
+
+
+def test_the_ratios_limits_are_where_a_t_test_begins_to_reject():
+    row = compared(OTHER).iloc[3]
+    assert row["ratio"] == pytest.approx(OTHER[:, 3].mean() / BASE[:, 3].mean())
+    for limit in row[["ratio_low", "ratio_high"]]:
+        assert stats.ttest_rel(OTHER[:, 3], limit * BASE[:, 3]).pvalue == pytest.approx(0.05 / 12)
+
+
+def test_a_baseline_that_may_be_zero_leaves_the_ratio_open():
+    rarely = BASE * (np.arange(12) == 0)[:, None]
+    assert np.isinf(compared(OTHER, rarely)["ratio_high"]).all()
+    assert compared(OTHER, 0 * BASE)[["ratio", "ratio_low", "ratio_high"]].isna().all(axis=None)
+
+
+def test_the_baseline_needs_nine_times_the_points_for_a_third_of_a_square_root():
+    base = np.outer(np.arange(1, 7), SIZES**-0.5)
+    table = compared(base / 3, base)
+    within = SIZES[-1] / SIZES >= 9
+    for column in ("matching_n", "matching_n_low", "matching_n_high"):
+        assert table[column].tolist() == pytest.approx(np.where(within, 9 * SIZES, np.nan), nan_ok=True)
+    assert compared(base * 3, base)["matching_n"].tolist() == pytest.approx(
+        [np.nan] * 4 + [*SIZES[4:] / 9], nan_ok=True
+    )
+
+
+def test_a_higher_score_helps_and_is_matched_from_below():
+    base = np.outer(np.linspace(0.9, 1, 6), SIZES**0.1) / 4
+    table = compared(base * 2**0.1, base, higher_is_better=True)
+    assert set(table["effect"]) == {"helps"}
+    assert table["matching_n"][:-2].tolist() == pytest.approx(2 * SIZES[:-2])
+
+
+def test_splits_that_share_rows_get_nadeau_and_bengios_variance():
+    plain, corrected = compared(OTHER), compared(OTHER, overlap=0.25)
+    assert corrected["se"].tolist() == pytest.approx(np.sqrt((1 / 12 + 0.25) * (OTHER - BASE).var(axis=0, ddof=1)))
+    assert (corrected["ratio_high"] > plain["ratio_high"]).all()
+    assert corrected["matching_n_high"][3] > plain["matching_n_high"][3]
+
+
+def test_learners_without_a_common_cell_are_not_compared():
+    runs = pd.concat([as_runs(BASE, "b").query("n == 32"), as_runs(OTHER, "z").query("n == 64")])
+    assert paired_differences(runs, [], ["n"], "b", "risk").empty
+
+
+@pytest.mark.parametrize(
+    ("effects", "expected"),
+    [
+        # helps_until, no_help_from, hurts_from, helps_first, hurts_first, hurts_until, sizes, helps, hurts
+        ("+ + ? -", [2, 3, 4, 1, 4, 4, 4, 2, 1]),
+        ("- - - - - - ?", [None, 1, None, None, 1, 6, 7, 0, 6]),
+        ("- + - ? - -", [2, 3, 5, 2, 1, 6, 6, 1, 4]),
+        ("- -", [None, 1, 1, None, 1, 2, 2, 0, 2]),
+        ("? +", [2, None, None, 2, None, None, 2, 1, 0]),
+        ("?", [None, 1, None, None, None, None, 1, 0, 0]),
+    ],
+)
+def test_crossovers(effects, expected):
+    named = [{"+": "helps", "-": "hurts", "?": "unclear"}[sign] for sign in effects.split()]
+    differences = pd.DataFrame({"learner": "z", "baseline": "b", "n": range(1, len(named) + 1), "effect": named})
+    row = crossovers(differences[::-1], []).iloc[0]
+    assert [None if pd.isna(entry) else entry for entry in row] == ["z", "b", *expected, named[-1]]
+
+
+def test_equal_learners_are_seldom_told_apart_and_intervals_cover():
+    told_apart, pointwise, _, ratio, matching = calibrate.comparison_rates(studies=40).values()
+    assert told_apart <= 0.1 < 0.2 < pointwise  # more than 4 of 40 would refute 5%
+    assert min(ratio, matching) >= 0.9
