@@ -8,9 +8,12 @@ if TYPE_CHECKING:
     from mtlsim.learners import (
         CurriculumSVC,
         MultiTaskSVC,
+        MultiTaskSVCCV,
+        ParameterError,
         PooledSVC,
         SingleTaskSVC,
         UnseenTaskWarning,
+        lambdas_for,
         task_scorer,
     )
     from mtlsim.validation import ConfigError
@@ -19,10 +22,13 @@ __all__ = [
     "ConfigError",
     "CurriculumSVC",
     "MultiTaskSVC",
+    "MultiTaskSVCCV",
+    "ParameterError",
     "PooledSVC",
     "SingleTaskSVC",
     "Study",
     "UnseenTaskWarning",
+    "lambdas_for",
     "load_study",
     "run_study",
     "task_scorer",

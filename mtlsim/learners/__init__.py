@@ -3,6 +3,19 @@
 from mtlsim.learners.base import UnseenTaskWarning
 from mtlsim.learners.curriculum import CurriculumSVC
 from mtlsim.learners.joint import MultiTaskSVC, PooledSVC, SingleTaskSVC
+from mtlsim.learners.parameters import ParameterError
+from mtlsim.learners.penalties import lambdas_for
 from mtlsim.learners.scoring import task_scorer
+from mtlsim.learners.tuned import MultiTaskSVCCV
 
-__all__ = ["CurriculumSVC", "MultiTaskSVC", "PooledSVC", "SingleTaskSVC", "UnseenTaskWarning", "task_scorer"]
+__all__ = [
+    "CurriculumSVC",
+    "MultiTaskSVC",
+    "MultiTaskSVCCV",
+    "ParameterError",
+    "PooledSVC",
+    "SingleTaskSVC",
+    "UnseenTaskWarning",
+    "lambdas_for",
+    "task_scorer",
+]

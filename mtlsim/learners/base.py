@@ -2,25 +2,36 @@
 
 import warnings
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score
-from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils import Tags, check_array, check_X_y
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mtlsim.arrays import Array
+from mtlsim.learners import inputs
+from mtlsim.learners.parameters import (
+    INTEGER,
+    NONE,
+    NOT_NEGATIVE,
+    POSITIVE,
+    TEXT,
+    WEIGHT_BY_CLASS,
+    Allowed,
+    ParameterError,
+    one_of,
+)
+from mtlsim.learners.scoring import ROUTING_ADVICE, TASK_COLUMN_ADVICE, refuse_scoring_without_task
 from mtlsim.solvers import SOLVERS, Expansion, Kernel
 
-POSITIVE = Interval(Real, 0, None, closed="neither")
+SOLVER_PARAMETERS = {"solver": one_of(SOLVERS), "tol": POSITIVE}
 
 
 class UnseenTaskWarning(UserWarning):
@@ -29,34 +40,39 @@ class UnseenTaskWarning(UserWarning):
 
 @dataclass(frozen=True)
 class Training:
-    """Checked training data: y is ±1, and `task` numbers the tasks that have weight."""
+    """Checked training data: y is ±1, `task` numbers the tasks that have weight, and X is dense or CSR.
 
-    X: Array
+    `weight` is `sample_weight` times the weight of the row's class.
+    """
+
+    X: Any
     y: Array
     task: Array
     weight: Array
     kernel: Kernel
+    sample_weight: Array
 
 
 class TaskClassifier(ClassifierMixin, BaseEstimator):
-    """A binary classifier with one function for each task, and no intercept.
+    """The base of the estimators: a binary classifier with one function for each task.
 
-    Parameters shared by all the estimators
-    ---------------------------------------
-    kernel : "rbf", which is exp(−γ‖x − x'‖²), or "linear".
-    gamma : γ, or "scale" for 1 / (d · X.var()).
-    constant : added to the kernel. It stands in for an intercept, penalised by intercept² / constant.
-    class_weight : None, "balanced", or a weight for each class. It multiplies `sample_weight`.
-    solver : "auto", "lowrank", "dual" or "cvxopt".
-    tol : the duality gap to reach, over the primal value.
+    A subclass takes at least `kernel`, `gamma`, `constant`, `class_weight` and `task_column`, lists what its own
+    parameters may be in `_allowed`, and implements `_fit`.
 
     Attributes
     ----------
-    classes_ : the labels; the last is the positive class, and f = 0 predicts it.
-    tasks_ : the sorted labels of the tasks with data.
-    frequencies_ : q, each task's share of the total weight.
-    functions_ : f_t for each of `tasks_`, and last the function that an unseen task gets.
-    objective_, gap_ : the primal value, and a certificate of its relative error for the exact kernel.
+    classes_ : ndarray
+        The labels. The last is the positive class, and f = 0 predicts it.
+    tasks_ : ndarray
+        The sorted labels of the tasks with data.
+    frequencies_ : ndarray
+        q, each task's share of the total weight.
+    functions_ : Expansion
+        f_t for each of `tasks_`, and last the function that an unseen task gets.
+    objective_, gap_ : float
+        The primal value, and a certificate of its relative error for the exact kernel.
+    n_features_in_, feature_names_in_
+        The columns of X, with the task column.
     """
 
     __metadata_request__fit: ClassVar = {"task": True}
@@ -64,23 +80,37 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
     __metadata_request__decision_function: ClassVar = {"task": True}
     __metadata_request__score: ClassVar = {"task": True}
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "kernel": [StrOptions({"rbf", "linear"})],
-        "gamma": [POSITIVE, StrOptions({"scale"})],
-        "constant": [Interval(Real, 0, None, closed="left")],
-        "class_weight": [None, dict, StrOptions({"balanced"})],
-        "solver": [StrOptions(set(SOLVERS))],
-        "tol": [POSITIVE],
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        "kernel": one_of(["rbf", "linear"]),
+        "gamma": POSITIVE | one_of(["scale"]),
+        "constant": NOT_NEGATIVE,
+        "class_weight": NONE | one_of(["balanced"]) | WEIGHT_BY_CLASS,
+        "task_column": NONE | TEXT | INTEGER,
     }
     # What a task without data predicts with, in words; None where tasks make no difference.
     _unseen: ClassVar[str | None] = "the zero function, which gives the positive class"
 
+    task_column: str | int | None = None  # for pickles and subclasses that lack the parameter
     functions_: Expansion
     gap_: float
 
     def _fit(self, data: Training) -> None:
         """Set `functions_`, `objective_` and `gap_`."""
         raise NotImplementedError
+
+    def check_parameters(self) -> None:
+        """Check every parameter, without data.
+
+        Raises
+        ------
+        ParameterError
+            A `ValueError` and a `TypeError`, whose attribute `parameter` names the first bad one.
+        """
+        for name, allowed in self._allowed.items():
+            value = getattr(self, name)
+            if not allowed.accepts(value):
+                message = f"The '{name}' parameter of {type(self).__name__} must be {allowed.words}. Got {value!r}."
+                raise ParameterError(message, name)
 
     def fit(
         self,
@@ -89,7 +119,23 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
         task: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Fit every task. `task` labels each row; None means one task. A weight counts as that many rows."""
+        """Fit every task.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_columns)
+            The points of all tasks, with the `task_column` if there is one.
+        y : array-like of shape (n_rows,)
+            Labels of two classes.
+        task : array-like of shape (n_rows,), optional
+            Each row's task. Without it or a `task_column`, there is one task.
+        sample_weight : array-like of shape (n_rows,), optional
+            A weight counts as that many rows.
+
+        Returns
+        -------
+        self
+        """
         self._fit(self._training(X, y, task, sample_weight))
         if self.gap_ > self.tol:
             warnings.warn(
@@ -101,12 +147,35 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: ArrayLike, task: ArrayLike | None = None) -> Array:
-        """f_t(x) for each row. `task` is a label for each row, or one label for all of them."""
-        points = self._points(X)
-        return self.functions_.at(points, self._columns(task, len(points)))
+        """Evaluate each row's own function f_t.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_columns)
+            Points, with the columns that `fit` saw.
+        task : array-like of shape (n_rows,) or one label, optional
+            Each row's task, unless there is a `task_column` or only one task.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Values of 0 and above mean `classes_[-1]`.
+        """
+        points, task = self._points_and_task(X, task)
+        return self.functions_.at(points, self._columns(task, points.shape[0]))
 
     def predict(self, X: ArrayLike, task: ArrayLike | None = None) -> Array:
-        """The class of each row, in its own task."""
+        """Classify each row in its own task.
+
+        Parameters
+        ----------
+        X, task
+            As for `decision_function`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         positive = self.decision_function(X, task) >= 0
         return self.classes_[np.where(positive, -1, 0)]
 
@@ -117,79 +186,124 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
         task: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> float:
-        """The accuracy over all rows."""
+        """Measure the accuracy over all rows.
+
+        Parameters
+        ----------
+        X, y, task, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        float
+        """
         return float(accuracy_score(y, self.predict(X, task), sample_weight=sample_weight))
+
+    @property
+    def coef_(self) -> Array:
+        """With a linear kernel, the weights: a row for each of `tasks_`, and no column for the `task_column`."""
+        functions = self._linear_functions()
+        return (functions.centres.T @ functions.coef).T[:-1]
+
+    @property
+    def intercept_(self) -> Array:
+        """With a linear kernel, the intercept of each of `tasks_`. It is 0 unless `constant` is positive."""
+        functions = self._linear_functions()
+        return functions.kernel.constant * functions.coef.sum(axis=0)[:-1]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "functions_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
         tags.classifier_tags.multi_class = False
         # scikit-learn's score thresholds assume an intercept, which only the constant term provides.
         tags.classifier_tags.poor_score = not self.constant
         return tags
 
-    def _points(self, X: ArrayLike) -> Array:
+    def _linear_functions(self) -> Expansion:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, dtype=np.float64)
+        if self.functions_.kernel.name != "linear":
+            raise AttributeError("coef_ and intercept_ exist only with kernel='linear'.")
+        return self.functions_
+
+    def _read(self, X: Any, y: Any, task: ArrayLike | None, *, reset: bool) -> tuple[Any, Any]:
+        """The features, not yet converted, and the task labels from either source. Notes or checks X's columns."""
+        inputs.refuse_other_layouts(X, y)
+        names_column = isinstance(task, str) and task in list(getattr(X, "columns", ()))
+        if names_column and (reset or task not in self.tasks_.tolist()):
+            raise ValueError(
+                f"task={task!r} names a column of X, but `task` takes the labels themselves. "
+                f"Use {type(self).__name__}(task_column={task!r}) and leave `task` out."
+            )
+        if self.task_column is None:
+            return X, task
+        if task is not None:
+            raise ValueError(f"The task is in X, since task_column={self.task_column!r}; do not pass `task` as well.")
+        return inputs.split_off_column(X, self.task_column)
+
+    def _labelled(self, X: Any, y: Any, task: ArrayLike | None, *, reset: bool) -> tuple[Any, Array, Any]:
+        """Checked points and their labels, and the task labels if there are any."""
+        features, task = self._read(X, y, task, reset=reset)
+        points, labels = check_X_y(features, y, accept_sparse="csr", dtype=np.float64, order="C", estimator=self)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        if max(points.max(), -points.min()) > 1e100:
+            raise ValueError("X holds values above 1e100, whose squares overflow; rescale the features.")
+        return points.toarray() if sparse.issparse(points) else points, labels, task
+
+    def _points_and_task(self, X: Any, task: ArrayLike | None = None) -> tuple[Any, Any]:
+        check_is_fitted(self)
+        features, task = self._read(X, None, task, reset=False)
+        if hasattr(X, "columns"):  # a wrong name says more than the values under it
+            validate_data(self, X, reset=False, skip_check_array=True)
+        points = check_array(features, accept_sparse="csr", dtype=np.float64, estimator=self, input_name="X")
+        if not hasattr(X, "columns"):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return points.toarray() if sparse.issparse(points) else points, task
 
     def _training(
         self, X: ArrayLike, y: ArrayLike, task: ArrayLike | None, sample_weight: ArrayLike | None
     ) -> Training:
-        self._validate_params()
+        self.check_parameters()
         self.__dict__.pop("functions_", None)  # a refit that fails must not pair old functions with new labels
-        points, labels = validate_data(self, X, y, dtype=np.float64, order="C")
-        if np.abs(points).max() > 1e100:
-            raise ValueError("X holds values above 1e100, whose squares overflow; rescale the features.")
-        self.classes_ = _classes(labels)
+        points, labels, task = self._labelled(X, y, task, reset=True)
+        self.classes_ = inputs.two_classes(labels)
         positive = labels == self.classes_[-1]
-        weight = _check_sample_weight(sample_weight, points, dtype=np.float64, ensure_non_negative=True)
-        if self.class_weight is not None:
-            weight = weight * self._class_weights(labels, positive, weight)
-        if not weight.any():
-            raise ValueError("Every sample weight is zero, so there is nothing to fit.")
+        given_weight, weight = self._weights(sample_weight, labels, self.classes_)
 
-        codes, names = pd.factorize(_task_labels(0 if task is None else task, len(points)), sort=True)
+        task_labels = inputs.task_labels(0 if task is None else task, len(labels))
+        inputs.warn_if_not_tasks(task_labels, positive)
+        codes, names = pd.factorize(task_labels, sort=True)
         totals = np.bincount(codes, weight)
         self.tasks_, self.frequencies_ = names[totals > 0], totals[totals > 0] / totals.sum()
         self.n_tasks_in_ = 0 if task is None else len(names)
+        if self.n_tasks_in_ > 1 and self._unseen:
+            refuse_scoring_without_task()
         # Rows of a task without weight cost nothing, so any task may hold them.
         codes = np.maximum(np.cumsum(totals > 0) - 1, 0)[codes]
-        kernel = Kernel(self.kernel, self._gamma(points, weight), float(self.constant))
-        return Training(points, np.where(positive, 1.0, -1.0), codes, weight, kernel)
+        signs = np.where(positive, 1.0, -1.0)
+        return Training(points, signs, codes, weight, self._kernel(points, weight), given_weight)
 
-    def _class_weights(self, labels: Array, positive: Array, weight: Array) -> Array:
-        if isinstance(self.class_weight, dict):
-            if unknown := set(self.class_weight) - set(self.classes_.tolist()):
-                raise ValueError(f"class_weight names {unknown}, but the classes are {self.classes_.tolist()}.")
-            if not all(0 <= value < np.inf for value in self.class_weight.values()):
-                raise ValueError("class_weight must be finite and not negative.")
-            by_class = np.array([self.class_weight.get(label, 1.0) for label in self.classes_])
-        elif len(np.unique(positive[weight > 0])) < 2:
-            return np.ones(len(labels))
-        else:
-            by_class = compute_class_weight("balanced", classes=self.classes_, y=labels, sample_weight=weight)
-        return np.where(positive, by_class[-1], by_class[0])
+    def _weights(self, sample_weight: ArrayLike | None, labels: Array, classes: Array) -> tuple[Array, Array]:
+        """The rows' weights as given, and with their classes' weights."""
+        given = inputs.row_weights(sample_weight, len(labels))
+        weight = given * inputs.class_weights(self.class_weight, classes, labels, given)
+        if not weight.any():
+            raise ValueError("Every sample weight is zero, so there is nothing to fit.")
+        return given, weight
 
-    def _gamma(self, X: Array, weight: Array) -> float:
-        if self.gamma != "scale":
-            return float(self.gamma)
-        mean = np.average(X.mean(axis=1), weights=weight)
-        variance = np.average(((X - mean) ** 2).mean(axis=1), weights=weight)
-        return float(1 / (X.shape[1] * variance)) if variance > 0 else 1.0
+    def _kernel(self, X: Any, weight: Array) -> Kernel:
+        gamma = inputs.scaled_gamma(X, weight) if self.gamma == "scale" else float(self.gamma)
+        return Kernel(self.kernel, gamma, float(self.constant))
 
     def _columns(self, task: ArrayLike | None, rows: int) -> Array:
         """Each row's column of `functions_`."""
         if task is None:
             if self.n_tasks_in_ > 1 and self._unseen:
-                raise ValueError(
-                    f"`task` is missing, but this {type(self).__name__} was fitted on {self.n_tasks_in_} tasks. "
-                    "Pass task=...; in a Pipeline, a search or cross-validation, call "
-                    "sklearn.set_config(enable_metadata_routing=True) first, and score with mtlsim.task_scorer."
-                )
+                raise ValueError(self._missing_task())
             return np.zeros(rows, int)
-        labels = _task_labels(task, rows)
+        labels = inputs.task_labels(task, rows)
         columns = pd.Index(self.tasks_).get_indexer(labels)
         if self._unseen and (columns < 0).any():
             unseen = pd.unique(labels[columns < 0]).tolist()
@@ -197,29 +311,33 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
             warnings.warn(message, UnseenTaskWarning, stacklevel=3)
         return np.where(columns < 0, len(self.tasks_), columns)
 
-
-def _classes(labels: Array) -> Array:
-    """The two classes. Labels that are all +1 or all −1 imply the other."""
-    distinct = pd.unique(labels)
-    if len(distinct) > 2:
-        check_classification_targets(labels)
-        raise ValueError(
-            f"Only binary classification is supported. y has {len(distinct)} classes: {distinct[:5].tolist()}."
+    def _missing_task(self) -> str:
+        message = (
+            f"`task` is missing, but this {type(self).__name__} was fitted on {self.n_tasks_in_} tasks. Pass task=...; "
+            "after a search, to search.best_estimator_.predict(X, task=...), since the search's own predict takes X "
+            f"alone. For every scikit-learn wrapper to work, {TASK_COLUMN_ADVICE}"
         )
-    if len({isinstance(label, str) for label in distinct}) > 1:
-        raise ValueError(f"y mixes text with other labels: {distinct.tolist()}.")
-    if len(distinct) == 1 and labels.dtype.kind in "if" and abs(distinct[0]) == 1:
-        return np.array([-1, 1], labels.dtype)
-    return np.sort(distinct)
+        if get_config()["enable_metadata_routing"]:
+            return f"{message}. A scorer passes `task` on only inside mtlsim.task_scorer(...)."
+        return f"{message}. To score with a separate `task`, {ROUTING_ADVICE}."
 
 
-def _task_labels(task: ArrayLike, rows: int) -> Array:
-    # A list goes through pandas, since NumPy would turn a NaN among strings into the text "nan".
-    labels = np.asarray(pd.Series(task) if isinstance(task, list) and np.ndim(task) == 1 else task)
-    if labels.ndim == 0:
-        labels = np.full(rows, labels)
-    if labels.shape not in ((rows,), (rows, 1)):
-        raise ValueError(f"task needs one label for each of the {rows} rows of X, but has shape {labels.shape}.")
-    if pd.isna(labels).any():
-        raise ValueError("task contains NaN or a missing value; every row needs a task label.")
-    return labels.ravel()
+class SharingClassifier(TaskClassifier):
+    """For learners whose tasks have a function in common, which an unseen task gets."""
+
+    _unseen: ClassVar[str | None] = "the shared function f_0"
+
+    def shared_function(self, X: ArrayLike) -> Array:
+        """Evaluate f_0. Under printed Eq. (7) or a graph, it is the frequency-weighted mean of the f_t.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_columns)
+            Points, with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        points, _ = self._points_and_task(X)
+        return self.functions_(points, len(self.tasks_))

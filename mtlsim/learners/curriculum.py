@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,11 +11,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from mtlsim.learners.adaptive import AdaptiveSVM, Step
-from mtlsim.learners.base import POSITIVE, TaskClassifier, Training
+from mtlsim.learners.base import SOLVER_PARAMETERS, TaskClassifier, Training
+from mtlsim.learners.parameters import BOOLEAN, LIST, POSITIVE, SEED, between, list_of, one_of, whole_from
 from mtlsim.solvers import Expansion
 
 MAX_TASKS_FOR_EVERY_ORDER = 7
@@ -51,25 +50,64 @@ class CurriculumSVC(TaskClassifier):
 
     Parameters
     ----------
-    C : the cost of errors, or a list of costs to cross-validate within each task, in `folds` folds.
-    c_power : a point costs C · m^(c_power − 1). 0 is their scaling, and 1 is Chen and Gao's.
-    order : "greedy" takes the lowest score next and "highest" the highest; "error" and "complexity" use
-        one term of it. "random" draws an order from `random_state`, "given" follows the sorted labels,
-        and a list of task labels gives the order itself.
-    chains : False is SeqMT. True is MultiSeqMT: a task may continue any chain, or start a new one.
+    C : float or list of float, default=10.0
+        The cost of errors, or costs to cross-validate within each task.
+    c_power : float, default=0.0
+        A point costs C · m^(c_power − 1). 0 is Pentina, Sharmanska and Lampert's scaling, and 1 is Chen and Gao's.
+    kernel : {"rbf", "linear"}, default="linear"
+        exp(−γ‖x − x'‖²), or x·x'.
+    order : str or list, default="greedy"
+        "greedy" takes the lowest score next and "highest" the highest; "error" and "complexity" use one term of it.
+        "random" draws an order, "given" follows the sorted labels, and a list of task labels gives the order itself.
+    chains : bool, default=False
+        False is SeqMT. True is MultiSeqMT: a task may continue any chain, or start a new one.
+    gamma : float or "scale", default=2.0
+        γ. "scale" is 1 / (d · X.var()).
+    constant : float, default=0.0
+        Added to the kernel. It stands in for an intercept, penalised by intercept² / constant.
+    class_weight : dict or "balanced", optional
+        A weight for each class, which multiplies `sample_weight`.
+    folds : int, default=5
+        The folds that choose among several costs.
+    random_state : int or RandomState, optional
+        Draws the random order.
+    solver : str, default="auto"
+        "auto", "lowrank", "dual" or "cvxopt".
+    tol : float, default=1e-6
+        The duality gap to reach, over the primal value.
+    task_column : str or int, optional
+        The name or position of the column of X that holds each row's task, in place of the argument `task`.
 
-    Further attributes: `order_`, the task labels in the order learned; `chains_`, the same for each chain;
-    `steps_`, each step's score and C; `harmonic_size_`, m̄. `objective_` is the sum over the steps, and
-    `gap_` the largest of their gaps. `TaskClassifier` has the other parameters and attributes.
+    Attributes
+    ----------
+    order_, chains_ : list
+        The task labels in the order learned, and the same for each chain.
+    steps_ : list of Step
+        Each step's score and C.
+    harmonic_size_ : float
+        m̄, the harmonic mean of the tasks' sizes.
+    objective_, gap_ : float
+        The sum over the steps, and the largest of their gaps.
+    tasks_, classes_, frequencies_, coef_, intercept_
+        As for every `TaskClassifier`.
+
+    Examples
+    --------
+    >>> from mtlsim import CurriculumSVC
+    >>> X, y, task = [[-3], [3], [-0.2], [0.2]], [0, 1, 0, 1], ["easy", "easy", "close", "close"]
+    >>> CurriculumSVC().fit(X, y, task=task).order_
+    ['easy', 'close']
     """
 
-    _parameter_constraints: ClassVar = TaskClassifier._parameter_constraints | {
-        "C": [POSITIVE, "array-like"],
-        "c_power": [Interval(Real, -2, 2, closed="both")],
-        "order": [StrOptions({*CRITERIA, "random", "given"}), "array-like"],
-        "chains": ["boolean"],
-        "folds": [Interval(Integral, 2, None, closed="left")],
-        "random_state": ["random_state"],
+    _allowed: ClassVar = {
+        **TaskClassifier._allowed,
+        **SOLVER_PARAMETERS,
+        "C": POSITIVE | list_of(POSITIVE),
+        "c_power": between(-2, 2),
+        "order": one_of([*CRITERIA, "random", "given"]) | LIST,
+        "chains": BOOLEAN,
+        "folds": whole_from(2),
+        "random_state": SEED,
     }
 
     def __init__(
@@ -87,6 +125,7 @@ class CurriculumSVC(TaskClassifier):
         random_state: int | None = None,
         solver: str = "auto",
         tol: float = 1e-6,
+        task_column: str | int | None = None,
     ) -> None:
         self.C = C
         self.c_power = c_power
@@ -100,12 +139,24 @@ class CurriculumSVC(TaskClassifier):
         self.random_state = random_state
         self.solver = solver
         self.tol = tol
+        self.task_column = task_column
 
     def bound(self, delta: float = 0.05, grid_size: int = 1, steps: Sequence[Step] | None = None) -> Bound:
-        """Theorem 1 at confidence 1 − delta, for the fitted order or for `steps` from `every_order`.
+        """Evaluate the right-hand side of their Theorem 1.
 
-        `grid_size` pays for having chosen one C for all tasks among that many. A C chosen within
-        each task is part of that task's algorithm, and is free.
+        Parameters
+        ----------
+        delta : float, default=0.05
+            The bound holds with probability 1 − delta.
+        grid_size : int, default=1
+            Pays for having chosen one C for all tasks among that many. A C chosen within each task is part of that
+            task's algorithm, and is free.
+        steps : sequence of Step, optional
+            An order from `every_order`, in place of the fitted one.
+
+        Returns
+        -------
+        Bound
         """
         check_is_fitted(self)
         if not 0 < delta < 1:
@@ -117,13 +168,34 @@ class CurriculumSVC(TaskClassifier):
         return Bound(float(error), float(complexity), (1 / 8 + choices) / math.sqrt(self.harmonic_size_))
 
     def error_bound(self, delta: float = 0.05, grid_size: int = 1) -> float:
-        """2 · RHS: with probability 1 − delta, the mean error over the tasks is at most this."""
+        """Bound the mean error over the tasks, with probability 1 − delta, by twice the right-hand side.
+
+        Parameters
+        ----------
+        delta, grid_size
+            As for `bound`.
+
+        Returns
+        -------
+        float
+        """
         return 2 * self.bound(delta, grid_size).rhs
 
     def every_order(
-        self, X: ArrayLike, y: ArrayLike, task: ArrayLike, sample_weight: ArrayLike | None = None
+        self, X: ArrayLike, y: ArrayLike, task: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Iterator[tuple[Step, ...]]:
-        """The steps of all T! single chains. `Step.task` is a position among the sorted task labels."""
+        """Fit all T! single chains, and leave this estimator as it is.
+
+        Parameters
+        ----------
+        X, y, task, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        iterator of tuple of Step
+            The steps of each chain. `Step.task` is a position among the sorted task labels.
+        """
         scratch = clone(self)
         svm = scratch._adaptive(scratch._training(X, y, task, sample_weight))
         if len(svm.rows) > MAX_TASKS_FOR_EVERY_ORDER:
@@ -132,8 +204,6 @@ class CurriculumSVC(TaskClassifier):
 
     def _adaptive(self, data: Training) -> AdaptiveSVM:
         Cs = np.ravel(self.C).astype(float)
-        if not (len(Cs) and np.isfinite(Cs).all() and (Cs > 0).all()):
-            raise ValueError(f"C must be a positive number or a list of them, not {self.C!r}.")
         return AdaptiveSVM(data, Cs.tolist(), self.c_power, self.folds, self.solver, self.tol)
 
     def _fixed_order(self) -> list[int]:

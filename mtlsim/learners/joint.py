@@ -5,25 +5,18 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import StrOptions
 
 from mtlsim.arrays import Array
-from mtlsim.learners.base import POSITIVE, TaskClassifier, Training
+from mtlsim.learners.base import SOLVER_PARAMETERS, SharingClassifier, TaskClassifier, Training
+from mtlsim.learners.parameters import LIST, NONE, POSITIVE, one_of
 from mtlsim.learners.penalties import multitask_coupling, shared_weights, single_task_coupling
 from mtlsim.solvers import Coupling, Expansion, Problem, solve
 
 
 class JointSVC(TaskClassifier):
-    """The hinge loss of every point, plus a penalty in λ1 and λ2.
+    """The hinge loss of every point, plus a penalty in λ1 and λ2."""
 
-    Further attributes: `alpha_`, the dual variable of each training row; `solver_`, the path taken;
-    and `n_iter_`.
-    """
-
-    _parameter_constraints: ClassVar = TaskClassifier._parameter_constraints | {
-        "lambda1": [POSITIVE],
-        "lambda2": [POSITIVE],
-    }
+    _allowed: ClassVar = TaskClassifier._allowed | SOLVER_PARAMETERS | {"lambda1": POSITIVE, "lambda2": POSITIVE}
 
     def __init__(
         self,
@@ -36,6 +29,7 @@ class JointSVC(TaskClassifier):
         *,
         constant: float = 0.0,
         class_weight: dict[Any, float] | str | None = None,
+        task_column: str | int | None = None,
     ) -> None:
         self.lambda1 = lambda1
         self.lambda2 = lambda2
@@ -45,6 +39,7 @@ class JointSVC(TaskClassifier):
         self.tol = tol
         self.constant = constant
         self.class_weight = class_weight
+        self.task_column = task_column
 
     def _solve(self, data: Training, task: Array, coupling: Coupling) -> Expansion:
         problem = Problem(data.X, data.y, task, data.weight, np.ones(len(task)), data.kernel, coupling)
@@ -54,28 +49,59 @@ class JointSVC(TaskClassifier):
         return solution.functions
 
 
-class MultiTaskSVC(JointSVC):
-    """Chen and Gao's regularized multi-task SVM, Eq. (5), with f_t = f_0 + g_t:
+class MultiTaskSVC(JointSVC, SharingClassifier):
+    """Chen and Gao's regularized multi-task SVM.
+
+    Their Eq. (5), with f_t = f_0 + g_t and task frequencies q::
 
         minimise  Σ_i max(0, 1 − y_i f_{t_i}(x_i)) + λ1 Σ_t q_t ‖g_t‖² + λ2 ‖f_0‖²
 
     Parameters
     ----------
-    lambda1 : λ1. Larger values pull the tasks together.
-    lambda2 : λ2, the penalty on what they share.
-    coupling : "eq5", or "eq7" for their Eq. (7) as printed, which is a different problem.
-    graph : symmetric edge weights between tasks, which replace `coupling` by ρ1 diag(q) + ρ2 L.
-        A DataFrame is read by its task labels. An array has a row for each task in sorted order or, if
-        the labels are row numbers, for each of those.
+    lambda1 : float, default=1.0
+        λ1. Larger values pull the tasks together.
+    lambda2 : float, default=1.0
+        λ2, the penalty on what they share.
+    kernel : {"rbf", "linear"}, default="rbf"
+        exp(−γ‖x − x'‖²), or x·x'.
+    gamma : float or "scale", default=2.0
+        γ. "scale" is 1 / (d · X.var()).
+    solver : str, default="auto"
+        "auto", "lowrank", "dual" or "cvxopt".
+    tol : float, default=1e-6
+        The duality gap to reach, over the primal value.
+    constant : float, default=0.0
+        Added to the kernel. It stands in for an intercept, penalised by intercept² / constant.
+    class_weight : dict or "balanced", optional
+        A weight for each class, which multiplies `sample_weight`.
+    coupling : {"eq5", "eq7"}, default="eq5"
+        "eq7" is their Eq. (7) as printed, which is a different problem.
+    graph : array-like or DataFrame, optional
+        Symmetric edge weights between tasks, which replace `coupling` by ρ1 diag(q) + ρ2 L. A DataFrame is read by
+        its task labels. An array has a row for each task in sorted order or, if the labels are row numbers, for each
+        of those.
+    task_column : str or int, optional
+        The name or position of the column of X that holds each row's task, in place of the argument `task`.
 
-    `TaskClassifier` has the other parameters and the attributes.
+    Attributes
+    ----------
+    alpha_ : ndarray of shape (n_rows,)
+        The dual variable of each training row.
+    solver_, n_iter_
+        The path taken, and its number of steps.
+    tasks_, classes_, frequencies_, coef_, intercept_, objective_, gap_
+        As for every `TaskClassifier`.
+
+    Examples
+    --------
+    >>> from mtlsim import MultiTaskSVC
+    >>> X, y, task = [[-2], [-1], [1], [2]] * 2, [0, 0, 1, 1, 1, 1, 0, 0], ["a"] * 4 + ["b"] * 4
+    >>> model = MultiTaskSVC().fit(X, y, task=task)
+    >>> model.predict([[1.5], [1.5]], task=["a", "b"])
+    array([1, 0])
     """
 
-    _parameter_constraints: ClassVar = JointSVC._parameter_constraints | {
-        "coupling": [StrOptions({"eq5", "eq7"})],
-        "graph": [None, "array-like"],
-    }
-    _unseen: ClassVar[str | None] = "the shared function f_0"
+    _allowed: ClassVar = JointSVC._allowed | {"coupling": one_of(["eq5", "eq7"]), "graph": NONE | LIST}
 
     def __init__(
         self,
@@ -90,8 +116,19 @@ class MultiTaskSVC(JointSVC):
         class_weight: dict[Any, float] | str | None = None,
         coupling: str = "eq5",
         graph: ArrayLike | None = None,
+        task_column: str | int | None = None,
     ) -> None:
-        super().__init__(lambda1, lambda2, kernel, gamma, solver, tol, constant=constant, class_weight=class_weight)
+        super().__init__(
+            lambda1,
+            lambda2,
+            kernel,
+            gamma,
+            solver,
+            tol,
+            constant=constant,
+            class_weight=class_weight,
+            task_column=task_column,
+        )
         self.coupling = coupling
         self.graph = graph
 
@@ -99,11 +136,6 @@ class MultiTaskSVC(JointSVC):
     def form(self) -> str:
         """The penalty in use: `eq5`, `eq7` or `graph`."""
         return self.coupling if self.graph is None else "graph"
-
-    def shared_function(self, X: ArrayLike) -> Array:
-        """f_0(x). Under printed Eq. (7) or a graph, it is the frequency-weighted mean of the f_t."""
-        points = self._points(X)
-        return self.functions_(points, len(self.tasks_))
 
     def _fit(self, data: Training) -> None:
         arguments = (self.form, self.frequencies_, self.lambda1, self.lambda2)
@@ -115,8 +147,43 @@ class MultiTaskSVC(JointSVC):
 class SingleTaskSVC(MultiTaskSVC):
     """One SVM for each task: `MultiTaskSVC` with the transfer removed, and nothing else changed.
 
-    It takes the same arguments. Task t is penalised by ‖f_t‖² / (1/λ2 + 1/(λ1 q_t)); `coupling` and
-    `graph` describe transfer, so they have no effect, and the shared function is zero.
+    Parameters
+    ----------
+    lambda1, lambda2 : float, default=1.0
+        Task t is penalised by ‖f_t‖² / (1/λ2 + 1/(λ1 q_t)). The shared function is zero.
+    kernel : {"rbf", "linear"}, default="rbf"
+        exp(−γ‖x − x'‖²), or x·x'.
+    gamma : float or "scale", default=2.0
+        γ. "scale" is 1 / (d · X.var()).
+    solver : str, default="auto"
+        "auto", "lowrank", "dual" or "cvxopt".
+    tol : float, default=1e-6
+        The duality gap to reach, over the primal value.
+    constant : float, default=0.0
+        Added to the kernel. It stands in for an intercept, penalised by intercept² / constant.
+    class_weight : dict or "balanced", optional
+        A weight for each class, which multiplies `sample_weight`.
+    coupling, graph
+        They describe transfer, so they have no effect.
+    task_column : str or int, optional
+        The name or position of the column of X that holds each row's task, in place of the argument `task`.
+
+    Attributes
+    ----------
+    alpha_ : ndarray of shape (n_rows,)
+        The dual variable of each training row.
+    solver_, n_iter_
+        The path taken, and its number of steps.
+    tasks_, classes_, frequencies_, coef_, intercept_, objective_, gap_
+        As for every `TaskClassifier`.
+
+    Examples
+    --------
+    >>> from mtlsim import SingleTaskSVC
+    >>> X, y, task = [[-2], [-1], [1], [2]] * 2, [0, 0, 1, 1, 1, 1, 0, 0], ["a"] * 4 + ["b"] * 4
+    >>> model = SingleTaskSVC().fit(X, y, task=task)
+    >>> model.predict([[1.5], [1.5]], task=["a", "b"])
+    array([1, 0])
     """
 
     _unseen = TaskClassifier._unseen
@@ -128,7 +195,45 @@ class SingleTaskSVC(MultiTaskSVC):
 
 
 class PooledSVC(JointSVC):
-    """One function for all tasks, with penalty λ2‖f‖²: the limit λ1 → ∞, so `lambda1` has no effect."""
+    """One function for all tasks: `MultiTaskSVC` in the limit λ1 → ∞.
+
+    Parameters
+    ----------
+    lambda1 : float, default=1.0
+        It has no effect.
+    lambda2 : float, default=1.0
+        The penalty is λ2‖f‖².
+    kernel : {"rbf", "linear"}, default="rbf"
+        exp(−γ‖x − x'‖²), or x·x'.
+    gamma : float or "scale", default=2.0
+        γ. "scale" is 1 / (d · X.var()).
+    solver : str, default="auto"
+        "auto", "lowrank", "dual" or "cvxopt".
+    tol : float, default=1e-6
+        The duality gap to reach, over the primal value.
+    constant : float, default=0.0
+        Added to the kernel. It stands in for an intercept, penalised by intercept² / constant.
+    class_weight : dict or "balanced", optional
+        A weight for each class, which multiplies `sample_weight`.
+    task_column : str or int, optional
+        The name or position of the column of X that holds each row's task, in place of the argument `task`.
+
+    Attributes
+    ----------
+    alpha_ : ndarray of shape (n_rows,)
+        The dual variable of each training row.
+    solver_, n_iter_
+        The path taken, and its number of steps.
+    tasks_, classes_, frequencies_, coef_, intercept_, objective_, gap_
+        As for every `TaskClassifier`.
+
+    Examples
+    --------
+    >>> from mtlsim import PooledSVC
+    >>> model = PooledSVC(kernel="linear").fit([[-2], [-1], [1], [2]], [0, 0, 1, 1], task=["a", "b", "a", "b"])
+    >>> model.predict([[-1.5], [1.5]])
+    array([0, 1])
+    """
 
     _unseen = None
 

@@ -5,6 +5,38 @@ import numpy as np
 from mtlsim.arrays import Array
 from mtlsim.solvers import Coupling
 
+SMALLEST_PART = 1e-6  # of the shared or the own kernel, so that both penalties stay finite
+
+
+def lambdas_for(C: float, share: float, tasks: int) -> tuple[float, float]:
+    """Turn a cost and a share into the penalties of `MultiTaskSVC`.
+
+    With tasks of equal size, the result is an SVM of cost C whose kernel is K within a task, and share · K between.
+
+    Parameters
+    ----------
+    C : float
+        The cost of errors, as in scikit-learn's `SVC`.
+    share : float
+        From 0, a model for each task, to 1, one for all. The ends are moved in by 10⁻⁶.
+    tasks : int
+        The number of tasks.
+
+    Returns
+    -------
+    lambda1, lambda2 : float
+
+    Examples
+    --------
+    >>> from mtlsim import lambdas_for
+    >>> lambdas_for(C=1, share=0.5, tasks=4)
+    (4.0, 1.0)
+    """
+    if not (0 < C < np.inf and 0 <= share <= 1 and tasks >= 1):
+        raise ValueError(f"C must be positive, share from 0 to 1 and tasks at least 1, not {C}, {share} and {tasks}.")
+    share = min(max(share, SMALLEST_PART), 1 - SMALLEST_PART)
+    return float(tasks / (2 * C * (1 - share))), float(1 / (2 * C * share))
+
 
 def rhos(lambda1: float, lambda2: float) -> tuple[float, float]:
     """ρ1 and ρ2 of their Theorem 1."""

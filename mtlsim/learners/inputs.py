@@ -1,0 +1,158 @@
+"""Reading what a user passes: the task column, task labels, classes and weights, with advice on the usual slips."""
+
+import warnings
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils import check_array
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+
+from mtlsim.arrays import Array
+
+ROWS_THAT_SHOULD_SHARE = 20  # among fewer rows, a task for each may be meant
+
+
+def refuse_other_layouts(X: Any, y: Any = None) -> None:
+    """Say how to pass data that is laid out as other multi-task libraries want it."""
+    if isinstance(X, Mapping) and not sparse.issparse(X):
+        raise ValueError(
+            "X is a dict, but must be one table with a row for each point. If it holds an array for each task, pass "
+            "np.vstack(list(X.values())), np.concatenate([y[name] for name in X]) and "
+            "task=np.repeat(list(X), [len(part) for part in X.values()])."
+        )
+    holds_tables = isinstance(X, list | tuple | np.ndarray) and np.iterable(X) and any(np.ndim(p) == 2 for p in X[:1])
+    if holds_tables:
+        raise ValueError(
+            "X holds an array for each task, but must be one table with a row for each point. Pass np.vstack(X), "
+            "np.concatenate(y) and task=np.repeat(np.arange(len(X)), [len(part) for part in X])."
+        )
+    shape = getattr(y, "shape", ())
+    if len(shape) == 2 and shape[1] > 1:
+        raise ValueError(
+            f"y should be a 1d array, but has shape {shape}. If it has a column for each task, pass "
+            f"np.tile(X, ({shape[1]}, 1)), np.ravel(y, order='F') and task=np.repeat(np.arange({shape[1]}), len(X))."
+        )
+
+
+def as_table(X: Any) -> Any:
+    """X as something with a shape and columns, in which text stays text."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    if isinstance(X, list | tuple):
+        X = np.array(X, dtype=object)
+    return check_array(X, dtype=None, accept_sparse="csr", ensure_all_finite=False)
+
+
+def split_off_column(X: Any, column: str | int) -> tuple[Any, Array]:
+    """X without this column, and the column. An integer is a position, even if the columns' names are numbers."""
+    table = as_table(X)
+    position = _position(column, list(getattr(X, "columns", ())), table.shape[1])
+    others = np.delete(np.arange(table.shape[1]), position)
+    if isinstance(table, pd.DataFrame):
+        return table.iloc[:, others], table.iloc[:, position].to_numpy()
+    labels = table[:, [position]].toarray() if sparse.issparse(table) else table[:, [position]]
+    return table[:, others], pd.Series(labels[:, 0]).infer_objects().to_numpy()
+
+
+def _position(column: str | int, names: list[Any], width: int) -> int:
+    if not isinstance(column, str):
+        if not -width <= column < width:
+            raise ValueError(f"task_column={column} is out of range: X has {width} columns.")
+        return int(column)
+    if not names:
+        raise ValueError(
+            f"task_column={column!r} is a name, but X has no column names. Pass a DataFrame, or give the column's "
+            "position. In a pipeline, .set_output(transform='pandas') keeps the names."
+        )
+    if column in names:
+        return names.index(column)
+    texts = [str(name) for name in names]
+    # A ColumnTransformer puts its step's name in front.
+    near = [name for name in texts if name.endswith(f"__{column}")] or get_close_matches(column, texts, n=1)
+    advice = f"Did you mean {near[0]!r}?" if near else f"Its columns begin {texts[:8]}."
+    raise ValueError(f"task_column={column!r} is not a column of X. {advice}")
+
+
+def task_labels(task: ArrayLike, rows: int) -> Array:
+    """A label for each row, from one for each or one for all."""
+    # A list goes through pandas, since NumPy would turn a NaN among strings into the text "nan".
+    labels = np.asarray(pd.Series(task) if isinstance(task, list) and np.ndim(task) == 1 else task)
+    if labels.ndim == 0:
+        labels = np.full(rows, labels)
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"task needs one label for each of the {rows} rows of X, but has shape {labels.shape}.")
+    if pd.isna(labels).any():
+        raise ValueError("task contains NaN or a missing value; every row needs a task label.")
+    return labels.ravel()
+
+
+def warn_if_not_tasks(labels: Array, positive: Array) -> None:
+    """Warn of task labels that look like sample weights or row identifiers."""
+    rows, tasks = len(labels), len(pd.unique(labels))
+    fractions = labels.dtype.kind == "f" and (labels % 1 != 0).any()
+    if tasks == rows and (fractions or rows >= ROWS_THAT_SHOULD_SHARE):
+        finding = f"Each of the {rows} rows became a task of its own."
+    elif fractions and tasks > rows / 2:
+        finding = f"Nearly each row became a task of its own: {rows} rows have {tasks} task labels."
+    elif fractions and tasks == 2 and np.array_equal(labels == labels[0], positive == positive[0]):
+        finding = "Each class became a task of its own."
+    else:
+        return
+    advice = "The argument after y is `task`; weights go in sample_weight=..., by name."
+    warnings.warn(f"{finding} {advice}", UserWarning, stacklevel=4)
+
+
+def two_classes(labels: Array) -> Array:
+    """The sorted classes, of which there may be one. Labels that are all +1 or all −1 imply the other."""
+    distinct = pd.unique(labels)
+    if len(distinct) > 2:
+        check_classification_targets(labels)
+        raise ValueError(
+            f"Only binary classification is supported. y has {len(distinct)} classes: {distinct[:5].tolist()}. "
+            "OneVsRestClassifier takes more, if the estimator has a task_column."
+        )
+    if len({isinstance(label, str) for label in distinct}) > 1:
+        raise ValueError(f"y mixes text with other labels: {distinct.tolist()}.")
+    if len(distinct) == 1 and labels.dtype.kind in "if" and abs(distinct[0]) == 1:
+        return np.array([-1, 1], labels.dtype)
+    return np.sort(distinct)
+
+
+def row_weights(sample_weight: Any, rows: int) -> Array:
+    """A checked weight for each row, from None, one number or one for each."""
+    if sample_weight is None:
+        return np.ones(rows)
+    given = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    weight = check_array(given, ensure_2d=False, dtype=np.float64, ensure_non_negative=True, input_name="sample_weight")
+    if weight.shape != (rows,):
+        raise ValueError(f"sample_weight needs one number for each of the {rows} rows, but has shape {weight.shape}.")
+    return weight
+
+
+def class_weights(class_weight: dict[Any, float] | str | None, classes: Array, labels: Array, weight: Array) -> Array:
+    """The factor that each row's class puts on its weight."""
+    positive = labels == classes[-1]
+    if isinstance(class_weight, dict):
+        if unknown := set(class_weight) - set(classes.tolist()):
+            raise ValueError(f"class_weight names {unknown}, but the classes are {classes.tolist()}.")
+        by_class = np.array([class_weight.get(label, 1.0) for label in classes])
+    elif class_weight is None or len(np.unique(positive[weight > 0])) < 2:
+        return np.ones(len(labels))
+    else:
+        by_class = compute_class_weight("balanced", classes=classes, y=labels, sample_weight=weight)
+    return np.where(positive, by_class[-1], by_class[0])
+
+
+def scaled_gamma(X: Any, weight: Array) -> float:
+    """1 / (d · X.var()), with each row counted by its weight."""
+    share = weight / (weight.sum() * X.shape[1])
+    mean = (share @ X).sum()
+    variance = (share @ X.multiply(X)).sum() - mean**2 if sparse.issparse(X) else (share @ (X - mean) ** 2).sum()
+    # The variance of constant data is rounding error.
+    return float(1 / (X.shape[1] * variance)) if variance > 1e-28 * mean**2 else 1.0
