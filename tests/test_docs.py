@@ -16,7 +16,7 @@ from mtlsim.study.plan import Plan
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LAYERS = [
-    *("arrays", "validation", "formula", "usercode", "solvers", "learners", "families", "theory", "config"),
+    *("arrays", "validation", "formula", "usercode", "solvers", "smooth", "learners", "families", "theory", "config"),
     *(
         "study",
         "measures",

@@ -32,6 +32,7 @@ from mtlsim.learners.scoring import ROUTING_ADVICE, TASK_COLUMN_ADVICE, refuse_s
 from mtlsim.solvers import SOLVERS, Expansion, Kernel
 
 SOLVER_PARAMETERS = {"solver": one_of(SOLVERS), "tol": POSITIVE}
+MERGE_ROWS, MERGE_ENTRIES = 2000, 200_000
 
 
 class UnseenTaskWarning(UserWarning):
@@ -51,6 +52,23 @@ class Training:
     weight: Array
     kernel: Kernel
     sample_weight: Array
+
+    def distinct(self) -> "Training":
+        """The rows that have weight, sorted by task. In a small problem, repeats merge and the order is canonical.
+
+        Weights and repeated rows then give the same fit to rounding, and not just to the tolerance.
+        """
+        rows = np.flatnonzero(self.weight)
+        if len(rows) > MERGE_ROWS or len(rows) * self.X.shape[1] > MERGE_ENTRIES:
+            rows = rows[np.argsort(self.task[rows], kind="stable")]
+            first = group = np.arange(len(rows))
+        else:
+            X = self.X[rows].toarray() if sparse.issparse(self.X) else self.X[rows]
+            table = np.column_stack([self.task[rows], self.y[rows], X])
+            _, first, group = np.unique(table, axis=0, return_index=True, return_inverse=True)
+        weight, given = (np.bincount(group.ravel(), column[rows]) for column in (self.weight, self.sample_weight))
+        rows = rows[first]
+        return Training(self.X[rows], self.y[rows], self.task[rows], weight, self.kernel, given)
 
 
 class TaskClassifier(ClassifierMixin, BaseEstimator):
@@ -137,14 +155,18 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
         self
         """
         self._fit(self._training(X, y, task, sample_weight))
+        self._warn_if_short()
+        return self
+
+    def _warn_if_short(self) -> None:
         if self.gap_ > self.tol:
+            other_solver = ", or try another solver" if hasattr(self, "solver") else ""
             warnings.warn(
                 f"{type(self).__name__} stopped at a duality gap of {self.gap_:.2e}, above tol={self.tol:g}. "
-                "Standardise the features, regularise more, raise tol, or try another solver.",
+                f"Standardise the features, regularise more, raise tol{other_solver}.",
                 ConvergenceWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
-        return self
 
     def decision_function(self, X: ArrayLike, task: ArrayLike | None = None) -> Array:
         """Evaluate each row's own function f_t.

@@ -1,10 +1,13 @@
+import doctest
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from helpers import task_data
+from helpers import ROOT, task_data
+from scipy import sparse
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
@@ -12,15 +15,39 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from mtlsim import CurriculumSVC, MultiTaskSVC, PooledSVC, SingleTaskSVC, task_scorer
+from mtlsim import (
+    CurriculumSVC,
+    MultiTaskSVC,
+    MultiTaskSVCCV,
+    OnlineMultiTaskSVC,
+    ParameterError,
+    PooledSVC,
+    RobustMultiTaskSVC,
+    SingleTaskSVC,
+    SubspaceSVC,
+    task_scorer,
+)
 
 every_learner = pytest.mark.parametrize("kind", [MultiTaskSVC, SingleTaskSVC, PooledSVC, CurriculumSVC])
 
 
-@every_learner
-@pytest.mark.parametrize("constant", [0.0, 1.0])  # with a constant, the accuracy thresholds apply too
-def test_estimator_checks(kind, constant):
-    results = check_estimator(kind(constant=constant), on_skip=None)
+# With a constant, the accuracy thresholds apply too.
+CHECKED = [
+    MultiTaskSVC(),
+    MultiTaskSVC(constant=1.0),
+    SingleTaskSVC(constant=1.0),
+    PooledSVC(constant=1.0),
+    CurriculumSVC(constant=1.0),
+    MultiTaskSVCCV(Cs=[1, 10], shares=0.5, cv=2),
+    SubspaceSVC(kernel="linear", constant=1.0),
+    RobustMultiTaskSVC(constant=1.0),
+    OnlineMultiTaskSVC(constant=1.0, passes=5),
+]
+
+
+@pytest.mark.parametrize("estimator", CHECKED, ids=repr)
+def test_estimator_checks(estimator):
+    results = check_estimator(estimator, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 50
 
 
@@ -106,3 +133,55 @@ def test_stopping_short_warns_with_the_gap():
     with pytest.warns(ConvergenceWarning) as caught:
         model = MultiTaskSVC(tol=1e-30, solver="lowrank").fit(*task_data())
     assert f"{model.gap_:.2e}" in str(caught[0].message)
+
+
+every_estimator = pytest.mark.parametrize("estimator", CHECKED[1:], ids=lambda estimator: type(estimator).__name__)
+
+
+@every_estimator
+def test_every_parameter_is_checked_and_documented_and_the_example_runs(estimator):
+    kind = type(estimator)
+    kind().check_parameters()
+    headings = [line.partition(" : ")[0].strip().split(", ") for line in kind.__doc__.splitlines()]
+    for name in estimator.get_params():
+        with pytest.raises(ParameterError, match=f"'{name}' parameter of {kind.__name__}") as caught:
+            kind(**{name: object()}).check_parameters()
+        assert pickle.loads(pickle.dumps(caught.value)).parameter == name
+        assert isinstance(caught.value, ValueError) and isinstance(caught.value, TypeError)
+        assert any(name in names for names in headings)
+    example = doctest.DocTestParser().get_doctest(kind.__doc__, {}, kind.__name__, None, None)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
+
+
+@every_estimator
+@pytest.mark.parametrize(("kernel", "container"), [("linear", sparse.csc_matrix), ("rbf", sparse.coo_array)])
+def test_sparse_rows_give_the_dense_fit(estimator, kernel, container):
+    X, y, task = task_data(n=45, d=4)
+    X = np.column_stack([task, X * (np.abs(X) > 0.4)])
+    model = clone(estimator).set_params(kernel=kernel, gamma="scale", task_column=0)
+    expected = model.fit(X, y).decision_function(X)
+    np.testing.assert_allclose(model.decision_function(container(X)), expected, atol=1e-9)
+    np.testing.assert_allclose(model.fit(container(X), y).decision_function(X), expected, atol=1e-2)
+
+
+@every_estimator
+def test_a_linear_model_has_weights_for_each_task(estimator):
+    X, y, task = task_data()
+    frame = pd.DataFrame({"a": X[:, 0], "site": np.array(["u", "v", "w"])[task], "b": X[:, 1]})
+    model = clone(estimator).set_params(kernel="linear", task_column="site").fit(frame, y)
+    assert model.feature_names_in_.tolist() == ["a", "site", "b"]
+    by_hand = (X * model.coef_[task]).sum(axis=1) + model.intercept_[task]
+    np.testing.assert_allclose(model.decision_function(frame), by_hand, atol=1e-9)
+    assert not hasattr(model.set_params(kernel="rbf").fit(frame, y), "coef_")
+
+
+def test_estimators_pickled_by_the_first_release_still_predict():
+    """The fixture holds that release's models with their own outputs, and is never regenerated."""
+    stored = pickle.loads((ROOT / "tests/fixtures/estimators-0.1.0.pickle").read_bytes())
+    X, y, task = stored["X"], stored["y"], stored["task"]
+    for model, values in stored["models"]:
+        np.testing.assert_allclose(model.decision_function(X, task=task), values, atol=1e-9)
+        np.testing.assert_allclose(clone(model).fit(X, y, task=task).decision_function(X, task), values, atol=1e-2)
+        if model.kernel == "linear":
+            np.testing.assert_allclose((X * model.coef_[task]).sum(axis=1) + model.intercept_[task], values, atol=1e-9)

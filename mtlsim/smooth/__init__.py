@@ -1,0 +1,43 @@
+"""The solver for penalties that are not quadratic but have a smooth conjugate. It knows nothing of learners."""
+
+import numpy as np
+
+from mtlsim.arrays import Array
+from mtlsim.smooth.interior import interior_point
+from mtlsim.smooth.lbfgs import quasi_newton
+from mtlsim.smooth.penalties import Penalty, SparseDeviations, TraceNorm
+from mtlsim.smooth.problem import DualPoint, Problem
+
+__all__ = ["DualPoint", "Penalty", "Problem", "SparseDeviations", "TraceNorm", "solve"]
+
+SPARE_POINTS = 200
+LARGEST_WORKING_SET = 2500
+ROUNDS = 100
+STALLS = 3
+
+
+def solve(problem: Problem, tol: float) -> DualPoint:
+    """Maximise the dual until the relative gap for the exact kernel is at most `tol`, if it can be."""
+    alpha = quasi_newton(problem, tol)
+    best = point = DualPoint(problem, alpha, problem.values(alpha))
+    stalls = 0
+    for _ in range(ROUNDS):
+        if best.gap <= tol or stalls == STALLS:
+            break
+        rows, alpha = _working_set(problem, point), point.alpha.copy()
+        alpha[rows] = interior_point(problem, point, rows, 0.2 * tol * max(point.dual, 0.5 * alpha.sum()))
+        before, point = point, DualPoint(problem, alpha, problem.values(alpha))
+        stalls += not (point.gap < 0.9 * best.gap or point.dual - before.dual > tol * abs(point.dual))
+        best = min(best, point, key=lambda found: found.gap)
+    return best
+
+
+def _working_set(problem: Problem, point: DualPoint) -> Array:
+    """The points that lie between their bounds or pull away from one, and the nearest to doing so."""
+    alpha, slack, c = point.alpha, point.slack, problem.c
+    # An interior point never touches a bound, so a point counts as resting on one once its share of the gap is slight.
+    distance = np.where(slack < 0, alpha, c - alpha) / min(c.max(), alpha.max() or 1.0)
+    loose = distance > 1e-3 * np.abs(slack)
+    priority = np.where(loose, point.shares, -np.abs(slack))
+    size = min(int(1.2 * loose.sum()) + SPARE_POINTS, LARGEST_WORKING_SET)
+    return np.sort(np.argsort(-priority)[:size])

@@ -1,0 +1,113 @@
+"""A primal-dual interior-point method on a working set of points, with the rest held fixed.
+
+It uses the exact Hessian, so it does not slow down where a small penalty or a kernel of low rank stalls L-BFGS-B.
+"""
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from mtlsim.arrays import Array
+from mtlsim.smooth.problem import DualPoint, Problem, margins
+
+STEPS = 80
+TO_BOUNDARY = 0.995
+HALVINGS = 30
+
+
+class _Restricted:
+    """The dual as a function of the working set's α."""
+
+    def __init__(self, problem: Problem, point: DualPoint, rows: Array) -> None:
+        self.penalty, self.y, self.task = problem.penalty, problem.y[rows], problem.task[rows]
+        self.K = problem.kernel(problem.X[rows], problem.X[rows])
+        self.signs = self.y[:, None] * (self.task[:, None] == np.arange(problem.tasks))
+        self.alpha, self.values, self.gram = point.alpha[rows], point.values[rows], point.gram
+        self.move_to(self.alpha)
+
+    def move_to(self, alpha: Array) -> None:
+        pushed, linear, square = self.along(alpha - self.alpha)
+        self.alpha, self.values, self.gram = alpha, self.values + pushed, self.gram + linear + square
+        self.M = self.penalty.conjugate(self.gram)[1]
+        self.slack = 1 - margins(self.y, self.task, self.values, self.M)
+
+    def along(self, direction: Array) -> tuple[Array, Array, Array]:
+        """What a unit step adds to z's values, and the terms of first and second order that it adds to `gram`."""
+        change = self.signs * direction[:, None]
+        pushed, cross = self.K @ change, change.T @ self.values
+        return pushed, cross + cross.T, change.T @ pushed
+
+    def hessian(self) -> Array:
+        columns = self.penalty.curvature(self.gram, self.values, self.task)
+        H = (0.5 * self.M[self.task])[:, self.task]
+        H *= self.K
+        H += columns @ columns.T
+        H *= self.y
+        H *= self.y[:, None]
+        return H
+
+
+def interior_point(problem: Problem, point: DualPoint, rows: Array, target: float) -> Array:
+    """α for these rows, with their shares of the gap summing to at most `target` if rounding allows."""
+    dual, c = _Restricted(problem, point, rows), problem.c[rows]
+    # Start a little inside the box. Where the costs are far beyond what α reaches, its own size sets the scale.
+    inset = 0.02 * np.minimum(c, point.alpha.max() or c.max())
+    dual.move_to(np.clip(dual.alpha, inset, c - inset))
+    room = c - dual.alpha
+    # The multipliers of α ≥ 0 and α ≤ c: a point's distance beyond its margin, and its hinge loss.
+    offset = np.abs(dual.slack).mean() + 1e-12
+    beyond, loss = (
+        np.maximum(-dual.slack, 0) + offset,
+        np.maximum(dual.slack, 0) + offset * np.minimum(dual.alpha / room, 1),
+    )
+    best, least = dual.alpha, np.inf
+    for _ in range(STEPS):
+        alpha, slack = dual.alpha, dual.slack
+        gap = float(c @ np.maximum(slack, 0) - alpha @ slack)
+        if gap < least:
+            best, least = alpha, gap
+        mean = (alpha @ beyond + room @ loss) / (2 * len(c))
+        if gap <= target or mean * len(c) < 1e-3 * target:
+            break
+        H = dual.hessian()
+        H[np.diag_indices_from(H)] += beyond / alpha + loss / room + 1e-14 * H.diagonal().max()
+        try:
+            factor = cho_factor(H.T, overwrite_a=True, check_finite=False)
+        except np.linalg.LinAlgError:
+            break  # rounding error has reached the size of the barrier
+
+        # Mehrotra's predictor shows how far the barrier can fall.
+        step = cho_solve(factor, slack, check_finite=False)
+        beyond_step, loss_step = -beyond * (1 + step / alpha), -loss * (1 - step / room)
+        length = _longest([alpha, room, beyond, loss], [step, -step, beyond_step, loss_step])
+        reached = (alpha + length * step) @ (beyond + length * beyond_step)
+        reached += (room - length * step) @ (loss + length * loss_step)
+        barrier = mean * max((reached / (2 * len(c) * mean)) ** 3, 0.01)
+
+        step = cho_solve(factor, slack + barrier * (1 / alpha - 1 / room), check_finite=False)
+        beyond_step = barrier / alpha - beyond * (1 + step / alpha)
+        loss_step = barrier / room - loss * (1 - step / room)
+        length = _ascent(dual, room, step, barrier, TO_BOUNDARY * _longest([alpha, room], [step, -step]))
+        dual.move_to(alpha + length * step)
+        room = room - length * step
+        length = TO_BOUNDARY * _longest([beyond, loss], [beyond_step, loss_step])
+        beyond, loss = beyond + length * beyond_step, loss + length * loss_step
+    return np.clip(best, 0, c)
+
+
+def _longest(values: list[Array], steps: list[Array]) -> float:
+    """The longest step up to 1 that keeps the values from turning negative."""
+    return 1 / max(1.0, *(float((-step / value).max()) for value, step in zip(values, steps, strict=True)))
+
+
+def _ascent(dual: _Restricted, room: Array, step: Array, barrier: float, length: float) -> float:
+    """Shorten a step until it raises the dual plus the barrier. The Hessian jumps where a threshold is crossed."""
+    _, linear, square = dual.along(step)
+    start = dual.penalty.conjugate(dual.gram)[0]
+    rounding = 1e-13 * (start + dual.alpha.sum())
+    for _ in range(HALVINGS):
+        conjugate = dual.penalty.conjugate(dual.gram + length * linear + length**2 * square)[0]
+        logs = np.log1p(length * step / dual.alpha) + np.log1p(-length * step / room)
+        if length * step.sum() - (conjugate - start) + barrier * logs.sum() >= -rounding:
+            break
+        length /= 2
+    return length
