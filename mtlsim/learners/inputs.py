@@ -32,10 +32,10 @@ def refuse_other_layouts(X: Any, y: Any = None) -> None:
             "X holds an array for each task, but must be one table with a row for each point. Pass np.vstack(X), "
             "np.concatenate(y) and task=np.repeat(np.arange(len(X)), [len(part) for part in X])."
         )
-    shape = getattr(y, "shape", ())
+    shape = list(getattr(y, "shape", ()))
     if len(shape) == 2 and shape[1] > 1:
         raise ValueError(
-            f"y should be a 1d array, but has shape {shape}. If it has a column for each task, pass "
+            f"y should be a 1d array, but has shape {y.shape}. If it has a column for each task, pass "
             f"np.tile(X, ({shape[1]}, 1)), np.ravel(y, order='F') and task=np.repeat(np.arange({shape[1]}), len(X))."
         )
 

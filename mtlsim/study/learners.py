@@ -107,7 +107,9 @@ def _check_parameters(kind: Any, params: dict[str, Any], config: StudyConfig, fa
         resolved = resolve(params, n, len(family), family.dim)
         try:
             estimator = kind(**resolved)
-            if hasattr(estimator, "_parameter_constraints"):
+            if hasattr(estimator, "check_parameters"):
+                estimator.check_parameters()
+            elif hasattr(estimator, "_parameter_constraints"):
                 estimator._validate_params()
         except Exception as error:
             named = re.match(r"The '(\w+)' parameter", str(error))

@@ -1,16 +1,10 @@
 """Pentina, Sharmanska and Lampert's curriculum learner."""
 
-from typing import Annotated
-
-from pydantic import Field, TypeAdapter
-
 from mtlsim.config.schema import LearnerSection, StudyConfig, Tuning
 from mtlsim.learners import CurriculumSVC
 from mtlsim.learners.curriculum import MAX_TASKS_FOR_EVERY_ORDER
 from mtlsim.study.kinds import KERNEL, SOLVER, Kind, Params, scaled
-from mtlsim.validation import ConfigError, Positive, listed, parse
-
-_COSTS: TypeAdapter[list[float]] = TypeAdapter(Annotated[list[Positive], Field(min_length=1)])
+from mtlsim.validation import ConfigError
 
 
 def _grid(params: Params, tuning: Tuning, tasks: int) -> list[Params]:
@@ -26,7 +20,6 @@ def _options(config: StudyConfig, section: LearnerSection) -> Params:
 def _check(params: Params, section: LearnerSection, tasks: int) -> None:
     if section.all_orders and tasks > MAX_TASKS_FOR_EVERY_ORDER:
         raise ConfigError(f"is for at most {MAX_TASKS_FOR_EVERY_ORDER} tasks, not {tasks}", "all_orders")
-    parse(_COSTS, listed(params.get("C", 1)), "C")
     order = params.get("order", "greedy")
     if not isinstance(order, str) and sorted(order, key=str) != sorted(range(tasks), key=str):
         raise ConfigError(f"must list each of the tasks 0 to {tasks - 1} once", "order")
