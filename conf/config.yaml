@@ -9,6 +9,11 @@ defaults:
 learners: [multitask, single, pooled, curriculum]
 learner: {}  # definitions of further learners, and changes to those in learner/
 
+vars: {}  # numbers for any formula to use
+sizes: null  # exact points for each task, in place of `frequencies`
+target: null  # the tasks that matter
+measures: {}  # your own, by dotted path
+
 kernel: {name: rbf, gamma: 2.0, constant: 0.0}
 lambda1: 1.0
 lambda2: 1.0
@@ -16,7 +21,8 @@ coupling: eq5  # eq7 is Chen and Gao's Eq. (7) as printed, which is a different 
 graph: null  # edge weights between tasks, in place of `coupling`
 solver: auto
 tol: 1.0e-6
-tuning: {folds: null, scales: [0.01, 0.1, 1, 10, 100]}  # set folds to cross-validate every learner alike
+# Set folds to cross-validate every learner alike.
+tuning: {folds: null, scales: [0.01, 0.1, 1, 10, 100], shares: auto}
 
 decomposition: true  # Lemma 2's terms, on multi-task rows
 interaction: true  # distances to the single-task fit, on multi-task rows
@@ -30,3 +36,4 @@ n_jobs: -1
 out: null  # results/<sweep>-<family>, numbered if that holds a different study
 report: true
 dry_run: false
+accept_edits: false  # true says that edits to your own code change no stored result

@@ -19,16 +19,21 @@ if TYPE_CHECKING:
         lambdas_for,
         task_scorer,
     )
+    from mtlsim.study.fitted import FittedCell
+    from mtlsim.study.measuring import measure
+    from mtlsim.study.quantities import Quantity
     from mtlsim.validation import ConfigError
 
 __all__ = [
     "ConfigError",
     "CurriculumSVC",
+    "FittedCell",
     "MultiTaskSVC",
     "MultiTaskSVCCV",
     "OnlineMultiTaskSVC",
     "ParameterError",
     "PooledSVC",
+    "Quantity",
     "RobustMultiTaskSVC",
     "SingleTaskSVC",
     "Study",
@@ -36,6 +41,7 @@ __all__ = [
     "UnseenTaskWarning",
     "lambdas_for",
     "load_study",
+    "measure",
     "run_study",
     "task_scorer",
 ]
@@ -43,7 +49,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that a worker or a user of the estimators never loads Hydra or matplotlib."""
-    for module in ("validation", "learners", "api") if name in __all__ else ():
+    for module in ("validation", "learners", "study.measuring", "api") if name in __all__ else ():
         if hasattr(found := import_module(f"mtlsim.{module}"), name):
             return getattr(found, name)
     raise AttributeError(f"module 'mtlsim' has no attribute '{name}'")

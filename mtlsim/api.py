@@ -20,11 +20,12 @@ from mtlsim.report.output import write_description, write_report, write_tables
 from mtlsim.study.backends import open_pool
 from mtlsim.study.cell import Cell, Replay, replay_cell
 from mtlsim.study.estimators import find_class
-from mtlsim.study.folder import choose_folder, claim, record
+from mtlsim.study.folder import choose_folder, claim, continuing, record
 from mtlsim.study.plan import Plan
+from mtlsim.study.probe import confirm_quantities
 from mtlsim.study.resources import Budget, budget
 from mtlsim.study.runner import run_pending
-from mtlsim.usercode import pack
+from mtlsim.usercode import find, pack
 from mtlsim.validation import ConfigError, Seed, at_key, listed, parse, suggest
 
 Folders = str | Path | Sequence[str | Path]
@@ -60,11 +61,15 @@ class Study(Results):
         if learner not in specs:
             raise ConfigError(f"this study has no learner '{learner}'; {suggest(learner, specs)}", "learner")
         spec, setting = specs[learner], self.header.settings[point]
+        folders = ConfigFiles(listed(config_dir)).folders
         with at_key(f"learner.{learner}.estimator"):
-            estimator = find_class(spec.estimator, ConfigFiles(listed(config_dir)).folders)
-        classes = {spec.estimator: pack(spec.estimator, estimator)}
+            code = {spec.estimator: pack(spec.estimator, find_class(spec.estimator, folders))}
+        meta = self.header.meta
+        measures = {name: meta["measures"][name]["path"] for name in meta["requested"].get("measures", ())}
+        code |= {path: pack(path, find(path, folders)) for path in (*setting.family.code_paths(), *measures.values())}
         size = parse(Sweep, {"n": n, "train": setting.train}).n[0]
-        cell = Cell(point, size, parse(TypeAdapter(Seed), replicate, "replicate"), setting, {learner: spec}, classes)
+        replicate = parse(TypeAdapter(Seed), replicate, "replicate")
+        cell = Cell(point, size, replicate, setting, {learner: spec}, code, measures=measures)
         return replay_cell(cell, learner)
 
 
@@ -99,11 +104,14 @@ def run_study(
 def place(plan: Plan) -> tuple[Budget, Path]:
     """The memory and the folder that a plan needs, or the reason why it cannot have them. Writes nothing."""
     with plan.request.blaming():
-        return budget(plan), choose_folder(plan)
+        room, folder = budget(plan), choose_folder(plan)
+        confirm_quantities(plan, folder)
+    return room, folder
 
 
 def execute(plan: Plan, progress: bool) -> Study:
     room, folder = place(plan)
+    plan = continuing(plan, folder)
     if room.workers < room.wanted and not plan.config.backend.address:
         size = f"{room.worker_bytes / 1e9:.1f} GB"
         warnings.warn(f"using {room.workers} of {room.wanted} workers, since a cell may need {size}", stacklevel=2)

@@ -15,6 +15,7 @@ from mtlsim.report.page import as_yaml
 from mtlsim.report.wording import closing_words
 from mtlsim.study.plan import Plan
 from mtlsim.study.resources import estimate_seconds
+from mtlsim.study.rows import OUTLOOK
 from mtlsim.study.store import FILE_NAME, open_store
 
 
@@ -66,8 +67,9 @@ def _dry_run(plan: Plan) -> None:
     done = {}
     if (folder / FILE_NAME).exists():
         with open_store(folder) as store:
-            done = store.done()
-    cells, sweep = list(plan.pending(done)), plan.config.sweep
+            plan = plan.continuing(store.header().meta)
+            done = store.done(plan.config.measures)
+    cells, sweep = [cell for cell in plan.pending(done) if cell.replicate != OUTLOOK], plan.config.sweep
     seconds = estimate_seconds(plan, cells) / room.workers
     time = (
         f"{seconds:.0f} s"

@@ -35,7 +35,16 @@ LAYERS = [
 
 
 @pytest.mark.parametrize(
-    "name", ["README.md", "docs/tutorial.md", "docs/estimators.md", "docs/learners.md", "docs/families.md"]
+    "name",
+    [
+        "README.md",
+        "docs/tutorial.md",
+        "docs/estimators.md",
+        "docs/learners.md",
+        "docs/families.md",
+        "docs/designs.md",
+        "docs/measures.md",
+    ],
 )
 def test_examples_run(name):
     """A block that starts with a path in a comment is a file. Other Python runs, and so do `mtlsim` commands."""

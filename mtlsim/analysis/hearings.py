@@ -87,20 +87,17 @@ class StoredVariables:
     ----------
     axes : sequence of str
         The axis columns.
-    fixed : mapping
-        By the axis values, the variables that do not change with n.
-    totals : mapping
-        By the axis values and n, the number N of points in all.
+    by_cell : mapping
+        The variables, by the axis values and n.
     """
 
     axes: Sequence[str] = ()
-    fixed: Mapping[tuple[Any, ...], Mapping[str, float]] = field(default_factory=dict)
-    totals: Mapping[tuple[Any, ...], float] = field(default_factory=dict)
+    by_cell: Mapping[tuple[Any, ...], Mapping[str, float]] = field(default_factory=dict)
 
     def at(self, cell: Mapping[str, Any]) -> dict[str, float]:
         """Their values for a row of a table."""
-        point, n = tuple(cell[axis] for axis in self.axes), cell["n"]
-        return {**self.fixed.get(point, {}), "n": n, "N": self.totals.get((*point, n)) or n}
+        n = cell["n"]
+        return {"n": n, "N": n, **self.by_cell.get((*(cell[axis] for axis in self.axes), n), {})}
 
 
 @dataclass(frozen=True)

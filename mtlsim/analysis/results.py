@@ -1,7 +1,9 @@
 """Everything known about a stored study, as tables."""
 
+import json
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +15,20 @@ from mtlsim.analysis.hearings import ClaimBook, StoredVariables
 from mtlsim.analysis.rates import rate_tables, task_rates
 from mtlsim.analysis.tables import axis_values, build_tables, in_table_order, learner_rank, point_rank, summarise
 from mtlsim.analysis.takeover import takeover_table
-from mtlsim.config.claims import Claim, all_claims, built_in_claims
+from mtlsim.config.claims import Claim, all_claims, axis_variables, built_in_claims
 from mtlsim.config.schema import Analysis
+from mtlsim.study.design import Shape
 from mtlsim.study.measuring import built_in_measures, quantities_of
+from mtlsim.study.own_measures import own_quantities
 from mtlsim.study.quantities import Quantity
+from mtlsim.study.rows import OUTLOOK
 from mtlsim.study.store import open_store
 from mtlsim.validation import ConfigError, parse, suggest
 
 # The first four are always written, and the others when they have rows.
 TABLES = (
     *("runs", "tasks", "summary", "rates", "claims", "task_rates", "local_slopes", "windows"),
-    *("differences", "task_differences", "crossovers", "takeover", "orders", "timings"),
+    *("differences", "task_differences", "crossovers", "takeover", "orders", "outlook", "timings"),
 )
 
 
@@ -40,9 +45,11 @@ class Results:
         self.axes: list[str] = meta["axes"]
         self.options = Analysis(**meta["analysis"])
         self.scoring = next(iter(self.header.settings.values())).scoring
-        self.quantities = quantities_of(built_in_measures(self.scoring))
+        self.quantities = quantities_of(built_in_measures(self.scoring)) | own_quantities(meta, rows)
         self.declared_claims = all_claims(parse(dict[str, Claim | None], meta.get("claims", {})))
         rows = in_table_order(rows, self.axes)
+        self._outlook_rows = [row for row in rows if row.replicate == OUTLOOK]
+        rows = [row for row in rows if row.replicate != OUTLOOK]
         self.points = sorted({row.point for row in rows}, key=lambda point: point_rank(point, self.axes))
         self.learners = sorted({row.learner for row in rows}, key=learner_rank)
 
@@ -56,6 +63,10 @@ class Results:
             for row in rows
         ]
         self.requested_runs = self.runs.loc[pd.Series(wanted, dtype=bool)]
+        measured = [json.loads(text) for text in {row.measured for row in compress(rows, wanted)}]
+        self.failed_measures = [
+            name for name in asked.get("measures", ()) if any(each.get(name) is None for each in measured)
+        ]
 
     @property
     def complete(self) -> bool:
@@ -64,9 +75,13 @@ class Results:
 
     @property
     def succeeded(self) -> bool:
-        """Whether the latest request is complete, with every fit converged and no check violated."""
+        """Whether the latest request is complete, with every fit converged, measured and checked."""
         runs = self.requested_runs
-        return self.complete and bool(((runs["status"] == "ok") & (runs["violations"] == "")).all())
+        return (
+            self.complete
+            and not self.failed_measures
+            and bool(((runs["status"] == "ok") & (runs["violations"] == "")).all())
+        )
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -75,16 +90,15 @@ class Results:
     @cached_property
     def book(self) -> ClaimBook:
         """The study's claims, ready to be applied to its tables."""
-        totals = self.tasks.groupby([*self.axes, "n", "learner", "replicate"], sort=False)["m"].sum()
-        totals = totals.groupby([*self.axes, "n"], sort=False).max().reset_index()
-        by_point = self.header.meta.get("variables", {})
-        variables = StoredVariables(
-            self.axes,
-            {axis_values(point, self.axes): names for point, names in by_point.items()},
-            {tuple(cell): total for *cell, total in totals.itertuples(index=False)},
-        )
+        sizes = self.runs["n"].unique().tolist()
+        by_cell = {
+            (*axis_values(point, self.axes), n): axis_variables(json.loads(point)) | self.variables(point, n)
+            for point in self.points
+            for n in sizes
+        }
         estimators = {learner: spec.estimator for (_, learner), spec in self.header.learners.items()}
-        size_name = "N" if (totals["n"] == totals["m"])[totals["m"] > 0].all() else "n"
+        size_name = "N" if all(names["n"] == names["N"] for names in by_cell.values()) else "n"
+        variables = StoredVariables(self.axes, by_cell)
         return ClaimBook(self.options, self.declared_claims, self.quantities, estimators, variables, size_name)
 
     @cached_property
@@ -171,6 +185,24 @@ class Results:
 
     def claim_on(self, quantity: str) -> Claim:
         return next(claim for claim in built_in_claims().values() if claim.quantity == quantity)
+
+    @cached_property
+    def outlook(self) -> pd.DataFrame:
+        """What can be computed without a sample, at each power of ten beyond the last sampled N."""
+        table = build_tables(self._outlook_rows, self.axes, self.quantities)["runs"]
+        table = table.drop(columns=["replicate", "replay"])
+        return table.loc[:, (table.notna() & (table != "")).any() | table.columns.isin([*self.axes, "learner", "n"])]
+
+    def variables(self, point: str, n: int) -> dict[str, float]:
+        """The study's variables, with n, N, T and d, at one point of the axes and one value of `sweep.n`."""
+        setting, shapes = self.header.settings[point], self.header.meta.get("shapes", {}).get(point)
+        if not shapes:  # format 1, whose families are built in
+            family = setting.build()
+            return setting.names(n, Shape(n, len(family), family.dim))
+        if str(n) in shapes:
+            return setting.names(n, Shape(**shapes[str(n)]))
+        last = Shape(**shapes[max(shapes, key=int)])
+        return setting.names(n, setting.shape(n, last.T, last.d))
 
     def label(self, learner: str) -> str:
         return self.header.meta["labels"].get(learner, learner)

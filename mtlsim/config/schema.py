@@ -3,20 +3,24 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, StrictBool, TypeAdapter, model_validator
 
 from mtlsim.config.claims import Claim
+from mtlsim.config.variables import Measures, Sizes, Target, Variables
 from mtlsim.families import FamilySpec
 from mtlsim.families.frequencies import FrequencySpec
 from mtlsim.formula import NumberOrFormula
-from mtlsim.validation import ConfigError, Count, Number, Positive, Section, Seed, Whole, listed
+from mtlsim.validation import ConfigError, Count, Number, Positive, Section, Seed, Whole, listed, parse
 
 MAX_SAMPLE = 10**8
 MAX_POPULATION = 10**12
 MAX_CELLS = 2_000_000
 MAX_POINTS = 10_000
 # These say how a study runs or is shown, and not what it computes.
-NOT_AXES = ("sweep", "learners", "out", "n_jobs", "backend", "report", "dry_run", "analysis", "claims")
+NOT_AXES = (
+    *("sweep", "learners", "out", "n_jobs", "backend", "report", "dry_run", "accept_edits"),
+    *("analysis", "claims", "measures"),
+)
 
 
 def _positive(value: float | str) -> float | str:
@@ -50,6 +54,9 @@ def _axes(axes: Any, prefix: str = "") -> Any:
 Hyperparameter = Annotated[NumberOrFormula, AfterValidator(_positive)]
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value)]
 Grid = Annotated[list[Any], BeforeValidator(listed), Field(min_length=1)]
+_SHARES: TypeAdapter[list[float]] = TypeAdapter(
+    Annotated[list[Annotated[Number, Field(ge=0, le=1)]], Field(min_length=1)]
+)
 
 
 class Sweep(Section):
@@ -64,6 +71,7 @@ class Sweep(Section):
     train: StrictBool = True
     precision: Positive | None = None
     max_replicates: Count = 500
+    outlook: Annotated[Count, Field(le=MAX_POPULATION)] | None = 10**10
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
@@ -90,9 +98,16 @@ class KernelSection(Section):
     constant: Annotated[Number, Field(ge=0)]
 
 
+def _shares(given: Any) -> Any:
+    if given is None or given == "auto":
+        return given
+    return parse(_SHARES, listed(given))
+
+
 class Tuning(Section):
     folds: Annotated[Whole, Field(ge=2, le=1000)] | None
     scales: Annotated[list[Positive], BeforeValidator(listed), Field(min_length=1)]
+    shares: Annotated[Any, PlainValidator(_shares)] = "auto"
 
 
 class Integration(Section):
@@ -134,6 +149,10 @@ def _workers(count: int) -> int:
 class StudyConfig(Section):
     family: FamilySpec
     frequencies: FrequencySpec
+    vars: Variables = Field(default={})
+    sizes: Sizes = None
+    target: Target = None
+    measures: Measures = Field(default={})
     sweep: Sweep
     backend: Backend
     kernel: KernelSection
@@ -162,6 +181,7 @@ class StudyConfig(Section):
     out: Annotated[Text, Field(min_length=1)] | None
     report: StrictBool
     dry_run: StrictBool
+    accept_edits: StrictBool = False
 
     @model_validator(mode="before")
     @classmethod

@@ -27,7 +27,9 @@ def _interval(row: dict[str, float], spec: str) -> str:
 
 
 def _claim(claim: str) -> str:
-    source, rate = claim.split(": ")
+    if ": " not in claim:
+        return escape(claim)
+    source, rate = claim.split(": ", 1)
     return f"{source}: " + (
         re.sub(r"\^\((.*)\)", r"^{\1}", f"${rate}$").replace("log", r"\log") if "^" in rate else rate
     )

@@ -6,7 +6,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -16,9 +16,11 @@ from mtlsim.study.design import Learner, Setting
 from mtlsim.study.fitted import Draw, FittedCell
 from mtlsim.study.fitting import Fitter
 from mtlsim.study.measuring import Measure, built_in_measures, columns
+from mtlsim.study.own_measures import as_measure, take_own, taken_columns
 from mtlsim.study.pictures import take_picture
-from mtlsim.study.rows import CellResult, Row
-from mtlsim.study.sampling import Sample, Stream, draw_counts, draw_frequencies, draw_sample, generator
+from mtlsim.study.rows import OUTLOOK, CellResult, Row
+from mtlsim.study.sampling import Sample, draw_sample, draw_shares
+from mtlsim.study.streams import Stream, generator
 from mtlsim.usercode import unpack
 
 # Thread limits and warning filters belong to the process, so a threaded Dask worker runs one cell at a time.
@@ -34,6 +36,7 @@ class Cell:
     learners: dict[str, Learner]
     code: dict[str, bytes]  # pickled, by dotted path or built-in name
     pictured: bool = False
+    measures: dict[str, str] = field(default_factory=dict)  # the user's own, each with its dotted path
 
 
 @dataclass(frozen=True)
@@ -72,14 +75,14 @@ def replay_cell(cell: Cell, learner: str) -> Replay:
 
 
 def _draw(cell: Cell) -> Draw:
-    setting, family = cell.setting, cell.setting.build()
-    if not setting.train:
-        p = draw_frequencies(setting, cell.replicate)
-        counts = draw_counts(p, cell.n, setting.seed, cell.replicate)
-        return Draw(setting, cell.n, cell.replicate, family, p, counts, None)
-    sample = draw_sample(setting, cell.n, cell.replicate)
-    seed = int(generator(setting.seed, cell.replicate, Stream.LEARNER).integers(2**31))
-    return Draw(setting, cell.n, cell.replicate, family, sample.p, sample.counts, Fitter(sample, seed))
+    setting, n, replicate = cell.setting, cell.n, max(cell.replicate, 0)
+    family = setting.build(n, replicate, cell.code)
+    names = setting.names(n, setting.shape(n, len(family), family.dim))
+    if not setting.train or cell.replicate == OUTLOOK:
+        return Draw(setting, n, replicate, family, *draw_shares(setting, n, replicate, family), names, None)
+    sample = draw_sample(setting, n, replicate, family)
+    seed = int(generator(setting.seed, replicate, Stream.LEARNER).integers(2**31))
+    return Draw(setting, n, replicate, family, sample.p, sample.counts, names, Fitter(sample, seed, names))
 
 
 def _describe(cell: Cell, draw: Draw, row: Row) -> FittedCell:
@@ -87,7 +90,7 @@ def _describe(cell: Cell, draw: Draw, row: Row) -> FittedCell:
     spec = cell.learners[row.learner]
     fitted = FittedCell(draw, spec, unpack(cell.code[spec.estimator]), row)
     row.tasks |= {"p": draw.p.tolist(), "m": draw.counts.tolist()}
-    for measure in _measures(fitted):
+    for measure in _measures(cell, fitted):
         if not measure.needs_fit:
             _take(measure, fitted)
     return fitted
@@ -99,15 +102,18 @@ def _fit_and_measure(cell: Cell, fitted: FittedCell) -> None:
         fitted.violates([])
         if fitted.spec.candidates:
             fitted.row.run["tuned"] = json.dumps({key: fitted.params[key] for key in fitted.spec.candidates[0]})
-    for measure in _measures(fitted):
+    for measure in _measures(cell, fitted):
         if measure.needs_fit:
             _take(measure, fitted)
     if cell.pictured and fitted.trained:
         fitted.row.picture = take_picture(fitted.fit, fitted.tasks)
+    for name, path in cell.measures.items():
+        taken = taken_columns(cell.setting.scoring, json.loads(cell.point))
+        take_own(as_measure(name, unpack(cell.code[path])), fitted, taken)
 
 
-def _measures(fitted: FittedCell) -> list[Measure]:
-    possible = built_in_measures(fitted.draw.setting.scoring)
+def _measures(cell: Cell, fitted: FittedCell) -> list[Measure]:
+    possible = [each for each in built_in_measures(cell.setting.scoring) if each.outlook or cell.replicate != OUTLOOK]
     return [each for each in possible if each.applies(fitted.spec) and (fitted.trained or not each.needs_sample)]
 
 

@@ -17,13 +17,12 @@ class Vocabulary:
 
     Parameters
     ----------
-    quantities, learners, estimators : collection of str
+    learners, estimators : collection of str
         The known names.
     axes : mapping
         The values of each axis, by its key.
     """
 
-    quantities: Collection[str]
     learners: Collection[str]
     estimators: Collection[str]
     axes: Mapping[str, list[Any]]
@@ -40,8 +39,6 @@ def check_names(claim: Claim, known: Vocabulary) -> None:
         What it may name.
     """
     named = [
-        ("quantity", "quantity", [claim.quantity], known.quantities),
-        ("each_task", "quantity", [claim.each_task] if claim.each_task else [], known.quantities),
         ("learners", "learner", claim.learners or [], known.learners),
         ("estimators", "estimator", claim.estimators or [], known.estimators),
     ]

@@ -2,16 +2,34 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
+from types import MappingProxyType
 from typing import Any
 
 from pydantic import Field, TypeAdapter
 
+from mtlsim.arrays import Array
+from mtlsim.config.variables import Sizes, Target
 from mtlsim.families import Family, FamilySpec
 from mtlsim.families.frequencies import FrequencySpec
+from mtlsim.study.allotment import names_in, task_sizes
+from mtlsim.study.streams import Stream, generator
+from mtlsim.usercode import unpack
 from mtlsim.validation import Section
 
+Code = Mapping[str, bytes]  # pickled classes and functions, by dotted path
+NO_CODE: Code = MappingProxyType({})
 _FAMILY: TypeAdapter[FamilySpec] = TypeAdapter(FamilySpec)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The total number of points, the number of tasks and the dimension, at one value of `sweep.n`."""
+
+    N: int
+    T: int
+    d: int
 
 
 class Setting(Section):
@@ -23,20 +41,63 @@ class Setting(Section):
     train: bool
     resolution: float
     shared: dict[str, Any]
+    variables: dict[str, float] = Field(default={})
+    sizes: Sizes = None
+    target: Target = None
 
     @property
     def scoring(self) -> str:
         """How a fit is scored, which decides the measures that apply."""
         return "integration"
 
-    def build(self) -> Family:
-        """The family, with integration rules that each process computes once."""
-        return _family(self.family.model_dump_json(), self.resolution)
+    @property
+    def moving(self) -> bool:
+        """Whether the tasks change with the size of the sample."""
+        return bool(self.family.variables_used() & {"n", "N"})
+
+    def variables_used(self) -> set[str]:
+        """The names on which the data depend."""
+        return self.family.variables_used() | names_in(self.sizes) | names_in(self.target)
+
+    def build(self, n: int | None = None, replicate: int = 0, code: Code = NO_CODE) -> Family:
+        """One replicate's tasks at one n, which only a `moving` family needs. Each process keeps the latest two."""
+        if n is None:
+            return self.tasks_at({}, replicate, code)
+        family = self.tasks_at({"n": n, "N": n}, replicate, code)
+        if self.sizes is not None and "N" in self.family.variables_used():
+            family = self.tasks_at({"n": n, "N": self.shape(n, len(family), family.dim).N}, replicate, code)
+        return family
+
+    def counts(self, n: int, tasks: int, dim: int) -> Array:
+        """Each task's number of points, under `sizes`."""
+        return task_sizes(self.sizes, {**self.variables, "n": float(n), "T": float(tasks), "d": float(dim)})
+
+    def shape(self, n: int, tasks: int, dim: int) -> Shape:
+        return Shape(n if self.sizes is None else int(self.counts(n, tasks, dim).sum()), tasks, dim)
+
+    def names(self, n: int, shape: Shape) -> dict[str, float]:
+        """What a formula may use at one n."""
+        return {**self.variables, "n": float(n), "N": float(shape.N), "T": float(shape.T), "d": float(shape.d)}
+
+    def tasks_at(self, size: dict[str, int], replicate: int, code: Code) -> Family:
+        """The family, with these values of n and N."""
+        used = self.family.variables_used()
+        variables = tuple((name, float(value)) for name, value in {**self.variables, **size}.items() if name in used)
+        draw = int(generator(self.seed, replicate, Stream.FAMILY).integers(2**63)) if self.family.redraw else None
+        own_code = tuple((path, code[path]) for path in self.family.code_paths() if path in code)
+        return _built(self.family.model_dump_json(), self.resolution, variables, draw, own_code)
 
 
 @lru_cache(maxsize=2)
-def _family(spec: str, resolution: float) -> Family:
-    return Family(_FAMILY.validate_json(spec), resolution)
+def _built(
+    spec: str,
+    resolution: float,
+    variables: tuple[tuple[str, float], ...],
+    draw: int | None,
+    code: tuple[tuple[str, bytes], ...],
+) -> Family:
+    find = (lambda path: unpack(dict(code)[path])) if code else None
+    return Family(_FAMILY.validate_json(spec), resolution, dict(variables), draw, find)
 
 
 class Learner(Section):

@@ -1,7 +1,7 @@
 """From a learner's definition to an estimator: built in, scikit-learn's, or the user's own."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from mtlsim.study.kinds import built_in_kinds
 from mtlsim.usercode import find
 from mtlsim.validation import ConfigError, at_key, suggest
 
-_FORMULA = re.compile(r"\b[NTd]\b|^[\w\s.]*\(.*\)|^[\d\s.(]+[-+*/^]")
+_ARITHMETIC = re.compile(r"^[\w\s.]*\(.*\)|^[\d\s.(]+[-+*/^]|^[\w\s.]+[*^]")
 _WHOLE = re.compile(r"\b(round|ceil|floor|int)\s*\(")
 
 
@@ -27,13 +27,25 @@ def find_class(name: str, folders: Sequence[Path] = ()) -> type:
     return found
 
 
-def resolve(params: Mapping[str, Any], n: int, tasks: int, dim: int) -> dict[str, Any]:
-    """Parameters with their formulas in N, T and d worked out. A formula that rounds gives an integer."""
+def resolve(params: Mapping[str, Any], names: Mapping[str, float]) -> dict[str, Any]:
+    """Parameters with their formulas in these names worked out. A formula that rounds gives an integer."""
     resolved = dict(params)
     for key, text in params.items():
-        if isinstance(text, str) and _FORMULA.search(text):
+        if _is_formula(text, names):
             with at_key(key):
-                number = evaluate(text, {"N": float(n), "T": float(tasks), "d": float(dim)})
-            whole = number.is_integer() and (_WHOLE.search(text) or text.strip() in ("N", "T", "d"))
+                number = evaluate(text, names)
+            whole = number.is_integer() and (_WHOLE.search(text) or text.strip() in names)
             resolved[key] = int(number) if whole else number
     return resolved
+
+
+def variables_in(params: Mapping[str, Any], names: Iterable[str]) -> set[str]:
+    """Which of these names the parameters mention."""
+    return set(re.findall(r"\w+", " ".join(map(str, params.values())))) & set(names)
+
+
+def _is_formula(value: Any, names: Mapping[str, float]) -> bool:
+    """Estimators take words too, such as "auto", so text is a formula only if it has arithmetic or a variable."""
+    if not isinstance(value, str):
+        return False
+    return bool(_ARITHMETIC.search(value) or names.keys() & set(re.findall(r"\w+", value)))

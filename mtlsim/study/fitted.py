@@ -10,6 +10,7 @@ import numpy as np
 
 from mtlsim.arrays import Array
 from mtlsim.families import Family, Task
+from mtlsim.study.allotment import target_tasks
 from mtlsim.study.design import Learner, Setting
 from mtlsim.study.estimators import resolve
 from mtlsim.study.fitting import Fit, Fitter
@@ -30,6 +31,7 @@ class Draw:
     family: Family
     p: Array
     counts: Array
+    names: dict[str, float]
     fitter: Fitter | None
 
 
@@ -51,6 +53,10 @@ class FittedCell:
         The value from `sweep.n`, the total number of points, and the replicate.
     p, counts : ndarray
         Each task's weight in the risk, and its number of points.
+    target : list of int or None
+        The tasks that the study names as its target.
+    vars : dict
+        The study's variables, with n, N, T and d.
     learner : str
         The learner's name in the study.
     params : dict
@@ -96,6 +102,15 @@ class FittedCell:
         return self.draw.counts
 
     @property
+    def vars(self) -> dict[str, float]:
+        return self.draw.names
+
+    @property
+    def target(self) -> list[int] | None:
+        target = self.draw.setting.target
+        return None if target is None else target_tasks(target, self.vars)
+
+    @property
     def trained(self) -> bool:
         """False under `sweep=population` and beyond the last sampled N, where there is no sample and no fit."""
         return self.draw.fitter is not None
@@ -131,7 +146,7 @@ class FittedCell:
     def params(self) -> dict[str, Any]:
         if self.trained:
             return self.fit.params
-        return resolve(self.spec.params, self.n, len(self.family), self.family.dim)
+        return resolve(self.spec.params, self.draw.names)
 
     def population(self) -> Any:
         """The solution of the learner's own problem with the distribution in place of the sample."""

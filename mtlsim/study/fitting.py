@@ -2,6 +2,8 @@
 
 import inspect
 import warnings
+from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -68,13 +70,18 @@ class Fit:
 class Fitter:
     """Fits learners to one sample. Equal requests share a fit, as `single` and the interaction's twin do."""
 
-    def __init__(self, sample: Sample, seed: int) -> None:
-        self.sample, self.seed = sample, seed
+    def __init__(self, sample: Sample, seed: int, names: Mapping[str, float]) -> None:
+        self.sample, self.seed, self.names = sample, seed, names
         self._fits: dict[tuple[type, str, str], Fit] = {}
 
+    def with_sample(self, sample: Sample) -> "Fitter":
+        """The same fits so far, with a copy of the sample that may be handed out."""
+        other = copy(self)
+        other.sample, other._fits = sample, dict(self._fits)
+        return other
+
     def learner(self, kind: type, spec: Learner) -> Fit:
-        (n, dim), tasks = self.sample.X.shape, len(self.sample.p)
-        options = [resolve(spec.params | candidate, n, tasks, dim) for candidate in spec.candidates or [{}]]
+        options = [resolve(spec.params | candidate, self.names) for candidate in spec.candidates or [{}]]
         best = int(np.argmin([self._held_out_errors(kind, spec, params) for params in options])) if options[1:] else 0
         return self.fit(kind, spec.fit, options[best])
 

@@ -4,6 +4,7 @@ import inspect
 import itertools
 import re
 import warnings
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -11,11 +12,12 @@ from sklearn.base import is_regressor
 
 from mtlsim.config.files import ConfigFiles
 from mtlsim.config.schema import LearnerSection, StudyConfig
-from mtlsim.families import Family
+from mtlsim.config.variables import Names
+from mtlsim.formula import evaluate
 from mtlsim.solvers.reference import MAX_POINTS as MAX_CVXOPT_POINTS
 from mtlsim.study.design import Learner
-from mtlsim.study.estimators import find_class, resolve
-from mtlsim.study.kinds import Kind, built_in_kinds, kind_of
+from mtlsim.study.estimators import find_class, resolve, variables_in
+from mtlsim.study.kinds import PENALTIES, Kind, built_in_kinds, kind_of
 from mtlsim.validation import ConfigError, at_key, parse, suggest
 
 DEFAULT_FOLDS = 5
@@ -40,25 +42,32 @@ def sections(config: StudyConfig, files: ConfigFiles) -> dict[str, LearnerSectio
     return chosen
 
 
-def define(name: str, section: LearnerSection, config: StudyConfig, family: Family, files: ConfigFiles) -> Learner:
-    """A learner's definition as it is stored, once it is known to work."""
-    kind = kind_of(section.estimator)
+def define(
+    name: str, section: LearnerSection, config: StudyConfig, names: Sequence[Names], files: ConfigFiles
+) -> Learner:
+    """A learner's definition as it is stored, once it is known to work with the variables at each n."""
+    kind, tasks = kind_of(section.estimator), int(names[-1]["T"])
     with at_key(f"learner.{name}"):
         with at_key("estimator"):
             estimator = find_class(section.estimator, files.folders)
         params = {key: attrgetter(TOP_LEVEL.get(key, key))(config) for key in kind.inherits} | section.params
-        candidates = _candidates(name, kind, section, params, config, len(family))
+        candidates = _candidates(name, kind, section, params, config, tasks)
         options = kind.options(config, section) if kind.options else {}
         if section.all_orders and not options.get("all_orders"):
             raise ConfigError("is for a learner that takes the tasks in an order", "all_orders")
         fit = _fit_mode(section, kind, estimator)
+    for key in (*PENALTIES, "gamma"):
+        # At the top level these are never words, so a lone unknown name is a mistyped variable.
+        if key in kind.inherits and key not in section.params and params[key] != "scale":
+            with at_key(TOP_LEVEL.get(key, key)):
+                evaluate(params[key], names[0])
     try:
         for candidate in [{}, *candidates]:
-            resolved = _check_parameters(estimator, params | candidate, config, family)
+            resolved = _check_parameters(estimator, params | candidate, names)
             if kind.estimator:
-                _check_built_in(kind, resolved, config)
+                _check_built_in(kind, resolved, config, int(max(at["N"] for at in names)))
             if kind.check:
-                kind.check(resolved, section, len(family))
+                kind.check(resolved, section, tasks)
     except ConfigError as error:
         key = error.key.split(".")[0]
         if key in params and key not in section.params | section.tune:
@@ -96,15 +105,15 @@ def _candidates(
     return kind.grid(kind.estimator().get_params() | params, config.tuning, tasks)
 
 
-def _check_parameters(kind: Any, params: dict[str, Any], config: StudyConfig, family: Family) -> dict[str, Any]:
+def _check_parameters(kind: Any, params: dict[str, Any], names: Sequence[Names]) -> dict[str, Any]:
     """Refuse now what would otherwise fail in every cell. Returns the parameters with their formulas worked out."""
     accepted = inspect.signature(kind).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
         for key in params.keys() - accepted.keys():
             raise ConfigError(f"{kind.__name__} has no such parameter; {suggest(key, accepted)}", key)
-    formulas = any(isinstance(value, str) and "N" in value for value in params.values())
-    for n in config.sweep.n if formulas else config.sweep.n[:1]:
-        resolved = resolve(params, n, len(family), family.dim)
+    formulas = variables_in(params, "nNTd")
+    for at in names if formulas else names[:1]:
+        resolved, n = resolve(params, at), int(at["N"])
         try:
             estimator = kind(**resolved)
             if hasattr(estimator, "check_parameters"):
@@ -120,12 +129,12 @@ def _check_parameters(kind: Any, params: dict[str, Any], config: StudyConfig, fa
     return resolved
 
 
-def _check_built_in(kind: Kind, params: dict[str, Any], config: StudyConfig) -> None:
+def _check_built_in(kind: Kind, params: dict[str, Any], config: StudyConfig, most_points: int) -> None:
     defaults = kind.estimator().get_params()
     for key, value in params.items():
         if isinstance(value, bool) and not isinstance(defaults[key], bool):
             raise ConfigError(f"must be a number, not {str(value).lower()}", key)
-    if params.get("solver") == "cvxopt" and config.sweep.train and config.sweep.n[-1] > MAX_CVXOPT_POINTS:
-        raise ConfigError(f"cvxopt takes N up to {MAX_CVXOPT_POINTS:,}, not {config.sweep.n[-1]:,}", "solver")
+    if params.get("solver") == "cvxopt" and config.sweep.train and most_points > MAX_CVXOPT_POINTS:
+        raise ConfigError(f"cvxopt takes N up to {MAX_CVXOPT_POINTS:,}, not {most_points:,}", "solver")
     if params.get("class_weight") is not None:
         raise ConfigError("would change the Bayes rule that a study measures against", "class_weight")

@@ -1,56 +1,78 @@
 """A validated study: its points, learners and cells. Making a plan writes nothing."""
 
-import copy
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
+from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from mtlsim.config.claims import axis_variables
 from mtlsim.config.compose import Request
 from mtlsim.config.schema import StudyConfig, Sweep
+from mtlsim.families import Family
+from mtlsim.families.frequencies import Dirichlet
 from mtlsim.study import learners
 from mtlsim.study.cell import Cell
 from mtlsim.study.claim_checks import Vocabulary, check_names, check_rate
-from mtlsim.study.design import Learner, Setting, point_key
+from mtlsim.study.design import Code, Learner, Setting, Shape, point_key
 from mtlsim.study.estimators import find_class
-from mtlsim.study.kinds import built_in_kinds
-from mtlsim.study.measuring import built_in_measures, quantities_of
-from mtlsim.usercode import pack
+from mtlsim.study.kinds import built_in_kinds, kind_of
+from mtlsim.study.measuring import Measure, built_in_measures, quantities_of
+from mtlsim.study.own_measures import as_measure, taken_columns
+from mtlsim.study.quantities import Quantity
+from mtlsim.study.rows import OUTLOOK
+from mtlsim.study.shapes import checked_shape
+from mtlsim.usercode import find, fingerprint, pack, unpack
 from mtlsim.validation import ConfigError, at_key, parse, suggest
 
 SHARED = {"kernel", "lambda1", "lambda2", "coupling", "graph", "solver", "tol"}
 PICTURED_POINTS = 12  # learned functions are stored for drawing at this many points of the axes
+OUTLOOK_POINTS = 6  # and population curves go on beyond the last sampled N at this many
+OUTLOOK_SIZES = 3  # if there are this many sizes, and so a curve to carry on
 
 
 @dataclass(frozen=True)
 class Point:
-    """One combination of axis values, with the design there."""
+    """One combination of axis values, with the design there. `tasks` and `dim` are those at the largest n."""
 
     values: dict[str, Any]
     setting: Setting
     learners: dict[str, Learner]
     labels: dict[str, str]
-    tasks: int
-    dim: int
+    shapes: dict[int, Shape]
+    code: Code
 
     @property
     def key(self) -> str:
         return point_key(self.values)
 
     @property
-    def variables(self) -> dict[str, float]:
-        """The variables of a claimed rate that do not change with n."""
-        return axis_variables(self.values) | {"T": self.tasks, "d": self.dim}
+    def tasks(self) -> int:
+        return self.shapes[max(self.shapes)].T
+
+    @property
+    def dim(self) -> int:
+        return self.shapes[max(self.shapes)].d
+
+    def variables(self, n: int) -> dict[str, float]:
+        """What a formula may use at one value of `sweep.n`."""
+        return self.setting.names(n, self.shapes[n])
+
+    def family(self) -> Family:
+        """The first replicate's tasks at the largest n."""
+        return self.setting.build(max(self.shapes), 0, self.code)
 
 
 class Plan:
     def __init__(self, request: Request) -> None:
         self.request = request
+        self.fingerprints: dict[str, dict[str, str]] = {}  # of the user's code, by dotted path
+        self.unconfirmed: dict[str, str] = {}  # quantities that a user's measure may give, each with the key that asks
+        self._code: dict[str, bytes] = {}
         self._checked: set[str] = set()
+        self._kept: dict[str, Any] = {}  # values that a stored study holds on to
         with request.blaming():
             self.resolved = request.compose()
             axes = parse(Sweep, self.resolved.get("sweep"), "sweep").axes
@@ -58,6 +80,7 @@ class Plan:
             self.points = [self.point(values) for values in combinations]
             # What no axis may change is the same at every point.
             self.config = parse(StudyConfig, request.compose(combinations[0]))
+            self.measures = {name: self._measure(name, path) for name, path in self.config.measures.items()}
             self._check_analysis()
             self._check_claims()
 
@@ -67,10 +90,51 @@ class Plan:
 
     def with_replicates(self, replicates: int) -> "Plan":
         """The same plan with another number of replicates. The config that it records stays as it was written."""
-        plan = copy.copy(self)
+        plan = copy(self)
         sweep = self.config.sweep.model_copy(update={"replicates": replicates})
         plan.config = self.config.model_copy(update={"sweep": sweep})
         return plan
+
+    @property
+    def outlook_cells(self) -> int:
+        return sum(1 for _ in self._outlook({}))
+
+    @cached_property
+    def _declared(self) -> dict[str, Quantity]:
+        return quantities_of([*built_in_measures(self.points[0].setting.scoring), *self.measures.values()])
+
+    @cached_property
+    def quantities(self) -> set[str]:
+        """The numeric columns that this study is known to have before it runs."""
+        numeric = [quantity for quantity in self._declared.values() if not quantity.text]
+        return {name for each in numeric for name in (each.name, each.magnitude, each.error)}
+
+    def require_quantity(self, name: str, key: str) -> None:
+        """Refuse, at this config key, a quantity that no measure gives."""
+        undeclared = [own for own, measure in self.measures.items() if not measure.quantities]
+        needed = self._declared[name].needs if name in self._declared else None
+        if needed and all(getattr(point.setting, needed) is None for point in self.points):
+            raise ConfigError(f"{name} is measured only in a study that sets `{needed}`", key)
+        if name in self.quantities or name in undeclared:
+            return
+        if not undeclared:
+            raise ConfigError(f"unknown quantity '{name}'; {suggest(name, self.quantities)}", key)
+        self.unconfirmed.setdefault(name, key)
+
+    def continuing(self, meta: Mapping[str, Any]) -> "Plan":
+        """This plan, for a stored study. One that was tuned at a fixed share goes on that way."""
+        stored = meta.get("config", {}).get("tuning", {})
+        if stored.get("folds") is None or stored.get("shares") is not None or self.config.tuning.shares != "auto":
+            return self
+        plan = copy(self)
+        plan._kept = {"tuning.shares": None}
+        plan.points = [plan.point(point.values) for point in self.points]
+        return plan
+
+    def saved_config(self) -> dict[str, Any]:
+        """The config that gives this study again."""
+        config = {key: value for key, value in self.resolved.items() if key not in ("out", "accept_edits")}
+        return config | ({"tuning": config["tuning"] | {"shares": None}} if self._kept else {})
 
     def point(self, values: Mapping[str, Any]) -> Point:
         try:
@@ -82,21 +146,42 @@ class Plan:
 
     def pending(self, done: Mapping[tuple[str, int, int], set[str]]) -> Iterator[Cell]:
         """The cells that lack a learner, smallest N first within each point."""
-        packed = cache(lambda name: pack(name, find_class(name, self.request.files.folders)))
-        sweep = self.config.sweep
+        sweep, measures = self.config.sweep, self.config.measures
         for index, point in enumerate(self.points):
-            key, classes = (
-                point.key,
-                {spec.estimator: packed(spec.estimator) for spec in point.learners.values()},
-            )
+            key, setting = point.key, point.setting
+            code = {**point.code, **{path: self._code[path] for path in measures.values()}}
+            # A picture is set against one Bayes rule, which is drawn without the user's code.
+            drawable = index < PICTURED_POINTS and not setting.moving and not setting.family.code_paths()
             for n, replicate in itertools.product(sweep.n, range(sweep.replicates)):
                 stored = done.get((key, n, replicate), ())
                 if missing := {name: spec for name, spec in point.learners.items() if name not in stored}:
-                    pictured = replicate == 0 and index < PICTURED_POINTS
-                    yield Cell(key, n, replicate, point.setting, missing, classes, pictured)
+                    yield Cell(key, n, replicate, setting, missing, code, drawable and replicate == 0, measures)
+        yield from self._outlook(done)
+
+    def _outlook(self, done: Mapping[tuple[str, int, int], set[str]]) -> Iterator[Cell]:
+        """A cell at each power of ten beyond the last sampled N, where all replicates share one population."""
+        sweep = self.config.sweep
+        if not sweep.train or sweep.outlook is None or len(sweep.n) < OUTLOOK_SIZES:
+            return
+        sizes = [10**power for power in range(13) if sweep.n[-1] < 10**power <= sweep.outlook]
+        for point in self.points[:OUTLOOK_POINTS]:
+            setting = point.setting
+            one_population = not setting.family.redraw and not isinstance(setting.frequencies, Dirichlet)
+            same_tasks = len({(shape.T, shape.d) for shape in point.shapes.values()}) == 1
+            if not (one_population and same_tasks and any(each.outlook for each in built_in_measures(setting.scoring))):
+                continue
+            able = {
+                name: spec
+                for name, spec in point.learners.items()
+                if kind_of(spec.estimator).population and not spec.candidates
+            }
+            for n in sizes:
+                stored = done.get((point.key, n, OUTLOOK), ())
+                if missing := {name: spec for name, spec in able.items() if name not in stored}:
+                    yield Cell(point.key, n, OUTLOOK, setting, missing, dict(point.code))
 
     def _point(self, values: dict[str, Any]) -> Point:
-        config, files = parse(StudyConfig, self.request.compose(values)), self.request.files
+        config, files = parse(StudyConfig, self.request.compose(values | self._kept)), self.request.files
         setting = Setting(
             family=config.family,
             frequencies=config.frequencies,
@@ -104,18 +189,41 @@ class Plan:
             train=config.sweep.train,
             resolution=config.integration.resolution,
             shared=config.model_dump(include=SHARED),
+            variables=config.vars,
+            sizes=config.sizes,
+            target=config.target,
         )
-        with at_key("family"):
-            if (family_key := config.family.model_dump_json()) not in self._checked:
-                config.family.check()
-                self._checked.add(family_key)
-            family = setting.build()
-        with at_key("frequencies"):
-            config.frequencies.probabilities(len(family), np.random.default_rng(0))
+        with at_key("family.class"):
+            code = {path: self._packed(path, find) for path in config.family.code_paths()}
+        shapes = {n: checked_shape(setting, n, code, self._checked) for n in config.sweep.n}
+        names = [setting.names(n, shape) for n, shape in shapes.items()]
         sections = learners.sections(config, files)
-        specs = {name: learners.define(name, section, config, family, files) for name, section in sections.items()}
+        specs = {name: learners.define(name, section, config, names, files) for name, section in sections.items()}
+        for name, spec in specs.items():
+            with at_key(f"learner.{name}.estimator"):
+                code[spec.estimator] = self._packed(spec.estimator, find_class)
         labels = {name: section.label or name for name, section in sections.items()}
-        return Point(values, setting, specs, labels, len(family), family.dim)
+        return Point(values, setting, specs, labels, shapes, code)
+
+    def _measure(self, name: str, path: str) -> Measure:
+        with at_key(f"measures.{name}"):
+            measure = as_measure(name, unpack(self._packed(path, find)))
+            taken = taken_columns(self.points[0].setting.scoring, self.config.sweep.axes)
+            for column in [quantity.name for quantity in measure.quantities] or [name]:
+                if column in taken:
+                    raise ConfigError(f"the column {column} exists already; choose another name")
+            if measure.needs_sample and not self.config.sweep.train:
+                raise ConfigError("needs a fit, and this sweep trains nothing")
+        return measure
+
+    def _packed(self, path: str, finder: Callable[[str, Sequence[Path]], Any]) -> bytes:
+        """Code as workers receive it. It is taken once, so every cell runs what was fingerprinted."""
+        if path not in self._code:
+            found = finder(path, self.request.files.folders)
+            self._code[path] = pack(path, found)
+            if digests := fingerprint(path, found):
+                self.fingerprints[path] = digests
+        return self._code[path]
 
     def _check_analysis(self) -> None:
         baseline, known = (
@@ -127,16 +235,18 @@ class Plan:
 
     def _check_claims(self) -> None:
         config, first = self.config, self.points[0]
-        quantities = quantities_of(built_in_measures(first.setting.scoring)).values()
         known = Vocabulary(
-            quantities={name for each in quantities if not each.text for name in (each.name, each.magnitude)},
             learners={*self.request.files.choices("learner"), *config.learner},
             estimators={*built_in_kinds(), *(spec.estimator for spec in first.learners.values())},
             axes=config.sweep.axes,
         )
         for name, claim in config.claims.items():
+            if claim is None:
+                continue
+            self.require_quantity(claim.quantity, f"claims.{name}.quantity")
+            if claim.each_task:
+                self.require_quantity(claim.each_task, f"claims.{name}.each_task")
             with at_key(f"claims.{name}"):
-                if claim is not None:
-                    check_names(claim, known)
-                    cells = itertools.product(self.points, config.sweep.n)
-                    check_rate(claim, ((point.values, point.variables | {"n": n, "N": n}) for point, n in cells))
+                check_names(claim, known)
+                cells = itertools.product(self.points, config.sweep.n)
+                check_rate(claim, ((at.values, axis_variables(at.values) | at.variables(n)) for at, n in cells))

@@ -39,6 +39,8 @@ class Quantity:
         The column that holds its value when the sample is replaced by the distribution.
     floor : str, optional
         The column that holds a computed limit, below which it cannot fall at any N.
+    needs : str, optional
+        A key of the study without which it is not measured.
     """
 
     name: str
@@ -55,6 +57,7 @@ class Quantity:
     slopes: bool = False
     population: str | None = None
     floor: str | None = None
+    needs: str | None = None
 
     @property
     def error(self) -> str:

@@ -48,7 +48,7 @@ def available_memory() -> float:
 def budget(plan: Plan) -> Budget:
     """Refuses a study that cannot fit. A remote cluster's memory is for its owner to size."""
     config, sweep, free = plan.config, plan.config.sweep, available_memory()
-    worker = max(_cell_bytes(point, sweep.n[-1]) for point in _largest(plan))
+    worker = max(_cell_bytes(point, point.shapes[sweep.n[-1]].N) for point in _largest(plan))
     tables = len(sweep.n) * sweep.replicates * sum(map(_row_bytes, plan.points))
     if not config.backend.address:
         _require(f"a cell at N = {sweep.n[-1]:,}", worker, "sweep.n")
@@ -132,12 +132,12 @@ def _cell_bytes(point: Point, n: int) -> float:
 
 def _rank(point: Point, n: int) -> int:
     """The kernel's numerical rank on a probe sample, for the most demanding built-in learner."""
-    family = point.setting.build()
+    family = point.family()
     rng, kernels = np.random.default_rng(0), set()
     X = np.concatenate([family.tasks[t].sample(PROBE_POINTS // 4, rng)[0] for t in (0, len(family) - 1)])
     for spec in point.learners.values():
         if "kernel" in kind_of(spec.estimator).inherits:
-            params = resolve(spec.params, max(n, 1), point.tasks, point.dim)
+            params = resolve(spec.params, point.variables(max(point.shapes)))
             kernels.add(
                 Kernel(
                     params["kernel"],

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+OUTLOOK = -1  # in place of a replicate: a cell beyond the last sampled N, in which nothing is drawn or trained
+
 
 @dataclass
 class Row:
@@ -12,6 +14,8 @@ class Row:
     run: dict[str, Any] = field(default_factory=lambda: {"status": "ok"})
     tasks: dict[str, list[Any]] = field(default_factory=dict)
     orders: dict[str, list[Any]] = field(default_factory=dict)
+    # The columns that each of the user's measures gave, or None if it failed.
+    measured: dict[str, list[str] | None] = field(default_factory=dict)
     picture: bytes | None = None
     seconds: float = 0.0
 
@@ -42,3 +46,4 @@ class StoredRow:
     run: str
     tasks: str
     orders: str
+    measured: str

@@ -17,13 +17,13 @@ RESTARTS_WITHOUT_PROGRESS = 2
 
 def run_pending(plan: Plan, store: Store, pool: Pool, progress: bool) -> int:
     """Compute and store what is missing, replacing workers that die. Returns the number of cells computed."""
-    done = store.done()
+    done = store.done(plan.config.measures)
     pending = sum(1 for _ in plan.pending(done))
     computed = fruitless = 0
     # A log file needs far fewer updates than a terminal.
     interval = 0.2 if sys.stderr.isatty() else 10
-    initial = plan.cells - pending
-    with tqdm(total=plan.cells, initial=initial, unit="cell", disable=not progress, mininterval=interval) as bar:
+    total = plan.cells + plan.outlook_cells
+    with tqdm(total=total, initial=total - pending, unit="cell", disable=not progress, mininterval=interval) as bar:
         while computed < pending:
             parallel = Parallel(pool.workers, batch_size=1, pre_dispatch=pool.ahead, return_as="generator_unordered")
             try:

@@ -1,29 +1,16 @@
-"""A replicate's random draws.
-
-Each stream is named by the seed, the replicate and its purpose, and by nothing else. So a sample at N is
-a prefix of that at any larger N, all learners and axis values share it, and no order of work matters.
-"""
+"""A replicate's random draws: frequencies, samples, and the task counts alone where N is too large to sample."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 
 import numpy as np
 
 from mtlsim.arrays import Array
+from mtlsim.families import Family
 from mtlsim.solvers.kernel import rows_by_task
 from mtlsim.study.design import Setting
+from mtlsim.study.streams import Stream, generator
 
 HORIZON = 2.0**41  # beyond the limit on N
-
-
-class Stream(IntEnum):
-    """Stored studies rest on these numbers."""
-
-    FREQUENCIES = 0
-    TASKS = 1
-    POINTS = 2
-    COUNTS = 3
-    LEARNER = 4
 
 
 @dataclass(frozen=True)
@@ -40,20 +27,32 @@ class Sample:
         return np.bincount(self.task, minlength=len(self.p))
 
 
-def generator(seed: int, replicate: int, stream: Stream, index: int = 0) -> np.random.Generator:
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(replicate, stream, index)))
-
-
-def draw_frequencies(setting: Setting, replicate: int) -> Array:
+def draw_frequencies(setting: Setting, replicate: int, tasks: int | None = None) -> Array:
     rng = generator(setting.seed, replicate, Stream.FREQUENCIES)
-    return setting.frequencies.probabilities(len(setting.build()), rng)
+    return setting.frequencies.probabilities(tasks or len(setting.build()), rng)
 
 
-def draw_sample(setting: Setting, n: int, replicate: int) -> Sample:
-    family, p = setting.build(), draw_frequencies(setting, replicate)
-    edges = np.cumsum(p)
-    task = np.searchsorted(edges / edges[-1], generator(setting.seed, replicate, Stream.TASKS).random(n), "right")
-    X, y = np.empty((n, family.dim)), np.empty(n, int)
+def draw_shares(setting: Setting, n: int, replicate: int, family: Family) -> tuple[Array, Array]:
+    """Each task's probability and its number of points, without a sample."""
+    if setting.sizes is not None:
+        counts = setting.counts(n, len(family), family.dim)
+        return counts / counts.sum(), counts
+    p = draw_frequencies(setting, replicate, len(family))
+    return p, draw_counts(p, n, setting.seed, replicate)
+
+
+def draw_sample(setting: Setting, n: int, replicate: int, family: Family | None = None) -> Sample:
+    """Each task's points at one n are a prefix of its points at any larger n."""
+    family = family or setting.build(n, replicate)
+    rng = generator(setting.seed, replicate, Stream.TASKS)
+    if setting.sizes is None:
+        p = draw_frequencies(setting, replicate, len(family))
+        edges = np.cumsum(p)
+        task = np.searchsorted(edges / edges[-1], rng.random(n), "right")
+    else:
+        p, counts = draw_shares(setting, n, replicate, family)
+        task = rng.permutation(np.repeat(np.arange(len(family)), counts))  # an online learner meets them mixed
+    X, y = np.empty((len(task), family.dim)), np.empty(len(task), int)
     for t, rows in enumerate(rows_by_task(task, len(family))):
         X[rows], y[rows] = family.tasks[t].sample(len(rows), generator(setting.seed, replicate, Stream.POINTS, t))
     return Sample(X, y, task, p)

@@ -3,18 +3,20 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from mtlsim.study.design import Learner, Setting
-from mtlsim.study.rows import CellResult, StoredRow
+from mtlsim.study.rows import OUTLOOK, CellResult, Row, StoredRow
 from mtlsim.validation import ConfigError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "study.sqlite"
+MEASURED = "measured TEXT NOT NULL DEFAULT '{}'"
+FROM_FORMAT_1 = f"BEGIN; ALTER TABLE results ADD COLUMN {MEASURED}; PRAGMA user_version = 2; COMMIT;"
 SCHEMA = f"""
 BEGIN;
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -23,6 +25,7 @@ CREATE TABLE learners (point TEXT, learner TEXT, spec TEXT NOT NULL, PRIMARY KEY
 CREATE TABLE results (
     point TEXT, n INTEGER, replicate INTEGER, learner TEXT, status TEXT NOT NULL,
     run TEXT NOT NULL, tasks TEXT NOT NULL, orders TEXT NOT NULL, seconds REAL NOT NULL, picture BLOB,
+    {MEASURED},
     PRIMARY KEY (point, n, replicate, learner)
 );
 PRAGMA user_version = {FORMAT_VERSION};
@@ -40,8 +43,13 @@ class Header:
 
 
 class Store:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self.connection = connection
+    def __init__(self, connection: sqlite3.Connection, version: int = FORMAT_VERSION) -> None:
+        self.connection, self.version = connection, version
+
+    @property
+    def _measured(self) -> str:
+        """Format 1 is read as it is, and gains this column only when it is extended."""
+        return "'{}'" if self.version == 1 else "measured"
 
     def header(self) -> Header:
         rows = self.connection.execute
@@ -52,28 +60,58 @@ class Store:
         )
 
     def register(self, header: Header) -> None:
+        if self.version == 1:
+            self.connection.executescript(FROM_FORMAT_1)
+            self.version = FORMAT_VERSION
         with self.connection as db:
             db.executemany("REPLACE INTO meta VALUES (?, ?)", [(k, json.dumps(v)) for k, v in header.meta.items()])
             settings = [(point, setting.model_dump_json()) for point, setting in header.settings.items()]
-            db.executemany("INSERT OR IGNORE INTO settings VALUES (?, ?)", settings)
+            db.executemany("REPLACE INTO settings VALUES (?, ?)", settings)
             for (point, name), spec in header.learners.items():
                 db.execute("REPLACE INTO learners VALUES (?, ?, ?)", (point, name, spec.model_dump_json()))
 
     def add(self, result: CellResult) -> None:
         with self.connection as db:
-            for row in result.rows:
-                key = (result.point, result.n, result.replicate, row.learner)
+            for computed in result.rows:
+                key = (result.point, result.n, result.replicate, computed.learner)
+                row = self._keeping_earlier(key, computed)
                 tables = (json.dumps(table) for table in (row.run, row.tasks, row.orders))
-                values = (*key, row.run["status"], *tables, row.seconds, row.picture)
-                db.execute("REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+                values = (*key, row.run["status"], *tables, row.seconds, row.picture, json.dumps(row.measured))
+                db.execute("REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
 
-    def done(self) -> dict[tuple[str, int, int], set[str]]:
-        """The learners that each cell has. A failed one is to be tried again, so it does not count."""
+    def _keeping_earlier(self, key: tuple[str, int, int, str], row: Row) -> Row:
+        """A row that is computed again, for a new measure, loses nothing that it had."""
+        query = """SELECT run, tasks, orders, measured, picture, seconds FROM results
+            WHERE (point, n, replicate, learner) = (?, ?, ?, ?) AND status != 'failed'"""
+        if (found := self.connection.execute(query, key).fetchone()) is None:
+            return row
+        *tables, picture, seconds = found
+        run, tasks, orders, measured = map(json.loads, tables)
+        earlier = Row(row.learner, run, tasks, orders, measured, picture, seconds)
+        if row.run["status"] == "failed":
+            earlier.say(f"fitting it again for a new measure failed: {row.run['message']}")
+            return earlier
+        run.pop("message", None)
+        measured = {name: given for name, given in measured.items() if given is not None}
+        return replace(row, run=run | row.run, tasks=tasks | row.tasks, measured=measured | row.measured)
+
+    def done(self, measures: Iterable[str] = ()) -> dict[tuple[str, int, int], set[str]]:
+        """The learners that each cell has, with these measures. What failed is tried again, so it does not count."""
         done = defaultdict(set)
-        query = "SELECT point, n, replicate, learner FROM results WHERE status != 'failed'"
-        for point, n, replicate, learner in self.connection.execute(query):
-            done[point, n, replicate].add(learner)
+        query = f"SELECT point, n, replicate, learner, {self._measured} FROM results WHERE status != 'failed'"
+        for point, n, replicate, learner, measured in self.connection.execute(query):
+            if replicate == OUTLOOK or all(json.loads(measured).get(name) is not None for name in measures):
+                done[point, n, replicate].add(learner)
         return done
+
+    def measured(self) -> dict[str, set[str]]:
+        """The columns of each of the user's measures that has given any."""
+        columns = defaultdict(set)
+        for (text,) in self.connection.execute(f"SELECT DISTINCT {self._measured} FROM results"):
+            for name, given in json.loads(text).items():
+                if given:
+                    columns[name].update(given)
+        return dict(columns)
 
     def with_results(self) -> set[tuple[str, str]]:
         """The points and learners that have a row worth protecting."""
@@ -81,7 +119,7 @@ class Store:
 
     def rows(self) -> list[StoredRow]:
         """They are fetched at once, so that a reader holds up a running study only briefly."""
-        query = "SELECT point, learner, n, replicate, seconds, run, tasks, orders FROM results"
+        query = f"SELECT point, learner, n, replicate, seconds, run, tasks, orders, {self._measured} FROM results"
         return [StoredRow(*fields) for fields in self.connection.execute(query).fetchall()]
 
     def pictures(self) -> dict[tuple[str, str, int], bytes]:
@@ -108,4 +146,4 @@ def open_store(folder: Path, create: bool = False) -> Iterator[Store]:
             connection.executescript(
                 SCHEMA if create else SCHEMA.replace("CREATE", "CREATE TEMP").replace("PRAGMA ", "PRAGMA temp.")
             )
-        yield Store(connection)
+        yield Store(connection, version or FORMAT_VERSION)

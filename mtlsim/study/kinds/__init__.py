@@ -8,6 +8,7 @@ from typing import Any
 from mtlsim.arrays import Array
 from mtlsim.config.schema import LearnerSection, StudyConfig, Tuning
 from mtlsim.families import Family
+from mtlsim.learners.penalties import lambdas_for
 from mtlsim.usercode import declared_in
 from mtlsim.validation import ConfigError
 
@@ -15,6 +16,7 @@ Params = dict[str, Any]
 KERNEL = ("kernel", "gamma", "constant")
 SOLVER = ("solver", "tol")
 PENALTIES = ("lambda1", "lambda2")
+DEFAULT_SHARES = (0.01, 0.5, 0.9, 0.99)
 
 
 @dataclass(frozen=True)
@@ -58,3 +60,20 @@ def scaled(params: Params, key: str, factor: float) -> float | str:
 def scaled_penalties(params: Params, tuning: Tuning, tasks: int) -> list[Params]:
     """Both λ at each of the common scales, which varies the cost and never the share."""
     return [{key: scaled(params, key, scale) for key in PENALTIES} for scale in tuning.scales]
+
+
+def costs_and_shares(params: Params, tuning: Tuning, tasks: int) -> list[Params]:
+    """The costs of `scaled_penalties`, each at every share s: 2C = 1/λ2 + T/λ1, and s = 1/(2Cλ2)."""
+    candidates = scaled_penalties(params, tuning, tasks)
+    if tuning.shares is None:
+        return candidates
+    shares = DEFAULT_SHARES if tuning.shares == "auto" else tuning.shares
+    return [_with_share(candidate, share, tasks) for candidate in candidates for share in shares]
+
+
+def _with_share(penalties: Params, share: float, tasks: int) -> Params:
+    lambda1, lambda2 = penalties["lambda1"], penalties["lambda2"]
+    unit_cost = dict(zip(PENALTIES, lambdas_for(0.5, share, tasks), strict=True))
+    if isinstance(lambda1, str) or isinstance(lambda2, str):
+        return {key: f"{value!r} / (1 / ({lambda2}) + T / ({lambda1}))" for key, value in unit_cost.items()}
+    return {key: value / (1 / lambda2 + tasks / lambda1) for key, value in unit_cost.items()}

@@ -7,7 +7,7 @@ from mtlsim.config.schema import LearnerSection, StudyConfig
 from mtlsim.families import Family
 from mtlsim.learners import MultiTaskSVC
 from mtlsim.learners.joint import edges_between
-from mtlsim.study.kinds import KERNEL, PENALTIES, SOLVER, Kind, Params, scaled_penalties
+from mtlsim.study.kinds import KERNEL, PENALTIES, SOLVER, Kind, Params, costs_and_shares
 from mtlsim.theory.population import Population, minimise_population
 from mtlsim.validation import ConfigError, at_key
 
@@ -36,7 +36,7 @@ KIND = Kind(
     MultiTaskSVC,
     rank=0,
     inherits=(*KERNEL, *SOLVER, *PENALTIES, "coupling", "graph"),
-    grid=scaled_penalties,
+    grid=costs_and_shares,
     options=_options,
     check=_check,
     population=_population,

@@ -1,0 +1,133 @@
+"""What makes a stored study the one that it is: recording that, and telling a request for another from it."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from importlib import metadata
+from platform import python_version
+from typing import Any
+
+from mtlsim.study.design import Learner, Setting, changes
+from mtlsim.study.estimators import variables_in
+from mtlsim.study.plan import Plan, Point
+from mtlsim.study.store import Header, Store
+from mtlsim.validation import ConfigError
+
+PACKAGES = ("mtlsim-svm", "numpy", "scipy", "scikit-learn", "numba", "pandas", "matplotlib", "cvxopt")
+
+
+def conflict(plan: Plan, store: Store, folder: object) -> str | None:
+    """Why the plan cannot extend the store's study, if it cannot."""
+    stored = store.header()
+    plan = plan.continuing(stored.meta)
+    if found := next(_differences(plan, stored, store), None):
+        return (
+            f"{folder} holds a different study: {found}. "
+            "Name a new folder with out=, or restore the earlier value to extend this one"
+        )
+    if not plan.config.accept_edits and (edited := sorted(set(_edited_files(plan, stored, store)))):
+        return (
+            f"{', '.join(edited)} changed after the rows in {folder} were computed. Name a new folder with out= or, "
+            "if the edit changes no result, add accept_edits=true"
+        )
+    return None
+
+
+def _differences(plan: Plan, stored: Header, store: Store) -> Iterator[str]:
+    """Compare at each stored point, which the new request need not list."""
+    axes = list(plan.config.sweep.axes)
+    if stored.meta and set(stored.meta["axes"]) != set(axes):
+        yield f"sweep.axes varied {stored.meta['axes']} and now varies {axes}"
+    # A learner or a measure that has only ever failed may be mended in place.
+    protected, measured = store.with_results(), store.measured()
+    for name, path in plan.config.measures.items():
+        if name in measured:
+            yield from changes(stored.meta["measures"][name]["path"], path, f"measures.{name}")
+    planned = {point.key: point for point in plan.points}
+    for key, setting in stored.settings.items():
+        try:
+            point = planned.get(key) or plan.point(json.loads(key))
+        except ConfigError as error:
+            yield f"its rows at {key} do not fit this config ({error})"
+            continue
+        specs = {name: spec for (at, name), spec in stored.learners.items() if at == key and (at, name) in protected}
+        if found := list(_differences_at(point, setting, specs, bool(measured))):
+            yield "; ".join(found[:3]) + (f"; and {len(found) - 3} more" if found[3:] else "")
+
+
+def _differences_at(point: Point, setting: Setting, specs: dict[str, Learner], measured: bool) -> Iterator[str]:
+    old, new = (each.model_dump(exclude={"variables"}) for each in (setting, point.setting))
+    yield from (line.removeprefix("shared.") for line in changes(old, new))
+    for name, spec in point.learners.items():
+        if name in specs:
+            yield from changes(specs[name].model_dump(), spec.model_dump(), f"learner.{name}")
+    # A variable that only a claim or a figure uses may change. A user's measure can read any.
+    used = setting.variables_used()
+    for spec in specs.values():
+        used = used.union(*(variables_in(params, setting.variables) for params in (spec.params, *spec.candidates)))
+    for name, value in setting.variables.items():
+        if (measured or name in used) and name in point.setting.variables:
+            yield from changes(value, point.setting.variables[name], f"vars.{name}")
+
+
+def _edited_files(plan: Plan, stored: Header, store: Store) -> Iterator[str]:
+    protected = store.with_results()
+    paths = {stored.learners[key].estimator for key in protected}
+    paths |= {path for point, _ in protected for path in stored.settings[point].family.code_paths()}
+    paths |= {stored.meta["measures"][name]["path"] for name in store.measured()}
+    for path, digests in plan.fingerprints.items():
+        earlier = stored.meta.get("code", {}).get(path)  # format 1 recorded none
+        if path in paths and earlier is not None:
+            yield from (file for file in earlier if digests.get(file) != earlier[file])
+
+
+def new_header(plan: Plan, stored: Header) -> Header:
+    """The stored header, brought up to date with the plan."""
+    config, request, earlier = plan.config, plan.request, stored.meta
+    versions = {"python": python_version(), **{name: _version(name) for name in PACKAGES}}
+    all_versions = earlier.get("versions", [])
+    measures = {
+        name: {"path": path, "quantities": [asdict(quantity) for quantity in plan.measures[name].quantities]}
+        for name, path in config.measures.items()
+    }
+    planned = {point.key: point for point in plan.points}
+    points = planned | {key: plan.point(json.loads(key)) for key in stored.settings if key not in planned}
+    meta = {
+        "title": request.name or f"{request.choices['sweep']} on {request.choices['family']}",
+        "config": plan.saved_config(),
+        "axes": earlier.get("axes", list(config.sweep.axes)),
+        "analysis": config.analysis.model_dump(),
+        "claims": {name: each and each.model_dump() for name, each in config.claims.items()},
+        "labels": earlier.get("labels", {}) | plan.points[0].labels,
+        "requested": {
+            "points": list(planned),
+            "learners": list(plan.points[0].learners),
+            "n": config.sweep.n,
+            "replicates": config.sweep.replicates,
+            "measures": list(config.measures),
+        },
+        "versions": all_versions if versions in all_versions else [*all_versions, versions],
+        "measures": earlier.get("measures", {}) | measures,
+        "code": earlier.get("code", {}) | plan.fingerprints,
+        "shapes": {key: _shapes(point, earlier.get("shapes", {}).get(key, {})) for key, point in points.items()},
+    }
+    settings = {key: _with_earlier_variables(point.setting, stored.settings.get(key)) for key, point in points.items()}
+    learners = {(point.key, name): spec for point in plan.points for name, spec in point.learners.items()}
+    return Header(meta, settings, learners)
+
+
+def _shapes(point: Point, earlier: dict[str, Any]) -> dict[str, Any]:
+    """N, T and d at each n, so that a study opens without the code of its family."""
+    return earlier | {str(n): asdict(shape) for n, shape in point.shapes.items()}
+
+
+def _with_earlier_variables(setting: Setting, earlier: Setting | None) -> Setting:
+    """A stored learner that this request leaves out may still need a variable that it drops."""
+    return setting.model_copy(update={"variables": (earlier.variables if earlier else {}) | setting.variables})
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:  # run from a checkout that was never installed
+        return "unknown"

@@ -1,0 +1,76 @@
+"""Users' measures: checking them before a study, and running one so that its failure costs nothing else."""
+
+import inspect
+import json
+from collections.abc import Iterable, Mapping
+from copy import copy, deepcopy
+from dataclasses import replace
+from typing import Any
+
+from mtlsim.study.fitted import FittedCell
+from mtlsim.study.measuring import RESERVED, Measure, built_in_measures, columns, quantities_of
+from mtlsim.study.quantities import INTEGRATION_ERROR, Quantity
+from mtlsim.study.rows import Row, StoredRow
+from mtlsim.validation import ConfigError
+
+
+def as_measure(name: str, found: Any) -> Measure:
+    """The user's function, or their declared measure, under the name that the study gives it."""
+    if isinstance(found, Measure):
+        return replace(found, name=name)
+    if not callable(found) or isinstance(found, type):
+        raise ConfigError("must be a function of one argument, the cell")
+    try:
+        inspect.signature(found).bind(None)
+    except TypeError:
+        raise ConfigError(f"must take one argument, the cell, and not {inspect.signature(found)}") from None
+    return Measure(name, found)
+
+
+def taken_columns(scoring: str, axes: Iterable[str]) -> set[str]:
+    """The names that a user's measure cannot give to a column."""
+    built_in = quantities_of(built_in_measures(scoring)).values()
+    return {*RESERVED, *axes, *(name for each in built_in for name in (each.name, each.error, each.magnitude))}
+
+
+def take_own(measure: Measure, fitted: FittedCell, taken: set[str]) -> None:
+    """Add the measure's columns to the row, or else a message that names it."""
+    row = fitted.row
+    if not measure.applies(fitted.spec) or (measure.needs_sample and not fitted.trained):
+        row.measured[measure.name] = []
+        return
+    try:
+        run, tasks = columns(measure, measure(_own_view(fitted)), fitted.p)
+        if clashes := sorted(run.keys() & (taken | row.run.keys())):
+            raise ValueError(f"the column {clashes[0]} exists already")
+    except (Exception, SystemExit) as error:
+        record_failure(row, measure.name, f"{type(error).__name__}: {error}")
+        return
+    row.run |= run
+    row.tasks |= tasks
+    row.measured[measure.name] = list(run)
+
+
+def record_failure(row: Row, name: str, cause: str) -> None:
+    """The next run tries this measure again."""
+    row.measured[name] = None
+    row.say(f"the measure {name} failed: {cause}")
+
+
+def _own_view(fitted: FittedCell) -> FittedCell:
+    """The cell with its own copy of the data, which the other learners have yet to use."""
+    draw, view = fitted.draw, copy(fitted)
+    fitter = draw.fitter.with_sample(deepcopy(draw.fitter.sample)) if draw.fitter else None
+    view.draw = replace(draw, p=draw.p.copy(), counts=draw.counts.copy(), names=dict(draw.names), fitter=fitter)
+    return view
+
+
+def own_quantities(meta: Mapping[str, Any], rows: Iterable[StoredRow]) -> dict[str, Quantity]:
+    """The columns of a stored study's own measures: as they were declared, or else with slopes and no more."""
+    measures = meta.get("measures", {}).values()
+    declared = {fields["name"]: Quantity(**fields) for measure in measures for fields in measure["quantities"]}
+    for row in {row.measured: row for row in rows}.values():
+        for name in (name for given in json.loads(row.measured).values() for name in given or ()):
+            if not name.endswith(INTEGRATION_ERROR):
+                declared.setdefault(name, Quantity(name, by_task=name in json.loads(row.tasks)))
+    return {name: replace(declared[name], slopes=not declared[name].text) for name in sorted(declared)}

@@ -1,0 +1,24 @@
+"""The sources of a replicate's randomness.
+
+Each stream is named by the seed, the replicate and its purpose, and by nothing else. So a sample at N is
+a prefix of that at any larger N, all learners and axis values share it, and no order of work matters.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Stream(IntEnum):
+    """Stored studies rest on these numbers."""
+
+    FREQUENCIES = 0
+    TASKS = 1
+    POINTS = 2
+    COUNTS = 3
+    LEARNER = 4
+    FAMILY = 5
+
+
+def generator(seed: int, replicate: int, stream: Stream, index: int = 0) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(replicate, stream, index)))

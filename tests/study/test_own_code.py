@@ -1,0 +1,165 @@
+"""Users' measures, and the record of their code."""
+
+import numpy as np
+import pytest
+from helpers import assert_same_tables, small_study, write
+
+from mtlsim import ConfigError, load_study
+
+MEASURES = """
+import numpy as np
+from mtlsim import Quantity, measure
+
+def inverse(cell):
+    return 3 / cell.n
+
+def shifts(cell):
+    return [task.params["shift"] for task in cell.tasks]
+
+def several(cell):
+    X, y, task = cell.sample.X, cell.sample.y, cell.sample.task
+    wrong = sum(((f(X[task == t]) >= 0) != (y[task == t] > 0)).sum() for t, f in enumerate(cell.functions))
+    return {"training_error": wrong / cell.N, "points": cell.counts}
+
+@measure(Quantity("lean", label="$b$", signed=True))
+def declared(cell):
+    return -1 / cell.n
+
+def vandal(cell):
+    cell.sample.y[:] = 1
+    cell.p[:] = 0
+    return 0
+
+def raises(cell):
+    return 1 / 0
+
+def too_short(cell):
+    return [1, 2]
+
+def forgets(cell):
+    pass
+
+def clashes(cell):
+    return {"excess_risk": 0}
+
+def two_arguments(model, sample):
+    return 0
+"""
+LEARNER = """
+from helper import ANSWER
+
+class Constant:
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return [ANSWER] * len(X)
+"""
+OWN = {"learners": ["mine"], "learner": {"mine": {"estimator": "my_learners.Constant", "fit": "pooled"}}}
+
+
+def measured(*names, **values):
+    write("mine.py", MEASURES)
+    return small_study(measures={name: f"mine.{name}" for name in names}, **{"learners": ["single", "pooled"]} | values)
+
+
+def test_a_measure_gives_a_number_a_number_for_each_task_or_a_dict():
+    study = measured("inverse", "shifts", "several", "declared")
+    runs, tasks = study.runs, study.tasks
+    assert runs["inverse"].tolist() == (3 / runs["n"]).tolist()
+    assert tasks["shifts"][:4].tolist() == pytest.approx([0, 0.1, 0.2, 0.3])
+    assert runs["shifts"].to_numpy() == pytest.approx(0.3 * 0.1 + 0.2 * 0.2 + 0.1 * 0.3)
+    assert tasks["points"].tolist() == tasks["m"].tolist()
+    assert runs["abs_lean"].tolist() == (1 / runs["n"]).tolist()
+    assert load_study(study.folder).quantities["lean"].label == "$b$"
+    assert study.summary.query("quantity == 'inverse' and n == 64")["mean"].tolist() == [3 / 64] * 2
+
+    replay = study.replay("single", 64, 1)
+    score = replay.model.score(replay.sample.X, replay.sample.y, task=replay.sample.task)
+    stored = runs.query("learner == 'single' and n == 64 and replicate == 1")["training_error"].item()
+    assert replay.row["training_error"] == stored == pytest.approx(1 - score)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("raises", "ZeroDivisionError"),
+        ("too_short", "one for each of the 4 tasks, not an array of shape (2,)"),
+        ("forgets", "not None"),
+        ("clashes", "the column excess_risk exists already"),
+    ],
+)
+def test_a_failing_measure_is_named_and_costs_nothing_else(name, cause):
+    plain, study = measured("inverse", out="plain"), measured("vandal", name, "inverse", out="broken")
+    assert (study.runs["status"] == "ok").all()
+    assert all(f"the measure {name} failed" in text and cause in text for text in study.runs["message"])
+    kept = [column for column in plain.runs if column not in ("message", "replay")]
+    assert study.runs[kept].equals(plain.runs[kept])
+    assert study.failed_measures == [name]
+    assert plain.succeeded and not study.succeeded
+
+
+def test_a_measure_is_added_to_stored_rows_and_none_is_lost():
+    measured("inverse", out="study")
+    added = measured("shifts", out="study")
+    assert_same_tables(added, measured("inverse", "shifts", out="whole"))
+    assert measured("inverse", "shifts", out="study").timings.equals(added.timings)
+    with pytest.raises(ConfigError, match=r'measures\.inverse was "mine\.inverse"'):
+        small_study(measures={"inverse": "mine.shifts"}, learners=["single"], out="study")
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "cause"),
+    [
+        ("a", "mine.invers", "did you mean 'inverse'"),
+        ("a", "absent.f", "cannot import absent"),
+        ("a", "inverse", "dotted path"),
+        ("a", "mine.two_arguments", "must take one argument"),
+        ("gap", "mine.inverse", "exists already"),
+        ("my error", "mine.inverse", "only letters"),
+    ],
+)
+def test_a_bad_measure_is_refused(name, path, cause):
+    write("mine.py", MEASURES)
+    with pytest.raises(ConfigError, match=cause) as caught:
+        small_study(measures={name: path})
+    assert caught.value.key == f"measures.{name}"
+
+
+def own_learner(folder, answer):
+    write(f"{folder}/my_learners.py", LEARNER)
+    write(f"{folder}/helper.py", f"ANSWER = {answer:+d}\n")
+
+
+def test_two_modules_of_one_name_stay_two():
+    own_learner("plus", 1)
+    own_learner("minus", -1)
+    for folder, answer in (("plus", 1), ("minus", -1), ("plus", 1)):
+        replay = small_study(config_dir=folder, out=f"{folder}-study", **OWN).replay("mine", 16, 0, config_dir=folder)
+        assert replay.model.predict(np.zeros((1, 1))) == [answer]
+
+
+def test_an_edit_to_imported_code_is_refused_until_it_is_called_harmless():
+    own_learner("conf", 1)
+    first = small_study(out="study", **OWN)
+    write("conf/helper.py", b"\xef\xbb\xbfANSWER = +1\r\n")  # as another editor saves it
+    small_study(out="study", **OWN)
+    own_learner("conf", -1)
+    with pytest.raises(ConfigError, match=r"helper\.py changed .* accept_edits=true"):
+        small_study("sweep.n=[16,64,128]", out="study", **OWN)
+    assert_same_tables(load_study("study"), first)
+    small_study(out="study", accept_edits=True, **OWN)
+    assert "accept_edits" not in (first.folder / "config.yaml").read_text()
+    assert len(small_study("sweep.n=[16,64,128]", out="study", **OWN).runs) == 6
+
+
+def test_a_measure_is_guarded_once_it_has_given_a_value():
+    common = {"learners": ["pooled"], "measures": {"own": "mine.own"}, "out": "study"}
+    write("mine.py", "def own(cell):\n    return 1 / 0\n")
+    assert not small_study(**common).succeeded
+    write("mine.py", "def own(cell):\n    return 1 / 2\n")
+    mended = small_study(**common)
+    assert mended.succeeded and set(mended.runs["own"]) == {0.5} and set(mended.runs["message"]) == {""}
+    write("mine.py", "def own(cell):\n    return 1 / 4\n")
+    with pytest.raises(ConfigError, match=r"mine\.py changed"):
+        small_study(**common)
