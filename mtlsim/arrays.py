@@ -4,11 +4,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from numpy.typing import NDArray
+from scipy import sparse
 
 Array = NDArray[Any]
+Points = Any  # a row for each point: an Array, or a SciPy sparse matrix or array in CSR format
 Function = TypeVar("Function", bound=Callable[..., Any])
+LONGEST_CALL = 1e8  # nanoseconds of work in one call to compiled code, which Ctrl-C cannot interrupt
 
 
 def compiled(function: Function) -> Function:
@@ -22,3 +26,13 @@ def compiled(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, fastmath=flags, error_model="numpy")(function))
     finally:
         config.CACHE_DIR = previous
+
+
+def dense(X: Points) -> Array:
+    """X as an ordinary array."""
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def squared_norms(X: Points) -> Array:
+    """‖x‖² for each row."""
+    return np.asarray(X.power(2).sum(axis=1)).ravel() if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)

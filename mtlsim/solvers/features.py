@@ -1,12 +1,13 @@
 """Finite features for a kernel, by blocked pivoted Cholesky over all the points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.blas import dtrsm
 
-from mtlsim.arrays import Array
+from mtlsim.arrays import Array, Points, dense
+from mtlsim.solvers.factor import LARGEST_PRODUCT
 from mtlsim.solvers.kernel import Expansion, Kernel
 from mtlsim.solvers.problem import Problem
 
@@ -28,18 +29,17 @@ class Features:
     kernel: Kernel
     values: Array
     residual: Array
-    centres: Array
+    centres: Points
     factor: Array | None
     complete: bool  # whether the residual that was asked for was reached
 
     def expansion(self, weights: Array) -> Expansion:
         """The functions with these coordinates, one for each row of `weights`."""
-        if self.factor is not None:
-            coef = solve_triangular(self.factor, weights.T, lower=True, trans="T", check_finite=False)
-        else:
-            coef = weights.T.copy()
-            if self.kernel.constant:  # each K(e_j, ·) brings a constant, which K(0, ·) takes back
-                coef[-1] = coef[-1] / np.sqrt(self.kernel.constant) - coef[:-1].sum(axis=0)
+        if self.factor is None:  # the features are X itself, and then the root of the constant
+            d = self.centres.shape[1]
+            intercepts = np.sqrt(self.kernel.constant) * weights[:, d:].sum(axis=1)
+            return replace(Expansion.from_weights(self.kernel, weights[:, :d], intercepts), coordinates=weights.T)
+        coef = solve_triangular(self.factor, weights.T, lower=True, trans="T", check_finite=False)
         return Expansion(self.kernel, self.centres, coef, weights.T)
 
 
@@ -51,8 +51,8 @@ def factorise(problem: Problem, tolerance: float, max_rank: int) -> Features:
     kernel, X = problem.kernel, problem.X
     n, d = X.shape
     if kernel.name == "linear" and d <= max_rank:
-        values = np.vstack([X.T, np.full((int(kernel.constant > 0), n), np.sqrt(kernel.constant))])
-        return Features(kernel, np.ascontiguousarray(values), np.zeros(n), np.eye(len(values), d), None, True)
+        values = np.vstack([dense(X).T, np.full((int(kernel.constant > 0), n), np.sqrt(kernel.constant))])
+        return Features(kernel, np.ascontiguousarray(values), np.zeros(n), X[:0], None, True)
 
     diagonal = kernel.diagonal(X)
     tolerance = max(tolerance, SMALLEST_RESIDUAL * diagonal.max())
@@ -102,11 +102,11 @@ def _candidates(priority: Array, floor: float) -> Array:
 
 
 def _greedy(
-    kernel: Kernel, X: Array, known: Array, residual: Array, importance: Array, floor: float, most: int
+    kernel: Kernel, X: Points, known: Array, residual: Array, importance: Array, floor: float, most: int
 ) -> tuple[list[int], Array]:
     """Further Cholesky steps on a few points: the pivots, and the new features there."""
     rank = len(known)
-    values = np.empty((rank + min(most, len(X)), len(X)))
+    values = np.empty((rank + min(most, len(residual)), len(residual)))
     values[:rank] = known
     chosen: list[int] = []
     for row in range(rank, len(values)):
@@ -122,12 +122,13 @@ def _greedy(
     return chosen, values[rank : rank + len(chosen)]
 
 
-def _extend(kernel: Kernel, X: Array, values: Array, residual: Array, new: Array, upper: Array) -> None:
+def _extend(kernel: Kernel, X: Points, values: Array, residual: Array, new: Array, upper: Array) -> None:
     """Fill the last rows of `values` for every point, and lower `residual` by what they explain."""
     rank = len(values) - len(new)
     centres, known, triangle = X[new], values[:rank, new].T.copy(), np.asfortranarray(upper)
-    for start in range(0, len(X), TILE):
-        rows = slice(start, start + TILE)
+    step = min(TILE, LARGEST_PRODUCT // (len(new) * len(values)))
+    for start in range(0, len(residual), step):
+        rows = slice(start, start + step)
         tile = kernel(centres, X[rows])
         if rank:
             tile -= known @ values[:rank, rows]

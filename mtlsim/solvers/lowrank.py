@@ -7,10 +7,11 @@ The functions found lie in the span of the pivots, so their primal value is exac
 import numpy as np
 
 from mtlsim.arrays import Array
-from mtlsim.solvers.features import SMALLEST_RESIDUAL, Features, factorise
+from mtlsim.solvers.features import SMALLEST_RESIDUAL, Features
 from mtlsim.solvers.interior import interior_point
 from mtlsim.solvers.newton import Design
 from mtlsim.solvers.problem import Problem, Solution
+from mtlsim.solvers.warm import recall
 
 MAX_RANK = 3000
 MAX_BLOCK_ENTRIES = 2e8  # for the Newton system's blocks
@@ -30,9 +31,9 @@ def residual_target(problem: Problem, tol: float) -> float:
 
 def solve_lowrank(problem: Problem, tol: float, features: Features | None = None) -> Solution:
     """Solve a problem whose points are sorted by task, adding features while truncation spoils the gap."""
-    target = residual_target(problem, tol)
+    target, memory = residual_target(problem, tol), recall(problem)
     while True:
-        features = features or factorise(problem, target, rank_limit(problem))
+        features = features or memory.features(problem, target, rank_limit(problem))
         design = Design(features.values, problem.task, problem.tasks)
         found = interior_point(design, problem.y, problem.c, problem.b, problem.coupling, tol / 2)
         left_out = _truncation(problem, found.alpha * np.sqrt(features.residual))
@@ -41,6 +42,7 @@ def solve_lowrank(problem: Problem, tol: float, features: Features | None = None
         solution = Solution(functions, found.alpha, found.primal, lower_bound, "lowrank", found.iterations)
         allowed = tol * found.primal / 2
         if solution.gap <= tol or left_out <= allowed or not features.complete or target <= SMALLEST_RESIDUAL:
+            memory.keep(problem, solution)
             return solution
         target, features = target * min(0.1 * allowed / left_out, 0.01), None
 

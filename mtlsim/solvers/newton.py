@@ -4,10 +4,11 @@ from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg.lapack import dgetrf, dgetrs, dpotrf, dpotri, dpotrs
+from scipy.linalg.lapack import dpotri, dpotrs
 
 from mtlsim.arrays import Array, compiled
 from mtlsim.solvers.coupling import Coupling
+from mtlsim.solvers.factor import LARGEST_PRODUCT, cholesky, lu_solver
 
 POINTS_PER_FEATURE = 20
 FEWEST_POINTS = 2000
@@ -41,16 +42,18 @@ class Design:
         A large task is thinned: heavy points all count, and light ones stand in for each other. This
         only bends the search direction; gradients and gaps use every point.
         """
-        H = np.empty((len(self.blocks), self.rank, self.rank))
+        H, piece = np.zeros((len(self.blocks), self.rank, self.rank)), LARGEST_PRODUCT // self.rank**2 + 1
         for t, (_, rows) in enumerate(self.blocks):
-            tile = _thin(self.values, weight, rows.start, rows.stop, self.sample)
-            np.matmul(tile, tile.T, out=H[t])
+            chosen, roots = _thin(weight, rows.start, rows.stop, self.sample)
+            for start in range(0, len(chosen), piece):
+                tile = _scaled_columns(self.values, chosen[start : start + piece], roots[start : start + piece])
+                H[t] += tile @ tile.T
         return H
 
 
 @compiled
-def _thin(values: Array, weight: Array, start: int, stop: int, size: int) -> Array:
-    """About `size` columns, drawn evenly in proportion to weight and scaled to keep the total."""
+def _thin(weight: Array, start: int, stop: int, size: int) -> tuple[Array, Array]:
+    """About `size` points, drawn evenly in proportion to weight, and the roots of weights that keep the total."""
     level = 0.0  # points at least this heavy are all kept
     if stop - start > size:
         own = weight[start:stop]
@@ -74,9 +77,14 @@ def _thin(values: Array, weight: Array, start: int, stop: int, size: int) -> Arr
         if count < len(chosen):
             chosen[count], roots[count] = i, np.sqrt(max(weight[i], level))
             count += 1
-    tile = np.empty((len(values), count))
+    return chosen[:count], roots[:count]
+
+
+@compiled
+def _scaled_columns(values: Array, chosen: Array, roots: Array) -> Array:
+    tile = np.empty((len(values), len(chosen)))
     for row in range(len(values)):
-        for k in range(count):
+        for k in range(len(chosen)):
             tile[row, k] = values[row, chosen[k]] * roots[k]
     return tile
 
@@ -92,12 +100,7 @@ def factor_step(H: Array, coupling: Coupling) -> Callable[[Array], Array]:
     H *= 0.5 * own[:, None, None]
     diagonal = H.reshape(tasks, -1)[:, :: rank + 1]
     diagonal += 1 + 4e-15 * diagonal  # keeps the blocks definite when H dwarfs the identity
-    factors = []
-    for block in H:
-        factor, info = dpotrf(block.T, lower=True, overwrite_a=True)
-        if info:
-            raise np.linalg.LinAlgError("the Newton system lost definiteness to rounding")
-        factors.append(factor)
+    factors = [cholesky(block) for block in H]
 
     def solve_own(rhs: Array) -> Array:
         return np.array([dpotrs(L, row, lower=True)[0] for L, row in zip(factors, rhs, strict=True)])
@@ -108,16 +111,16 @@ def factor_step(H: Array, coupling: Coupling) -> Callable[[Array], Array]:
 
     # H_t P_t⁻¹ = (2 / own_t)(I − P_t⁻¹), summed over tasks for each pair of shared directions.
     scaled = V * (2 / own)[:, None]
-    lower = np.array([dpotri(L, lower=True)[0].T for L in factors]).reshape(tasks, -1)
-    pairs = (scaled[:, :, None] * V[:, None, :]).reshape(tasks, -1)
-    half = (pairs.T @ lower).reshape(shared, shared, rank, rank)
-    inverse = half + np.triu(half, 1).swapaxes(2, 3)
-    schur = np.kron(np.diag(2 * coupling.signs) + scaled.T @ V, np.eye(rank))
-    schur -= inverse.swapaxes(1, 2).reshape(schur.shape)
-    lu, order, _ = dgetrf(schur)
+    inverses = np.array([dpotri(L, lower=True)[0].T for L in factors]).reshape(tasks, -1)  # upper triangles
+    schur, upper = np.empty((shared, rank, shared, rank)), ~np.tri(rank, k=-1, dtype=bool)
+    for k, identities in enumerate(np.diag(2 * coupling.signs) + scaled.T @ V):
+        blocks = ((-scaled[:, k] * V.T) @ inverses).reshape(shared, rank, rank)
+        blocks.reshape(shared, -1)[:, :: rank + 1] += identities[:, None]
+        schur[k] = np.where(upper, blocks, blocks.swapaxes(1, 2)).swapaxes(0, 1)
+    solve_shared = lu_solver(schur.reshape(shared * rank, -1))
 
     def solve(rhs: Array) -> Array:
-        z = dgetrs(lu, order, (scaled.T @ (rhs - solve_own(rhs))).ravel())[0]
+        z = solve_shared((scaled.T @ (rhs - solve_own(rhs))).ravel())
         return solve_own(rhs - V @ z.reshape(shared, rank))
 
     return solve

@@ -7,19 +7,36 @@ with M = A⁻¹ and f_t = ½ Σ_j M[t, t_j] α_j y_j K(x_j, ·). There is no int
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from mtlsim.arrays import Array
+from mtlsim.arrays import Array, Points
 from mtlsim.solvers.coupling import Coupling
 from mtlsim.solvers.kernel import Expansion, Kernel, rows_by_task
+
+HESSIAN_ROWS = 256  # at a time, so that Ctrl-C is heard
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Points X with labels y = ±1, task numbers, costs c ≥ 0 and target margins b."""
+    """The data and the penalty of one fit.
 
-    X: Array
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (points, features)
+    y : array
+        Labels, ±1.
+    task : array
+        Task numbers, from 0.
+    c, b : array
+        Costs, which are not negative, and target margins.
+    kernel : Kernel
+    coupling : Coupling
+    """
+
+    X: Points
     y: Array
     task: Array
     c: Array
@@ -31,12 +48,30 @@ class Problem:
     def tasks(self) -> int:
         return len(self.coupling.own)
 
+    @cached_property
+    def diagonal(self) -> Array:
+        """The diagonal of the dual's Hessian, kept above zero."""
+        return np.maximum(0.5 * self.coupling.M.diagonal()[self.task] * self.kernel.diagonal(self.X), 1e-200)
+
+    @cached_property
+    def blocks(self) -> list[tuple[Array | slice, Points]]:
+        """Each task's rows, and its points."""
+        if self.tasks == 1:
+            return [(slice(None), self.X)]
+        return [(rows, self.X[rows]) for rows in rows_by_task(self.task, self.tasks)]
+
     def take(self, rows: Array) -> "Problem":
+        """The problem on these rows alone."""
         X, y, task, c, b = (column[rows] for column in (self.X, self.y, self.task, self.c, self.b))
         return replace(self, X=X, y=y, task=task, c=c, b=b)
 
     def functions(self, alpha: Array) -> Expansion:
         """The functions that a dual point defines."""
+        if self.kernel.name == "linear":
+            signed, half_M = alpha * self.y, 0.5 * self.coupling.M
+            sums = np.array([X.T @ signed[rows] for rows, X in self.blocks])
+            intercepts = self.kernel.constant * half_M @ np.bincount(self.task, signed, self.tasks)
+            return Expansion.from_weights(self.kernel, half_M @ sums, intercepts)
         used = np.flatnonzero(alpha)
         coef = 0.5 * (alpha * self.y)[used, None] * self.coupling.M[self.task[used]]
         return Expansion(self.kernel, self.X[used], coef)
@@ -44,11 +79,10 @@ class Problem:
     def hessian(self, rows: Array) -> Array:
         """The block of ½ y_i y_j M[t_i, t_j] K(x_i, x_j), which maps α to the margins y f(x)."""
         X, y, task = self.X[rows], self.y[rows], self.task[rows]
-        Q = self.kernel(X, X)
-        for t, own in enumerate(rows_by_task(task, self.tasks)):
-            if len(own):
-                Q[own if len(own) < len(rows) else slice(None)] *= 0.5 * y * self.coupling.M[t, task]
-        Q *= y[:, None]
+        Q = np.empty((len(y), len(y)))
+        for start in range(0, len(y), HESSIAN_ROWS):
+            part = slice(start, start + HESSIAN_ROWS)
+            Q[part] = self.kernel(X[part], X) * self.coupling.M[np.ix_(task[part], task)] * np.outer(y[part], y / 2)
         return Q
 
 
@@ -66,6 +100,22 @@ class Solution:
     @property
     def gap(self) -> float:
         return relative_gap(self.objective, self.lower_bound)
+
+
+class Progress(NamedTuple):
+    """What a spell of coordinate steps did. Work is in nanoseconds by a fixed model, so no fit depends on a clock."""
+
+    gain: float  # in the dual
+    gap: float  # over the points that are still active
+    active: int
+    free: int  # points strictly inside the box
+    work: float
+    exhausted: bool  # whether rounding leaves nothing more to gain
+
+
+def gap_shares(alpha: Array, slack: Array, c: Array) -> Array:
+    """Each point's part of the duality gap; zero where its optimality condition holds."""
+    return np.where(slack > 0, c - alpha, -alpha) * slack
 
 
 def relative_gap(primal: float, dual: float) -> float:

@@ -7,7 +7,7 @@ from helpers import coupled_optimum, task_data
 from scipy.spatial.distance import cdist
 
 from mtlsim.learners.penalties import multitask_coupling
-from mtlsim.solvers import Kernel, Problem, dual, lowrank, solve
+from mtlsim.solvers import Kernel, Problem, lowrank, pairs, solve
 from mtlsim.solvers.features import factorise
 
 SOLVERS = ("lowrank", "dual", "cvxopt")
@@ -66,8 +66,8 @@ def test_the_gap_covers_what_truncation_leaves_out(monkeypatch):
         assert solution.lower_bound <= max(exact_dual(problem, solution.alpha), 0) <= optimum <= solution.objective
 
 
-def test_thinned_newton_steps_and_working_sets_agree_on_a_large_problem(monkeypatch):
-    monkeypatch.setattr(dual, "CACHE_POINTS", 1000)
+def test_thinned_newton_steps_and_a_small_cache_agree_on_a_large_problem(monkeypatch):
+    monkeypatch.setattr(pairs, "CACHE_ENTRIES", 10**6)
     X, y, task = task_data(7000, 2, 2)
     problem = problem_for(X, y, task)
     first = solve(problem, "lowrank")
@@ -82,7 +82,7 @@ def test_thinned_newton_steps_and_working_sets_agree_on_a_large_problem(monkeypa
 
 @pytest.mark.parametrize(("d", "path"), [(1, "lowrank"), (20, "dual")])
 def test_auto_follows_the_rank(d, path):
-    assert solve(problem_for(*task_data(2500, d), Kernel("rbf", 2 / d))).solver == path
+    assert solve(problem_for(*task_data(6000 // d, d), Kernel("rbf", 2 / d))).solver == path
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

@@ -1,0 +1,255 @@
+"""Greedy steps on pairs of dual variables, for the Gaussian kernel, in single precision.
+
+The first of a pair is the point that gains most alone, and the second the one that gains most together with it.
+Kernel rows are computed on demand and cached, and points that rest on a bound are dropped as the rest settle.
+Variables are signed by their label and scaled to give the Hessian a unit diagonal, so that every loop vectorises.
+Rounding only bends the steps: the caller measures the result in double precision.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mtlsim.arrays import LONGEST_CALL, Array, compiled
+from mtlsim.solvers.kernel import EXP2_SERIES, middle
+from mtlsim.solvers.problem import Problem, Progress
+
+CACHE_ENTRIES = 100_000_000  # 400 MB at most; pages are only taken as rows are written
+SHRINK_DISTANCE = 0.8  # times the worst violation: a point further than this from moving is dropped
+SHRINK_SHARE = 0.6  # repacking the cache pays once no more than this share of the points stays
+ACCURACY = 1e-7  # of the starting violations; below it, single precision sees only its own rounding
+SERIES = tuple(np.float32(coefficient) for coefficient in EXP2_SERIES[-7:])
+# Without these casts, Numba widens every scalar to 64 bits, which halves the vectors.
+f32: Any = np.float32
+i32: Any = np.int32
+
+
+class PairSteps:
+    """The dual over `rows`, which are sorted, with every other variable held."""
+
+    def __init__(self, problem: Problem, rows: Array, alpha: Array, slack: Array) -> None:
+        kernel, M = problem.kernel, problem.coupling.M
+        self.problem, self.rows, self.alpha = problem, rows, alpha
+        roots = np.sqrt(M.diagonal())
+        self.correlation = (M / np.outer(roots, roots) / (1 + kernel.constant)).astype(f32)
+        self.task = problem.task[rows].astype(np.int64)
+        root = problem.y[rows] * roots[self.task] * math.sqrt((1 + kernel.constant) / 2)
+        gradient = slack[rows] / root
+        self.unit = max(float(np.abs(gradient).max()), 1e-100)
+        self.scale = root / self.unit
+        limit = problem.c[rows] * self.scale
+        # Each variable's value and its two bounds; then its gradient, and its room to fall and to rise.
+        self.box = np.array([alpha[rows] * self.scale, np.minimum(limit, 0), np.maximum(limit, 0)])
+        self.state = np.array([gradient / self.unit, *(self.box[1:] - self.box[0]).clip(-1e30, 1e30)], f32)
+        self.features, self.sparse = self._single_precision(problem.X[rows])
+        self.cache = np.empty(min(len(rows) ** 2, max(CACHE_ENTRIES, 2 * len(rows))), f32)
+        self.slot, self.owner = np.full(len(rows), -1), np.full(len(rows), -1)
+        self.cursor = 0
+
+    def advance(self) -> Progress:
+        """Take some steps, and drop the points that have settled."""
+        size = len(self.rows)
+        edges = np.searchsorted(self.task, np.arange(self.problem.tasks + 1))
+        source = (self.features, *self.sparse, self.task, edges, self.correlation, f32(self.problem.kernel.constant))
+        cache = self.cache[: min(len(self.cache) // size, size) * size].reshape(-1, size)
+        steps = max(size // 16, 200_000 // (size + 100))
+        gain, work, self.cursor = _climb(self.state, self.box, cache, self.slot, self.owner, self.cursor, source, steps)
+        keep = np.empty(size, np.bool_)
+        gap, worst, free, kept = _survey(self.state, keep, SHRINK_DISTANCE)
+        if 0 < kept <= SHRINK_SHARE * size and size > 64:
+            self._shrink(np.flatnonzero(keep))
+        exhausted = worst <= ACCURACY or gain <= 0
+        return Progress(gain * self.unit**2, gap * self.unit**2, kept, free, work, exhausted)
+
+    def store(self) -> None:
+        """Write the variables to `alpha`, with those on a bound exactly there."""
+        value, c, before = self.box[0], self.problem.c[self.rows], self.alpha[self.rows]
+        after = np.where(value == c * self.scale, c, np.minimum(value / self.scale, c))
+        self.alpha[self.rows] = np.where(value == before * self.scale, before, after)
+
+    def _shrink(self, keep: Array) -> None:
+        self.store()
+        self.slot, self.cursor = _repack(self.cache, self.owner, keep, len(self.rows))
+        self.rows, self.task, self.scale = self.rows[keep], self.task[keep], self.scale[keep]
+        self.box, self.state = self.box.take(keep, axis=1), self.state.take(keep, axis=1)
+        if len(self.features):
+            self.features = self.features.take(keep, axis=1)
+        else:
+            self.features, self.sparse = self._single_precision(self.problem.X[self.rows])
+
+    def _single_precision(self, X: Array) -> tuple[Array, tuple[Array, ...]]:
+        """The points, scaled so that K = 2^(−distance²): dense with a row for each feature, or as CSR arrays."""
+        scale = math.sqrt(self.problem.kernel.gamma / math.log(2))
+        if sparse.issparse(X):
+            csr = sparse.csr_array(X)
+            parts = (scale * csr.data, csr.indices.astype(np.int64), csr.indptr.astype(np.int64))
+            return np.empty((0, 0), f32), (*parts, np.zeros(X.shape[1]))
+        features = np.zeros((-(-X.shape[1] // 4) * 4, len(X)), f32)
+        features[: X.shape[1]] = ((X - middle(X)) * scale).clip(-1e15, 1e15).T
+        return features, (np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+
+
+@compiled
+def _climb(
+    state: Array, box: Array, cache: Array, slot: Array, owner: Array, cursor: int, source: tuple, steps: int
+) -> tuple[float, float, int]:
+    """Take up to `steps` steps. Returns the dual's gain, the work in nanoseconds, and the next slot to fill."""
+    gradient, down, up = state[0], state[1], state[2]
+    size = len(gradient)
+    row_work = size * (0.6 + 0.08 * len(source[0])) + 2.0 * len(source[1])
+    mask = 1
+    while mask < size:
+        mask = 2 * mask + 1
+    gain = work = 0.0
+    i, j = _update(gradient, down, up, gradient[:0], gradient[:0], f32(0), f32(0), i32(mask)), -1
+    for _ in range(steps):
+        if i < 0 or work > LONGEST_CALL:
+            break
+        for point in (0, 1):
+            j = i if point == 0 else _partner(gradient, down, up, cache[slot[i]], i, i32(mask))
+            if slot[j] < 0:  # the oldest row makes way, unless this step needs it
+                cursor = (cursor + (cursor % len(cache) == slot[i])) % len(cache)
+                if owner[cursor] >= 0:
+                    slot[owner[cursor]] = -1
+                slot[j], owner[cursor] = cursor, j
+                _kernel_row(cache[cursor], j, source)
+                cursor, work = cursor + 1, work + row_work
+        q = np.float64(cache[slot[i], j])
+        g, h = np.float64(gradient[i]), np.float64(gradient[j])
+        second = box[0, j] if j == i else _clip(box[0, j] + (h - q * g) / max(1 - q * q, 1e-6), box[1, j], box[2, j])
+        first = _clip(box[0, i] + g - q * (second - box[0, j]), box[1, i], box[2, i])
+        u = first - box[0, i]
+        second = first if j == i else _clip(box[0, j] + h - q * u, box[1, j], box[2, j])
+        v = 0.0 if j == i else second - box[0, j]
+        gain += u * (g - 0.5 * u) + v * (h - 0.5 * v - q * u)
+        for point, value in ((i, first), (j, second)):
+            box[0, point] = value
+            down[point], up[point] = max(box[1, point] - value, -1e30), min(box[2, point] - value, 1e30)
+        i = _update(gradient, down, up, cache[slot[i]], cache[slot[j]], f32(u), f32(v), i32(mask))
+        work += 100 + 0.6 * size
+    return gain, work, cursor
+
+
+@compiled
+def _clip(value: float, low: float, high: float) -> float:
+    value = value if value > low else low
+    return value if value < high else high
+
+
+@compiled
+def _ranked(gain: float, position: int, mask: int) -> int:
+    """Positive floats order as their bits do, and an integer maximum vectorises. The low bits carry the position."""
+    return i32(i32(f32(gain).view(i32) & ~mask) | i32(position))
+
+
+@compiled
+def _update(gradient: Array, down: Array, up: Array, first: Array, second: Array, u: float, v: float, mask: int) -> int:
+    """Move the gradient by two rows. Returns the point that gains most alone, or −1 if none gains."""
+    for k in range(len(first)):
+        gradient[k] -= u * first[k] + v * second[k]
+    top = i32(0)
+    for k in range(len(gradient)):
+        step = _clip(gradient[k], down[k], up[k])
+        top = max(top, _ranked(step * (gradient[k] - f32(0.5) * step), k, mask))
+    return top & mask if top > mask else -1
+
+
+@compiled
+def _partner(gradient: Array, down: Array, up: Array, row: Array, i: int, mask: int) -> int:
+    """The point that gains most in a step together with point i."""
+    g, low, high = gradient[i], down[i], up[i]
+    gradient[i], down[i], up[i] = 0, 0, 0  # as its own partner, it then gains what it would alone
+    top = i32(0)
+    for k in range(len(gradient)):
+        q, h = row[k], gradient[k]
+        v = _clip((h - q * g) / (f32(1.000001) - q * q), down[k], up[k])
+        rest = g - q * v
+        u = _clip(rest, low, high)
+        top = max(top, _ranked(u * (rest - f32(0.5) * u) + v * (h - f32(0.5) * v), k, mask))
+    gradient[i], down[i], up[i] = g, low, high
+    return top & mask
+
+
+@compiled
+def _kernel_row(row: Array, j: int, source: tuple) -> None:
+    features, data, indices, indptr, scratch, task, edges, correlation, constant = source
+    if len(features):
+        _dense_distances(row, j, features)
+    else:
+        _sparse_distances(row, j, data, indices, indptr, scratch)
+    for k in range(len(row)):
+        x = -row[k] if row[k] < f32(40) else f32(-40)  # smaller powers would make slow subnormal products
+        whole = np.floor(x + f32(0.5))
+        series = f32(0)
+        for coefficient in SERIES:
+            series = series * (x - whole) + coefficient
+        row[k] = series * i32(i32(f32(whole + f32(2**23 + 127)).view(i32)) << i32(23)).view(f32) + constant
+    for t in range(len(edges) - 1):
+        part, factor = row[edges[t] : edges[t + 1]], correlation[task[j], t]
+        for k in range(len(part)):
+            part[k] *= factor
+    row[j] = 1
+
+
+@compiled
+def _dense_distances(row: Array, j: int, features: Array) -> None:
+    for k in range(len(row)):
+        row[k] = 0
+    for first in range(0, len(features), 4):
+        a, b, c, d = features[first], features[first + 1], features[first + 2], features[first + 3]
+        aj, bj, cj, dj = a[j], b[j], c[j], d[j]
+        for k in range(len(row)):
+            p, q, r, s = a[k] - aj, b[k] - bj, c[k] - cj, d[k] - dj
+            row[k] += p * p + q * q + r * r + s * s
+
+
+@compiled
+def _sparse_distances(row: Array, j: int, data: Array, indices: Array, indptr: Array, scratch: Array) -> None:
+    norm = 0.0
+    for p in range(indptr[j], indptr[j + 1]):
+        scratch[indices[p]] = data[p]
+        norm += data[p] * data[p]
+    for k in range(len(row)):
+        total = norm
+        for p in range(indptr[k], indptr[k + 1]):
+            total += data[p] * (data[p] - 2 * scratch[indices[p]])
+        row[k] = max(total, 0.0)
+    for p in range(indptr[j], indptr[j + 1]):
+        scratch[indices[p]] = 0
+
+
+@compiled
+def _survey(state: Array, keep: Array, distance: float) -> tuple[float, float, int, int]:
+    """Mark the points to keep. Returns the gap, the worst violation, and how many are free and kept."""
+    gradient, down, up = state[0], state[1], state[2]
+    gap, worst, free, kept = 0.0, 0.0, 0, 0
+    for k in range(len(keep)):
+        room = up[k] if gradient[k] > 0 else down[k]
+        gap += np.float64(room) * gradient[k]
+        worst = max(worst, abs(gradient[k]) if room != 0 else 0.0)
+        free += (down[k] < 0) & (up[k] > 0)
+    for k in range(len(keep)):
+        room = up[k] if gradient[k] > 0 else down[k]
+        keep[k] = (room != 0) | (abs(gradient[k]) <= distance * worst)
+        kept += keep[k]
+    return gap, worst, free, kept
+
+
+@compiled
+def _repack(cache: Array, owner: Array, keep: Array, size: int) -> tuple[Array, int]:
+    """Cut the cached rows down to the points kept, in place. Returns each one's slot, and the first empty slot."""
+    position, slot = np.full(size, -1), np.full(len(keep), -1)
+    for k in range(len(keep)):
+        position[keep[k]] = k
+    filled = 0
+    for old in range(size):
+        point, owner[old] = owner[old], -1
+        if point >= 0 and position[point] >= 0:
+            source, target = cache[old * size :], cache[filled * len(keep) :]
+            for k in range(len(keep)):
+                target[k] = source[np.uint64(keep[k])]
+            slot[position[point]], owner[filled] = filled, position[point]
+            filled += 1
+    return slot, filled

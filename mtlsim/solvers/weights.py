@@ -1,0 +1,141 @@
+"""Coordinate steps on the dual for the linear kernel, keeping the weights up to date, as LIBLINEAR does.
+
+A step reads and writes one row of X, so memory is the non-zeros plus the weights. With z_t = Σ α_i y_i x_i over
+task t, the coupling gives 2 w_t = own_t z_t + Σ_k loadings[t, k] signs[k] u_k, where u_k = Σ_s loadings[s, k] z_s.
+A step therefore touches its own task's z and each shared u, however many tasks there are.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+from scipy import sparse
+
+from mtlsim.arrays import LONGEST_CALL, Array, compiled
+from mtlsim.solvers.problem import Problem, Progress
+
+SHRINK_DISTANCE = 0.7  # times the last pass's worst violation: a point further than this from moving is dropped
+OVERSHOOT = 1.4  # successive over-relaxation, which saves about a quarter of the passes
+SHORTEST_SPELL = 1e5  # nanoseconds
+
+
+class WeightSteps:
+    """The dual over `rows`, with every other variable held."""
+
+    def __init__(self, problem: Problem, rows: Array, alpha: Array, slack: Array) -> None:
+        X, coupling, tasks = problem.X, problem.coupling, problem.tasks
+        if sparse.issparse(X):
+            self.matrix = (X.data, X.indices.astype(np.uint32), X.indptr.astype(np.int64))
+        else:
+            self.matrix = (X.ravel(), np.empty(0, np.uint32), np.arange(len(X) + 1) * X.shape[1])
+        own, loadings, signs = coupling.own, coupling.loadings, coupling.signs
+        if tasks == 1:
+            own, loadings, signs = coupling.M[0], np.empty((1, 0)), np.empty(0)
+        # The factors with which each task adds to its own sum and the shared ones, and with which it reads them.
+        write, read = np.column_stack([np.ones(tasks), loadings]), np.column_stack([own, loadings * signs]) / 2
+        # The sums hold only the change since the start, whose slacks are given. Their last column is the constant's.
+        sums = np.zeros((tasks + len(signs), X.shape[1] + 1))
+        self.model = (sums, np.ascontiguousarray(write), np.ascontiguousarray(read), float(problem.kernel.constant))
+        self.points = np.column_stack([alpha, problem.y, problem.c, slack, problem.diagonal, problem.task])
+        self.row_work = 20 + (1.5 if sparse.issparse(X) else 0.4) * read.shape[1] * len(self.matrix[0]) / len(alpha)
+        self.alpha, self.rows, self.worst, self.passes = alpha, rows.copy(), np.inf, 0
+        self.floor = 1e-13 * np.abs(slack[rows]).max()
+
+    def advance(self) -> Progress:
+        """Pass over the points in random order, and drop those that have settled."""
+        gain, work, piece = 0.0, 0.0, int(LONGEST_CALL / self.row_work) + 1
+        while work < SHORTEST_SPELL:
+            self.passes += 1
+            work += 5000 + self.row_work * len(self.rows)
+            _shuffle(self.rows, self.passes)
+            totals, kept, distance = np.zeros(4), 0, SHRINK_DISTANCE * self.worst
+            for start in range(0, len(self.rows), piece):
+                rows = self.rows[start : start + piece]
+                kept += _sweep(self.matrix, self.model, self.points, rows, self.rows[kept:], distance, totals)
+            gained, gap, self.worst, free = totals.tolist()
+            gain, self.rows = gain + gained, self.rows[:kept]
+        return Progress(gain, gap, kept, int(free), work, self.worst <= self.floor)
+
+    def store(self) -> None:
+        """Write the variables to `alpha`."""
+        self.alpha[:] = self.points[:, 0]
+
+
+@compiled
+def _shuffle(rows: Array, seed: int) -> None:
+    """Fisher and Yates's shuffle, by a linear congruential generator; NumPy's would take a fifth of a pass."""
+    state = np.uint64(seed) * np.uint64(0x9E3779B97F4A7C15)
+    for k in range(len(rows)):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = ((state >> np.uint64(32)) * np.uint64(k + 1)) >> np.uint64(32)
+        rows[k], rows[other] = rows[other], rows[k]
+
+
+@intrinsic
+def _prefetch(context: Any, address: Any) -> Any:
+    """Ask for the cache line at an address. In random order, rows would otherwise arrive one miss at a time."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), number(0), number(3), number(1)])
+
+    return types.void(types.int64), generate
+
+
+@compiled
+def _sweep(matrix: tuple, model: tuple, points: Array, rows: Array, keep: Array, distance: float, totals: Array) -> int:
+    """Step on each of `rows`. Those still unsettled are written to `keep`, and their number is returned.
+
+    `totals` gathers the dual's gain, the gap as each point saw it, the worst violation and the number of free points.
+    """
+    data, indices, indptr = matrix
+    sums, write, read, constant = model
+    kept, last = 0, sums.shape[1] - 1
+    for position in range(len(rows)):
+        i, soon, later = rows[position], rows[min(position + 2, len(rows) - 1)], rows[min(position + 5, len(rows) - 1)]
+        _prefetch(np.int64(indptr.ctypes.data) + 8 * later)
+        _prefetch(np.int64(points.ctypes.data) + points.strides[0] * later)
+        for p in range(indptr[soon], min(indptr[soon + 1], indptr[soon] + 128), 8):
+            _prefetch(np.int64(data.ctypes.data) + 8 * p)
+            if len(indices):
+                _prefetch(np.int64(indices.ctypes.data) + 4 * p)
+
+        alpha, y, c, slack, diagonal = points[i, 0], points[i, 1], points[i, 2], points[i, 3], points[i, 4]
+        task, start, count = int(points[i, 5]), np.uint64(indptr[i]), np.uint64(indptr[i + 1] - indptr[i])
+        for k in range(read.shape[1]):
+            z = np.uint64(task if k == 0 else len(read) + k - 1)
+            product = constant * sums[z, last]
+            if len(indices):
+                for q in range(count):
+                    product += data[start + q] * sums[z, indices[start + q]]
+            else:
+                for q in range(count):
+                    product += data[start + q] * sums[z, q]
+            slack -= y * read[task, k] * product
+        room = c - alpha if slack > 0 else -alpha
+        if room != 0 or abs(slack) <= distance:
+            keep[kept] = i
+            kept += 1
+        if room == 0:
+            continue
+
+        moved = min(max(alpha + OVERSHOOT * slack / diagonal, 0.0), c)
+        change, points[i, 0] = moved - alpha, moved
+        totals[0] += change * (slack - 0.5 * diagonal * change)
+        totals[1] += room * slack
+        totals[2] = max(totals[2], abs(slack))
+        totals[3] += 0 < moved < c
+        for k in range(read.shape[1]):
+            z, factor = np.uint64(task if k == 0 else len(read) + k - 1), y * change * write[task, k]
+            sums[z, last] += factor
+            if len(indices):
+                for q in range(count):
+                    sums[z, indices[start + q]] += factor * data[start + q]
+            else:
+                for q in range(count):
+                    sums[z, q] += factor * data[start + q]
+    return kept
