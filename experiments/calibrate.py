@@ -96,12 +96,19 @@ def verdict_shares(case: Case, studies: int, seed: int = 0) -> dict[str, float]:
     return {verdict: count / studies for verdict, count in counts.most_common()}
 
 
-def real_cases(pool: int) -> Iterator[Case]:
+def floor_of_pooling(last_shift: float) -> float:
+    """On the default family: the Bayes risk of the tasks' mixture, less theirs."""
+    x, p = np.linspace(-1, 1, 200_001)[:, None], np.array([0.4, 0.3, 0.2, 0.1])
+    margins = np.tanh(2 * (x - np.linspace(0, last_shift, TASKS)))  # 2η − 1
+    return float(np.mean(np.abs(margins) @ p - np.abs(margins @ p)) / 2)
+
+
+def real_cases(pool: int, workers: int) -> Iterator[Case]:
     """Learners whose limit is known. A study is 30 replicates drawn from a pool, and is not told of any floor."""
 
-    def pooled_runs(name: str, *overrides: str) -> pd.DataFrame:
+    def run_pool(name: str, *overrides: str) -> pd.DataFrame:
         common = [f"sweep.replicates={pool}", "decomposition=false", "interaction=false", "report=false"]
-        return run_study(common, overrides, out=RUNS / name).runs.query("replicate < @pool")
+        return run_study(common, overrides, out=RUNS / name, n_jobs=workers).runs.query("replicate < @pool")
 
     def curves(runs: pd.DataFrame, quantity: str = "excess_risk") -> Array:
         return runs.pivot(index="replicate", columns="n", values=quantity).to_numpy()
@@ -111,15 +118,14 @@ def real_cases(pool: int) -> Iterator[Case]:
 
     # The shifts put the floor of pooling near 90% and 75% of the last mean. The names give the share that results.
     for shift, at_most in ((0.05, 0.05), (0.03, 0.1)):
-        runs = pooled_runs(f"pooled-{shift}", "learners=[pooled]", f"family.tasks.last.shift={shift}")
-        values = curves(runs)
-        share = runs["excess_risk_floor"].mean() / values[:, -1].mean()
+        values = curves(run_pool(f"pooled-{shift}", "learners=[pooled]", f"family.tasks.last.shift={shift}"))
+        share = floor_of_pooling(shift) / values[:, -1].mean()
         yield Case(f"pooled SVM, shifts up to {shift}: floor {share:.0%}", resampled(values), "compatible", 0, at_most)
-    runs = pooled_runs("single", "learners=[single]")
+    runs = run_pool("single", "learners=[single]")
     yield Case("single-task SVM: about 1/N", resampled(curves(runs)), "compatible", at_least=0.9)
     yield Case("its excess hinge risk: logarithmic", resampled(curves(runs, "excess_hinge")), "plateau", at_most=0.05)
     neighbours = ["learners=[knn]", "learner.knn.fit=per_task", "learner.knn.params.n_neighbors='ceil(sqrt(N) / 4)'"]
-    runs = pooled_runs("neighbours", *neighbours, "frequencies=uniform")
+    runs = run_pool("neighbours", *neighbours, "frequencies=uniform")
     yield Case("√N/4 nearest neighbours: N^(−1/2)", resampled(curves(runs)), "compatible", at_least=0.9)
 
 
@@ -188,12 +194,13 @@ def main() -> int:
     parser.add_argument("--studies", type=int, default=2000, help="for each row")
     parser.add_argument("--pool", type=int, default=300, help="replicates of each real learner; 0 leaves them out")
     parser.add_argument("--seed", type=int, default=0, help="of the simulated curves, and of the draws from each pool")
+    parser.add_argument("--workers", type=int, default=-1, help="for the real learners")
     options = parser.parse_args()
     studies, seed = options.studies, options.seed
 
     met = print_verdicts("Simulated curve", SIMULATED + HARDER, studies, seed)
     if options.pool:
-        met &= print_verdicts("Real learner", list(real_cases(options.pool)), studies, seed)
+        met &= print_verdicts("Real learner", list(real_cases(options.pool, options.workers)), studies, seed)
     print("\n| Intervals | Measured |\n|---|---|")
     for event, share in comparison_rates(studies, seed).items():
         print(f"| {event} | {share:.1%} |")

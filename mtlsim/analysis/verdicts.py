@@ -17,7 +17,7 @@ FLAT = 1 / 3
 FLOOR_SHARE = 0.75
 RATE_FLOOR_SHARE = 0.25  # a claimed rate with more of a floor than this does not itself vanish
 UNRESOLVED_SHARE = 0.5  # with this much integration error in its values, a curve supports no verdict
-EXACT = 1e-9  # an integration error up to this is that of an exact method
+EXACT = 1e-8  # an integration error up to this is that of an exact method
 MOST_REPLICATES = 10_000  # more than this is no useful advice
 
 
