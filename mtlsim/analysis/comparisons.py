@@ -13,6 +13,7 @@ from mtlsim.arrays import Array
 from mtlsim.study.quantities import Quantity
 
 NEGLIGIBLE = 1e-9  # two solvers of one problem differ by this much
+OVERLAP = "split_overlap"  # a column of runs.csv, where replicates are splits of one table: held-out over training rows
 COLUMNS = ["difference", "se", "low", "high", "replicates", "effect"]
 ADDED_COLUMNS = ["quantity", "pointwise_low", "pointwise_high", "ratio", "ratio_low", "ratio_high"]
 MATCHING_COLUMNS = ["matching_n", "matching_n_low", "matching_n_high"]

@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 
 from mtlsim.analysis.claims import claimed_curve, claims_table
-from mtlsim.analysis.comparisons import crossovers, main_quantity, paired_differences
+from mtlsim.analysis.comparisons import OVERLAP, crossovers, main_quantity, paired_differences
 from mtlsim.analysis.hearings import ClaimBook, StoredVariables
 from mtlsim.analysis.rates import rate_tables, task_rates
-from mtlsim.analysis.tables import axis_values, build_tables, in_table_order, learner_rank, point_rank, summarise
+from mtlsim.analysis.tables import CELL, axis_values, build_tables, in_table_order, learner_rank, point_rank, summarise
 from mtlsim.analysis.takeover import takeover_table
 from mtlsim.config.claims import Claim, all_claims, axis_variables, built_in_claims
 from mtlsim.config.schema import Analysis
@@ -117,7 +117,7 @@ class Results:
 
     @cached_property
     def takeover(self) -> pd.DataFrame:
-        return takeover_table(self.runs, self.runs[:0], self.axes, self.quantities.values())
+        return takeover_table(self.runs, self.outlook, self.axes, self.quantities.values())
 
     @cached_property
     def _rate_tables(self) -> dict[str, pd.DataFrame]:
@@ -145,7 +145,7 @@ class Results:
 
     @cached_property
     def task_differences(self) -> pd.DataFrame:
-        return self.compare(self.main_quantity.name, by_task=True)
+        return self.compare(main_quantity(self.quantities, self.tasks).name, by_task=True)
 
     def compare(self, quantity: str, by_task: bool = False) -> pd.DataFrame:
         """A table like `differences`, for any quantity.
@@ -157,13 +157,16 @@ class Results:
         by_task : bool
             Whether to compare each task on its own.
         """
-        if quantity not in self.runs:
-            raise ConfigError(
-                f"this study has no quantity '{quantity}'; {suggest(quantity, self.summary['quantity'].unique())}"
-            )
         table, within = (self.tasks, ["n", "task"]) if by_task else (self.runs, ["n"])
+        cell = [*self.axes, *CELL]
+        if quantity not in table:
+            known = table.select_dtypes("number").columns.difference([*cell, *within])
+            raise ConfigError(f"this study has no quantity '{quantity}'; {suggest(quantity, known)}")
+        overlap: float | pd.Series = 0.0
+        if OVERLAP in self.runs:
+            overlap = table[cell].join(self.runs.set_index(cell)[OVERLAP], on=cell)[OVERLAP]
         higher_is_better = self.quantity(quantity).higher_is_better
-        return paired_differences(table, self.axes, within, self.baseline, quantity, higher_is_better)
+        return paired_differences(table, self.axes, within, self.baseline, quantity, higher_is_better, overlap)
 
     @cached_property
     def crossovers(self) -> pd.DataFrame:

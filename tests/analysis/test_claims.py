@@ -8,46 +8,51 @@ from helpers import small_study, write
 from mtlsim import ConfigError, load_study
 
 FIXED = ["claim", "learner", "quantity", "along", "claimed_slope", "slope", "low", "high", "verdict", "reason"]
-# With a margin, D is a constant times λ/N when both λ are equal.
-MARGIN = ["sweep=population", "family=margin", "sweep.n=[1e6,1e7,1e8]", "lambda2=${lambda1}"]
+# A quantity that is not random, and exactly 6·q·T/N, where N = T·n.
+MEASURE = "def exact(cell):\n    return 6 * cell.vars['q'] * len(cell.tasks) / cell.N\n"
+EXACT = [
+    *("learners=[pooled]", "sweep.n=[2,4,8]", "sizes=n", "vars.q=1", "family.tasks.count=2"),
+    "measures.exact=exact_measure.exact",
+]
 
 
-def of_d(rate, **more):
-    return {"quantity": "regularization_error", "rate": rate, **more}
+def of_exact(rate, **more):
+    return {"quantity": "exact", "rate": rate, **more}
 
 
 def test_claims_along_n_and_along_an_axis():
+    write("conf/exact_measure.py", MEASURE)
     claims = {
-        "in_n": of_d("lambda1 * d / (T * N)", bound="exact"),
-        "too_fast": of_d("n^(-2)"),
-        "too_slow": of_d("log(n) / sqrt(n)", bound="lower"),
-        "in_lambda": of_d("lambda1 / n", bound="exact", along="lambda1"),
-        "falls_in_lambda": of_d(None, along="lambda1"),
-        "lemma5": None,
+        "in_n": of_exact("q * d * T / N", bound="exact"),
+        "too_fast": of_exact("n^(-1 - q)"),
+        "too_slow": of_exact("1 / sqrt(n)", bound="lower"),
+        "in_q": of_exact("q / n", bound="exact", along="vars.q"),
+        "falls_in_q": of_exact(None, along="q"),
+        "consistency": None,
     }
-    study = small_study(MARGIN, "sweep.axes.lambda1=[0.5,1,2]", claims=claims)
+    study = small_study(EXACT, "sweep.axes.vars.q=[0.5,1,2]", claims=claims)
     table = pd.read_csv(study.folder / "claims.csv")
-    assert list(table)[:11] == ["lambda1", *FIXED]
+    assert list(table)[:11] == ["vars.q", *FIXED]
     assert table.groupby("claim", sort=False)["verdict"].agg(list).to_dict() == {
         "in_n": ["compatible"] * 3,
         "too_fast": ["slower"] * 3,
         "too_slow": ["faster"] * 3,
-        "in_lambda": ["compatible"] * 3,
-        "falls_in_lambda": ["slower"] * 3,
-        "lemma4": ["compatible"] * 3,
+        "in_q": ["compatible"] * 3,
+        "falls_in_q": ["slower"] * 3,
+        "consistency_on_each_task": ["inconclusive"] * 3,  # it is random, and has two replicates
     }
-    along = table.query("claim == 'in_lambda'")
-    assert along["n"].tolist() == [1e6, 1e7, 1e8]
-    assert along["lambda1"].isna().all()
-    assert along[["claimed_slope", "slope", "from", "to"]].iloc[0].tolist() == pytest.approx([1, 1, 0.5, 2], abs=0.01)
+    assert table.query("claim == 'too_fast'")["claimed_slope"].tolist() == [-1.5, -2, -3]
+    along = table.query("claim == 'in_q'")
+    assert along["n"].tolist() == [2, 4, 8]
+    assert along["vars.q"].isna().all()
+    assert along[["claimed_slope", "slope", "from", "to"]].iloc[0].tolist() == pytest.approx([1, 1, 0.5, 2])
 
-    rows = study.claims.set_index("claim", drop=False)
-    curve = study.claimed_curve(rows.loc["in_lambda"].iloc[0])
-    assert curve.to_numpy() == pytest.approx(np.outer([0.5, 1, 2], [1, 3.974e-6]), rel=0.01)
-    assert study.claimed_curve(rows.loc["too_fast"].iloc[1])["rate"].tolist() == pytest.approx(
-        [3.974e-5, 3.974e-7, 3.974e-9], rel=0.01
-    )
-    assert study.claimed_curve(rows.loc["lemma4"].iloc[0]).empty
+    def curve(claim, position):
+        return study.claimed_curve(study.claims[study.claims["claim"] == claim].iloc[position])
+
+    assert curve("in_q", 0).to_numpy() == pytest.approx(np.outer([0.5, 1, 2], [1, 3]))
+    assert curve("too_fast", 1)["rate"].tolist() == pytest.approx([6, 1.5, 0.375])  # they cross at the middle size
+    assert curve("falls_in_q", 0).empty
 
 
 def test_who_a_claim_is_made_for_and_that_editing_it_computes_nothing():
@@ -76,11 +81,28 @@ def test_who_a_claim_is_made_for_and_that_editing_it_computes_nothing():
 
 
 def test_a_new_claim_reaches_rows_that_the_request_no_longer_lists():
-    small_study(MARGIN, "sweep.axes.family.tasks.count=[1,2]", "sweep.n=[1,1e6]", out="study")
-    claims = {"tasks": of_d("log(n) * T^2", along="count")}
-    study = small_study(MARGIN, "sweep.axes.family.tasks.count=[3]", "sweep.n=[1e6]", out="study", claims=claims)
+    write("conf/exact_measure.py", MEASURE)
+    before = small_study(EXACT, "sweep.axes.family.tasks.count=[1,2]", "sweep.n=[1,4]", out="study")
+    assert set(before.rates.query("quantity == 'exact'")["verdict"]) == {"unclaimed"}
+    claims = {"tasks": of_exact("log(n) * N^2", along="count")}  # zero at n = 1
+    study = small_study(EXACT, "sweep.axes.family.tasks.count=[3]", "sweep.n=[4]", out="study", claims=claims)
     row = study.claims.query("claim == 'tasks'")
-    assert row[["along", "n", "points", "claimed_slope"]].iloc[0].tolist() == ["family.tasks.count", 10**6, 3, 2]
+    assert row[["along", "n", "points", "claimed_slope"]].to_numpy().tolist() == [["family.tasks.count", 4, 3, 2]]
+
+
+def test_with_a_target_learners_are_compared_on_it():
+    study = small_study("learners=[pooled,single]", "target=[3]")
+    risks = study.tasks.query("task == 3 and n == 16").groupby("learner")["excess_risk"].mean()
+    first = study.differences.iloc[0]
+    assert (first["quantity"], first["ratio"]) == (
+        "target_excess_risk",
+        pytest.approx(risks["pooled"] / risks["single"]),
+    )
+    assert study.task_differences.query("task == 3")["difference"].tolist() == pytest.approx(
+        study.differences["difference"].tolist()
+    )
+    with pytest.raises(ConfigError, match="did you mean 'excess_hinge'"):
+        study.compare("excess_hing")
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from calibrate import SIZES, as_runs
+from helpers import small_study
 from scipy import stats
 
+from mtlsim import load_study
 from mtlsim.analysis.comparisons import crossovers, paired_differences
 from mtlsim.analysis.tables import summarise
 
@@ -75,6 +77,14 @@ def test_splits_that_share_rows_get_nadeau_and_bengios_variance():
     assert corrected["se"].tolist() == pytest.approx(np.sqrt((1 / 12 + 0.25) * (OTHER - BASE).var(axis=0, ddof=1)))
     assert (corrected["ratio_high"] > plain["ratio_high"]).all()
     assert corrected["matching_n_high"][3] > plain["matching_n_high"][3]
+
+
+def test_a_study_whose_runs_state_an_overlap_is_corrected():
+    plain = small_study("learners=[pooled,single]", out="study")
+    split = load_study("study")
+    split.runs["split_overlap"] = 0.5  # doubles 1/R
+    for name in ("differences", "task_differences"):
+        assert getattr(split, name)["se"].tolist() == pytest.approx((2**0.5 * getattr(plain, name)["se"]).tolist())
 
 
 def test_learners_without_a_common_cell_are_not_compared():
