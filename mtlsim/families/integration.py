@@ -1,6 +1,6 @@
 """Integrals over a task's marginal, each with an estimate of its own error.
 
-A rule has several parts that each estimate the whole integral: a fine and a coarse quadrature in one
+A rule has several parts that each estimate the whole integral: a fine and two coarse quadratures in one
 and two dimensions, and independently scrambled Sobol sets above. An integral stays a vector over the
 parts through sums and differences, so the error of S, say, reflects what cancels in it.
 """
@@ -16,22 +16,39 @@ from mtlsim.families.lines import NODES, ORDER, WEIGHTS, line_nodes
 from mtlsim.families.task import Task
 
 GRIDS = {1: (1, 192), 2: (80, 40)}  # lines, and segments on each
+# One coarse rule agrees with the fine one by chance too often to vouch for it.
+SCALES = (1, 0.54, 0.36)
 SCRAMBLES, SOBOL_POINTS = 8, 2048
 TO_POWERS = np.linalg.inv(np.vander(NODES, increasing=True))  # node values → the cubic through them
 SIGN_CHECKS = 8
+ROUNDING = 1e-12
 
 Integrand = Callable[[Array, Array], Sequence[Array]]
+Pieces = tuple[Array, Array, Array]  # each one's segment, and its start and length as shares of that segment
 
 
 def value(parts: Array) -> Array:
-    return parts[..., 0] if parts.shape[-1] == 2 else parts.mean(axis=-1)
+    """The fine rule's estimate, or the mean over the scramblings."""
+    return parts.mean(axis=-1) if parts.shape[-1] == SCRAMBLES else parts[..., 0]
 
 
 def error(parts: Array) -> Array:
-    """The distance to the coarse rule, or two standard errors over the scramblings."""
-    if parts.shape[-1] == 2:
-        return np.abs(parts[..., 0] - parts[..., 1])
-    return 2 * parts.std(axis=-1, ddof=1) / np.sqrt(parts.shape[-1])
+    """The larger distance to a coarse rule, or three standard errors over the scramblings."""
+    if parts.shape[-1] == SCRAMBLES:
+        spread = 3 * parts.std(axis=-1, ddof=1) / np.sqrt(SCRAMBLES)
+    else:
+        spread = np.abs(parts - parts[..., :1]).max(axis=-1)
+    return spread + ROUNDING * np.abs(value(parts))
+
+
+def has_lines(task: Task) -> bool:
+    """Whether the task is integrated along lines, and not as a sum over atoms or at Sobol points."""
+    return task.dim in GRIDS and task.atoms() is None and bool(task.charts())
+
+
+def part_count(task: Task) -> int:
+    """How many parts the task's rule has. A discrete task has as many as a continuous one, so that they add."""
+    return len(SCALES) if task.dim in GRIDS and (task.atoms() is not None or task.charts()) else SCRAMBLES
 
 
 @dataclass(frozen=True)
@@ -55,33 +72,72 @@ class Rule:
 
     def cut(self, values: Array, levels: Sequence[float]) -> tuple["Rule", Array]:
         """The rule with segments split at the crossings, and the values interpolated to its nodes."""
-        segment, start, length = _cut(values.reshape(len(values), -1, ORDER) @ TO_POWERS.T, np.array(levels, float))
-        basis = ((start[:, None] + length[:, None] * NODES)[..., None] ** np.arange(ORDER)) @ TO_POWERS
+        pieces = self._pieces_between(values, levels)
+        return self.split(*pieces), _spliced(values, *pieces)
 
-        def extended(known: Array) -> Array:
-            new = np.einsum("snk,fsk->fsn", basis, known.reshape(len(known), -1, ORDER)[:, segment])
-            return np.hstack([known, new.reshape(len(known), -1)])
+    def refined(self, f: Array, levels: Sequence[float], count: int) -> "Rule":
+        """The rule cut where f crosses a level, with `count` equal segments on either side of each cut."""
+        if not self.segmented:
+            return self
+        segment, start, length = self._pieces_between(f[None], levels)
+        starts = start[:, None] + length[:, None] * np.arange(count) / count
+        return self.split(np.repeat(segment, count), starts.ravel(), np.repeat(length / count, count))
 
-        density = np.einsum("snk,sk->sn", basis, self.weights.reshape(-1, ORDER)[segment] / WEIGHTS)
-        weights = np.append(self.weights, np.maximum(density, 0) * np.outer(length, WEIGHTS))
-        weights.reshape(-1, ORDER)[segment] = 0
-        eta = np.clip(extended(self.eta[None])[0], 0, 1)
-        part = np.append(self.part, self.part.reshape(-1, ORDER)[segment])
-        return Rule(extended(self.points.T).T, weights, eta, part, True), extended(values)
+    def _pieces_between(self, values: Array, levels: Sequence[float]) -> Pieces:
+        """The pieces of each segment in which a row of `values` crosses a level, judged by its cubic."""
+        return _cut(values.reshape(len(values), -1, ORDER) @ TO_POWERS.T, np.array(levels, float))
+
+    def split(self, segment: Array, start: Array, length: Array) -> "Rule":
+        """The rule with some segments replaced by pieces that fill them. The pieces come last."""
+        density = _spliced((self.weights.reshape(-1, ORDER) / WEIGHTS).reshape(1, -1), segment, start, length)
+        part = np.delete(self.part[::ORDER], segment)
+        lengths = np.append(np.ones(len(part)), length)
+        return Rule(
+            points=_spliced(self.points.T, segment, start, length).T,
+            weights=np.maximum(density[0], 0) * np.outer(lengths, WEIGHTS).ravel(),
+            eta=np.clip(_spliced(self.eta[None], segment, start, length)[0], 0, 1),
+            part=np.repeat(np.append(part, self.part[::ORDER][segment]), ORDER),
+            segmented=True,
+        )
+
+    def at(self, segment: Array, along: Array) -> Array:
+        """A point in each of these segments, a share `along` of the way through it."""
+        return _interpolated(self.points.T, segment, along[:, None])[..., 0].T
+
+    @property
+    def segment_masses(self) -> Array:
+        return self.weights.reshape(-1, ORDER).sum(axis=1)
+
+
+def _interpolated(known: Array, segment: Array, along: Array) -> Array:
+    """Each row of `known`, by its cubic in each of these segments, at that segment's row of `along`."""
+    basis = (along[..., None] ** np.arange(ORDER)) @ TO_POWERS
+    return np.einsum("snk,fsk->fsn", basis, known.reshape(len(known), -1, ORDER)[:, segment])
+
+
+def _spliced(known: Array, segment: Array, start: Array, length: Array) -> Array:
+    """Each row of `known` at the nodes of the segments that stay whole, and then at those of the pieces."""
+    whole = np.delete(known.reshape(len(known), -1, ORDER), segment, axis=1)
+    pieces = _interpolated(known, segment, start[:, None] + length[:, None] * NODES)
+    return np.concatenate([whole, pieces], axis=1).reshape(len(known), -1)
 
 
 def integration_rule(task: Task, resolution: float, seed: int) -> Rule:
     """`resolution` scales the nodes along each axis, or the number of Sobol points."""
-    if task.dim in GRIDS:
-        parts = [_quadrature(task, resolution * scale) for scale in (1, 0.55)]
+    if (atoms := task.atoms()) is not None:
+        parts = [atoms] * part_count(task)
+    elif has_lines(task):
+        parts = [_quadrature(task, resolution * scale) for scale in SCALES]
     else:
         parts = [_sobol(task, SOBOL_POINTS * resolution, (seed, k)) for k in range(SCRAMBLES)]
     return _rule(task, parts)
 
 
 def training_rule(task: Task, resolution: float, sobol_points: float, seed: int) -> Rule:
-    """A rule of one part to fit a function to. Above one dimension, it shares no node with the others."""
-    if task.dim in GRIDS:
+    """A rule of one part to fit a function to. Its Sobol points are none of the integration rule's."""
+    if (atoms := task.atoms()) is not None:
+        return _rule(task, [atoms])
+    if has_lines(task):
         return _rule(task, [_quadrature(task, resolution)])
     return _rule(task, [_sobol(task, sobol_points, (seed, SCRAMBLES))])
 
@@ -91,16 +147,22 @@ def _rule(task: Task, parts: list[tuple[Array, Array]]) -> Rule:
     part = np.repeat(np.arange(len(parts)), [len(mass) for _, mass in parts])
     eta = np.full(len(points), 0.5)
     eta[weights > 0] = task.posterior(points[weights > 0])
-    return Rule(points, weights, eta, part, task.dim in GRIDS)
+    return Rule(points, weights, eta, part, has_lines(task))
 
 
 def _sobol(task: Task, size: float, seed: tuple[int, int]) -> tuple[Array, Array]:
     """About `size` scrambled Sobol points of the marginal, with equal weights."""
-    engine = qmc.Sobol(task.dim + 1, rng=np.random.default_rng(seed))
-    X = task.draw(engine.random_base2(max(round(np.log2(size)), 4)))[0]
-    while len(X) < size / 2:  # a small support; doubling keeps the sequence balanced
-        X = np.concatenate([X, task.draw(engine.random(engine.num_generated))[0]])
+    X, _ = sobol_draw(task, size, qmc.Sobol(task.dim + 1, rng=np.random.default_rng(seed)))
     return X, np.full(len(X), 1 / len(X))
+
+
+def sobol_draw(task: Task, size: float, engine: qmc.Sobol) -> tuple[Array, float]:
+    """About `size` of the engine's next points, as points of the task; and the share that fell in its support."""
+    tried = 2 ** max(round(np.log2(size)), 4)
+    X = task.draw(engine.random(tried))[0]
+    while len(X) < size / 2:  # a small support; doubling keeps the sequence balanced
+        X, tried = np.concatenate([X, task.draw(engine.random(tried))[0]]), 2 * tried
+    return X, len(X) / tried
 
 
 def _quadrature(task: Task, resolution: float) -> tuple[Array, Array]:

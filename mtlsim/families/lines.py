@@ -82,12 +82,14 @@ def line_nodes(task: Task, chart: Chart, lines: int, segments: int) -> tuple[Arr
     line, cut = bundle.breaks(segments * (32 if task.dim == 1 else 4))
     pieces = []
     for k, offset in enumerate(bundle.offsets):
-        own = cut[line == k]
+        own, grid = cut[line == k], np.linspace(0, 1, segments + 1)
         if task.dim == 2:
+            # Staggered, or a thin strip across the lines, such as a tree's leaf, could miss every node.
+            grid = np.append(grid[:-1] + (k * PHASE) % 1 / segments, [0, 1])
             own = np.append(own, ((bundle.slant > 0) - offset) / bundle.slant)  # where the line wraps
         elif len(own) <= MOST_GRADED_BREAKS:
             own = (own[:, None] + np.concatenate([-GRADING, [0], GRADING]) * (2 / segments)).ravel()
-        edges = np.union1d(np.linspace(0, 1, segments + 1), np.clip(own, 0, 1))
+        edges = np.union1d(grid, np.clip(own, 0, 1))
         pieces.append(np.column_stack([np.full(len(edges) - 1, k), edges[:-1], np.diff(edges)]))
     table = np.concatenate(pieces)
     line, start, length = table[table[:, 2] > 1e-13].T

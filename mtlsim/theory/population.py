@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from sklearn.base import clone
@@ -15,11 +16,14 @@ from mtlsim.learners.base import TaskClassifier
 from mtlsim.learners.joint import edges_between
 from mtlsim.learners.penalties import penalty_matrix, rhos
 from mtlsim.solvers import Expansion
-from mtlsim.theory.risks import excess_risks
+from mtlsim.theory.risks import kernel_predictors, task_risks
 
 SOBOL_NODES = 4096  # over all tasks, above two dimensions
 REFINEMENTS = 12
+MARGINS = (-1.0, 1.0)
 ROUNDING_PER_POINT = 1e-14  # N multiplies the kernel's rounding error, which limits what can be certified
+
+Estimator = TypeVar("Estimator", bound=TaskClassifier)
 
 
 def functions_by_task(model: TaskClassifier, tasks: int) -> Expansion:
@@ -53,6 +57,12 @@ class Population:
         return float(value(self.excess_hinge)) + self.penalty / self.n
 
     @property
+    def D_error(self) -> float:
+        """f^H is fitted to the nodes, so there D looks too small, and integrated afresh too large."""
+        unsolved = self.model.gap_ * self.model.objective_ / self.n
+        return float(error(self.excess_hinge)) + abs(self.D - self.node_value) + unsolved
+
+    @property
     def converged(self) -> bool:
         return bool(self.model.gap_ <= self.model.tol)
 
@@ -61,8 +71,7 @@ class Population:
         F = float(np.vdot(penalty_at(self.model, q) - penalty_at(self.model, self.p), self.gram)) / self.n
         return {
             "regularization_error": self.D,
-            # f^H is fitted to the nodes, so there D looks too small, and integrated afresh too large.
-            "regularization_error_integration_error": float(error(self.excess_hinge)) + abs(self.D - self.node_value),
+            "regularization_error_integration_error": self.D_error,
             "frequency_error": F,
             "frequency_error_printed": self._printed_frequency_error(q),
             "population_penalty": self.penalty,
@@ -92,25 +101,36 @@ def minimise_population(family: Family, p: Array, n: int, learner: MultiTaskSVC)
     # The nodes are too many for cvxopt, and their costs too large for coordinate steps alone.
     learner = clone(learner).set_params(solver="auto", tol=tol, class_weight=None)
     best = found = _fit_nodes(family, rules, p, n, learner)
-    for _ in range(REFINEMENTS if family.dim == 1 else 0):
+    for _ in range(REFINEMENTS if family.dim == 1 and any(rule.segmented for rule in rules) else 0):
         if abs(found.D - found.node_value) <= 1e-5 * found.D:
             break
-        rules = [rule.cut(found.functions(rule.points, t)[None], (-1, 1))[0] for t, rule in enumerate(rules)]
+        rules = [rule.refined(found.functions(rule.points, t), MARGINS, 1) for t, rule in enumerate(rules)]
         found = _fit_nodes(family, rules, p, n, learner)
         best = min(best, found, key=lambda population: population.D)
     return best
 
 
-def _fit_nodes(family: Family, rules: list[Rule], p: Array, n: int, learner: MultiTaskSVC) -> Population:
-    """Each node enters with both labels, weighted by N times its probability."""
-    X, eta = np.concatenate([rule.points for rule in rules]), np.concatenate([rule.eta for rule in rules])
+def fit_to_nodes(learner: Estimator, rules: list[Rule], p: Array, n: int) -> Estimator:
+    """A fit with the distribution for its sample: each node has both labels, weighted by N times their probability."""
+    X = np.concatenate([rule.points for rule in rules])
     task = np.repeat(np.arange(len(rules)), [len(rule.eta) for rule in rules])
-    mass = np.concatenate([share * rule.weights / rule.weights.sum() for share, rule in zip(p, rules, strict=True)])
+    mass, eta = _masses(rules, p)
+    weights = n * np.concatenate([mass * eta, mass * (1 - eta)])
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        weights = n * np.concatenate([mass * eta, mass * (1 - eta)])
-        model = clone(learner).fit(np.vstack([X, X]), np.repeat([1, -1], len(X)), np.tile(task, 2), weights)
+        return clone(learner).fit(np.vstack([X, X]), np.repeat([1, -1], len(X)), np.tile(task, 2), weights)
+
+
+def _masses(rules: list[Rule], p: Array) -> tuple[Array, Array]:
+    """Each node's probability over all the tasks, and η there."""
+    mass = np.concatenate([share * rule.weights / rule.weights.sum() for share, rule in zip(p, rules, strict=True)])
+    return mass, np.concatenate([rule.eta for rule in rules])
+
+
+def _fit_nodes(family: Family, rules: list[Rule], p: Array, n: int, learner: MultiTaskSVC) -> Population:
+    model = fit_to_nodes(learner, rules, p, n)
     functions = functions_by_task(model, len(family))
     gram = functions.gram()
-    hinge = p @ np.array([excess_risks(rule, functions(rule.points, t))[1] for t, rule in enumerate(family.rules)])
+    hinge = task_risks(family, kernel_predictors(functions))[1].weighted(p).parts
+    mass, eta = _masses(rules, p)
     node_value = model.objective_ / n - 2 * float(mass @ np.minimum(eta, 1 - eta))
     return Population(model, n, p, functions, gram, hinge, float(np.vdot(penalty_at(model, p), gram)), node_value)
