@@ -2,11 +2,19 @@
 
 from typing import Any
 
-from mtlsim.measures.risk import excess_parts
+from mtlsim.measures.risk import excess_integrals
 from mtlsim.study.fitted import FittedCell
 from mtlsim.study.measuring import measure
 from mtlsim.study.quantities import Quantity
 from mtlsim.theory.decomposition import FitTerms
+from mtlsim.theory.population import Population
+
+
+def _minimiser(cell: FittedCell) -> Population:
+    """f^H, in the very kernel of the fit, whose width may have come from the sample."""
+    found = cell.population(**({"gamma": cell.fit.functions.kernel.gamma} if cell.trained else {})).minimiser
+    cell.require(found.converged, "the population minimiser stopped short of its tolerance")
+    return found
 
 
 @measure(
@@ -37,12 +45,13 @@ from mtlsim.theory.decomposition import FitTerms
 def decomposition(cell: FittedCell) -> dict[str, Any]:
     """Every term of the identity or, where nothing is trained, the two that need no fit."""
     if not cell.trained:
-        population = cell.population()
+        population = _minimiser(cell)
         return {"gap": population.model.gap_, **population.terms(cell.counts / cell.N)}
     sample, terms = cell.sample, {}
     fit = FitTerms(cell.model, sample.X, sample.y, sample.task, len(cell.p))
     if cell.spec.decomposition:
-        excess_hinge, bayes_hinge = cell.p @ cell.once(excess_parts)[1], 2 * cell.p @ cell.family.bayes_parts
-        terms = fit.decompose(cell.population(), excess_hinge, bayes_hinge)
+        excess_hinge = cell.once(excess_integrals)[1].weighted(cell.p).parts
+        bayes_hinge = 2 * cell.p @ cell.family.bayes_parts
+        terms = fit.decompose(_minimiser(cell), excess_hinge, bayes_hinge)
     cell.violates(fit.violations(terms.get("optimization_gain")))
     return terms

@@ -2,11 +2,19 @@
 
 from typing import Any
 
-from mtlsim.families.integration import error, value
-from mtlsim.measures.risk import excess_parts
+import numpy as np
+
+from mtlsim.arrays import Array
+from mtlsim.measures.risk import excess_integrals
 from mtlsim.study.fitted import FittedCell
 from mtlsim.study.measuring import measure
 from mtlsim.study.quantities import Quantity
+
+
+def target_weights(cell: FittedCell) -> Array:
+    """Target tasks count equally, since one may have few points or none."""
+    named = np.bincount(cell.target or [], minlength=len(cell.p))
+    return named / named.sum()
 
 
 @measure(
@@ -16,14 +24,16 @@ from mtlsim.study.quantities import Quantity
         "the target's excess risk",
         compared=1,
         slopes=True,
+        population="population_target_excess_risk",
+        floor="target_excess_risk_floor",
         needs="target",
     ),
     scoring="integration",
     essential=True,
 )
 def target_risk(cell: FittedCell) -> dict[str, Any]:
-    """Target tasks count equally, since one may have few points or none."""
+    """The mean over the target's tasks."""
     if cell.target is None:
         return {}
-    parts = cell.once(excess_parts)[0][cell.target].mean(axis=0)
-    return {"target_excess_risk": value(parts), "target_excess_risk_integration_error": error(parts)}
+    risk = cell.once(excess_integrals)[0].weighted(target_weights(cell))
+    return {"target_excess_risk": risk.value, "target_excess_risk_integration_error": risk.error}

@@ -17,6 +17,7 @@ from mtlsim.study.fitting import Fit, Fitter
 from mtlsim.study.kinds import kind_of
 from mtlsim.study.rows import Row
 from mtlsim.study.sampling import Sample
+from mtlsim.theory.population_curve import PopulationProblem
 
 T = TypeVar("T")
 
@@ -148,12 +149,9 @@ class FittedCell:
             return self.fit.params
         return resolve(self.spec.params, self.draw.names)
 
-    def population(self) -> Any:
-        """The solution of the learner's own problem with the distribution in place of the sample."""
-        params = self.params | ({"gamma": self.fit.functions.kernel.gamma} if self.trained else {})
-        found = _population(self.spec.estimator, self.family, json.dumps(params), self.N, tuple(self.p))
-        self.require(found.converged, "the population minimiser stopped short of its tolerance")
-        return found
+    def population(self, **changes: Any) -> PopulationProblem:
+        """The learner's own problem, or that with some parameters changed, with the distribution for its sample."""
+        return _population(self.spec.estimator, self.family, json.dumps(self.params | changes), self.N, tuple(self.p))
 
     def once(self, compute: Callable[["FittedCell"], T]) -> T:
         """`compute(cell)`, remembered, so that measures can share costly work."""
@@ -173,9 +171,9 @@ class FittedCell:
 
 
 @lru_cache(maxsize=16)
-def _population(estimator: str, family: Family, params: str, total: int, p: tuple[float, ...]) -> Any:
-    """It is the same for every replicate with these tasks and frequencies."""
-    solve = kind_of(estimator).population
-    if solve is None:
+def _population(estimator: str, family: Family, params: str, total: int, p: tuple[float, ...]) -> PopulationProblem:
+    """It is the same for every replicate with these tasks and frequencies, and remembers what it has solved."""
+    kind = kind_of(estimator)
+    if kind.population is None:
         raise ValueError(f"{estimator} declares no population problem")
-    return solve(family, np.array(p), total, json.loads(params))
+    return kind.population(family, np.array(p), total, kind.estimator(**json.loads(params)))

@@ -9,11 +9,12 @@ from mtlsim.families import Family, Task
 from mtlsim.families.integration import SCRAMBLES, error, sobol_draw, value
 from mtlsim.learners import CurriculumSVC
 from mtlsim.learners.base import TaskClassifier
-from mtlsim.theory.population_curve import Estimate, population_risk
+from mtlsim.theory.population_curve import Estimate, PopulationProblem
 from mtlsim.theory.risks import NEGLIGIBLE, UNSEEN_NODES
 
 POOLING_POINTS = {1: 2**15, 2: 2**14}  # in each scrambling, over all the tasks
 POOLING_POINTS_ABOVE = 2**12
+MOST_POOLING_WORK = 2e9  # in coordinates read: several seconds
 LIMIT_SIZES = (10**8, 10**10)
 SETTLED = 0.05  # the most that a limit may change between those sizes
 
@@ -34,7 +35,7 @@ def pooling_floor(family: Family, p: Array) -> Estimate:
     Returns
     -------
     Estimate
-        Empty, with a reason, if the tasks have different marginals with unknown densities.
+        Empty, with a reason, if the tasks' densities are unknown or there are too many tasks.
     """
     present = [(task, share) for task, share in zip(family.tasks, p, strict=True) if share > 0]
     discrete = [(task, share) for task, share in present if task.atoms() is not None]
@@ -45,7 +46,10 @@ def pooling_floor(family: Family, p: Array) -> Estimate:
         return Estimate(on_atoms, NEGLIGIBLE)
     tasks, shares = [task for task, _ in continuous], np.array([share for _, share in continuous])
     points = POOLING_POINTS.get(family.dim, POOLING_POINTS_ABOVE) * family.resolution
-    floor = _floor_on_densities(tasks, shares, max(points / len(tasks), 16))
+    size = max(points / len(tasks), 16)
+    if SCRAMBLES * size * len(tasks) ** 2 * (family.dim + 20) > MOST_POOLING_WORK * family.resolution**2:
+        return Estimate(reason="there are too many tasks to evaluate each at the points of all")
+    floor = _floor_on_densities(tasks, shares, size)
     return Estimate(floor.value + on_atoms, floor.error, floor.reason)
 
 
@@ -61,7 +65,7 @@ def _floor_on_atoms(discrete: list[tuple[Task, float]]) -> float:
 
 
 def _floor_on_densities(tasks: list[Task], shares: Array, size: float) -> Estimate:
-    """Every task is evaluated at the points of all, so the work is linear in their number."""
+    """The mean loss at `size` points of each task, in each scrambling."""
     engines = [qmc.Sobol(tasks[0].dim + 1, rng=np.random.default_rng((k, 1))) for k in range(SCRAMBLES)]
     draws = [[sobol_draw(task, size, engine) for engine in engines] for task in tasks]
     supports = np.array([np.mean([share for _, share in own]) for own in draws])
@@ -99,7 +103,7 @@ def has_limit(learner: TaskClassifier) -> bool:
     return learner.kernel == "linear" or (isinstance(learner, CurriculumSVC) and learner.c_power == 0)
 
 
-def limiting_risk(family: Family, p: Array, learner: TaskClassifier) -> Estimate:
+def limiting_risk(family: Family, p: Array, learner: TaskClassifier, weights: Array | None = None) -> Estimate:
     """The excess risk that a learner with fixed parameters tends to, for which `has_limit` must hold.
 
     Parameters
@@ -110,13 +114,15 @@ def limiting_risk(family: Family, p: Array, learner: TaskClassifier) -> Estimate
         Their frequencies.
     learner : TaskClassifier
         An estimator, which is not changed.
+    weights : ndarray, optional
+        The tasks' weights in the risk, if not p.
 
     Returns
     -------
     Estimate
         Empty, with a reason, unless the population curve is resolved and has stopped moving.
     """
-    earlier, last = (population_risk(family, p, n, learner) for n in LIMIT_SIZES)
+    earlier, last = (PopulationProblem(family, p, n, learner).risk(weights) for n in LIMIT_SIZES)
     if reason := earlier.reason or last.reason:
         return Estimate(reason=reason)
     change = abs(last.value - earlier.value)

@@ -4,8 +4,8 @@ The fit is to nodes, and its boundary depends on where they fall. So it is made 
 nodes, and the disagreement between those fits is the main part of the stated error.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from sklearn.base import clone
@@ -13,17 +13,18 @@ from sklearn.base import clone
 from mtlsim.arrays import Array
 from mtlsim.families import Family
 from mtlsim.families.integration import Rule, has_lines, training_rule
-from mtlsim.learners import CurriculumSVC
+from mtlsim.learners import CurriculumSVC, MultiTaskSVC
 from mtlsim.learners.base import TaskClassifier
 from mtlsim.learners.curriculum import CRITERIA
 from mtlsim.solvers import Expansion
-from mtlsim.theory.population import MARGINS, fit_to_nodes, functions_by_task
+from mtlsim.theory.population import MARGINS, Population, fit_to_nodes, functions_by_task, minimise_population
 from mtlsim.theory.risks import NEGLIGIBLE, Integral, kernel_predictors, task_risks
 
 # The boundary is far more sensitive than the objective, so the solver is asked for more than it must certify.
-TOLERANCE, LARGEST_GAP = 1e-8, 1e-4
+TOLERANCE, PLANE_TOLERANCE, LARGEST_GAP = 1e-8, 1e-6, 1e-4
 LINE_RESOLUTION, PIECES, MOST_FITS, AGREEMENT = 0.5, 4, 7, 0.03  # one dimension
 PLANE_RESOLUTIONS = (0.28, 0.38, 0.5)
+PLANE_SAFETY = 2  # along one line each fit improves much on the last; in the plane, slowly and unevenly
 SEGMENTS_PER_WIDTH = 1 / 48  # the resolution that gives a line four segments in each width of the kernel
 MOST_WORK = 1e10  # for one fit, in nodes times squared features: a few seconds
 
@@ -45,12 +46,13 @@ class Estimate:
     reason: str = ""
 
 
-class _Unresolved(Exception):  # noqa: N818
+class _Unresolved(Exception):
     """Its text is the reason."""
 
 
-def population_risk(family: Family, p: Array, n: int, learner: TaskClassifier) -> Estimate:
-    """The excess risk of the learner's own problem at size N, with the sample replaced by the distribution.
+@dataclass(frozen=True)
+class PopulationProblem:
+    """A learner's own problem at size N, with the sample replaced by the distribution. It is solved on demand.
 
     Parameters
     ----------
@@ -61,67 +63,103 @@ def population_risk(family: Family, p: Array, n: int, learner: TaskClassifier) -
     n : int
         The total size N.
     learner : TaskClassifier
-        An estimator that takes a sample weight for that many rows. It is not changed.
-
-    Returns
-    -------
-    Estimate
-        Empty, with a reason, where the risk cannot be resolved.
+        An estimator for which a sample weight counts as that many rows. It is not changed.
     """
-    learner = clone(learner).set_params(solver="lowrank", tol=TOLERANCE)
-    try:
-        risk, error = _estimate(family, p, n, learner)
-    except _Unresolved as reason:
-        return Estimate(reason=str(reason))
-    if error >= risk and error > 10 * NEGLIGIBLE:
-        return Estimate(reason="its integration error is as large as its value; raise integration.resolution")
-    return Estimate(risk, error)
+
+    family: Family
+    p: Array
+    n: int
+    learner: TaskClassifier
+
+    def risk(self, weights: Array | None = None) -> Estimate:
+        """The solution's excess risk, with tasks weighted by p or by `weights`; or why it cannot be resolved."""
+        fits, reason = self._solved
+        if reason:
+            return Estimate(reason=reason)
+        risk, error = _risk(fits, self.p if weights is None else weights)
+        if self.family.dim == 2 and len(fits) > 1:
+            error *= PLANE_SAFETY
+        if error >= risk and error > 10 * NEGLIGIBLE:
+            return Estimate(reason="its integration error is as large as its value")
+        return Estimate(risk, error)
+
+    @cached_property
+    def minimiser(self) -> Population:
+        """f^H of Lemma 2, for the multi-task learner. Its value is needed more than its boundary, in any dimension."""
+        assert isinstance(self.learner, MultiTaskSVC)
+        return minimise_population(self.family, self.p, self.n, self.learner)
+
+    @property
+    def model(self) -> TaskClassifier | None:
+        """The fitted estimator, if there is one."""
+        if type(self.learner) is MultiTaskSVC:
+            return self.minimiser.model
+        fits, _ = self._solved
+        return fits[-1].model if fits else None
+
+    @cached_property
+    def _solved(self) -> tuple[list["_Fit"], str]:
+        try:
+            return _fits(self.family, self.p, self.n, self.learner), ""
+        except _Unresolved as reason:
+            return [], str(reason)
 
 
-def _estimate(family: Family, p: Array, n: int, learner: TaskClassifier) -> tuple[float, float]:
+@dataclass(frozen=True)
+class _Fit:
+    model: TaskClassifier
+    functions: Expansion
+    risks: Integral  # by task
+
+
+def _fits(family: Family, p: Array, n: int, learner: TaskClassifier) -> list[_Fit]:
+    """Fits to different nodes, with the best last."""
     if isinstance(learner, CurriculumSVC) and np.size(learner.C) > 1:
         raise _Unresolved("C is chosen by cross-validation, which needs a sample")
+    if isinstance(learner, CurriculumSVC) and str(learner.order) == "random" and learner.random_state is None:
+        raise _Unresolved("the order is random, so there is no one population problem")
     continuous = [task for task in family.tasks if task.atoms() is None]
     if continuous and family.dim > 2:
         raise _Unresolved("above two dimensions, no affordable set of nodes can stand for the distribution")
     if not all(has_lines(task) for task in continuous):
         raise _Unresolved("the tasks can only be sampled")
 
+    in_plane = bool(continuous) and family.dim == 2
+    learner = clone(learner).set_params(solver="lowrank", tol=PLANE_TOLERANCE if in_plane else TOLERANCE)
     if not continuous:
-        risks = [_fit(family, _nodes(family, 1, learner), p, n, learner)[1]]
-    elif family.dim == 1:
-        risks = list(_refined_fits(family, p, n, learner))[-3:]
-    else:
+        return [_fit(family, _nodes(family, 1, learner), p, n, learner)]
+    if in_plane:
         node_sets = [_nodes(family, resolution, learner) for resolution in PLANE_RESOLUTIONS]
-        risks = [_fit(family, rules, p, n, learner)[1] for rules in node_sets]
-    # Along one line each fit improves much on the last. In the plane, they improve slowly and unevenly.
-    safety = 1 if family.dim == 1 else 2
-    return float(risks[-1].value), safety * _spread(risks) + float(risks[-1].error)
+        return [_fit(family, rules, p, n, learner) for rules in node_sets]
+    return _refined_fits(family, p, n, learner)
 
 
-def _refined_fits(family: Family, p: Array, n: int, learner: TaskClassifier) -> Iterator[Integral]:
-    """The risks of fits on ever finer nodes where the last one met the margin, until three agree."""
+def _refined_fits(family: Family, p: Array, n: int, learner: TaskClassifier) -> list[_Fit]:
+    """The last three of some fits on ever finer nodes where the one before met the margin. It stops once they agree."""
     widths = _kernel_widths(family, learner).max()
-    rules, risks = _nodes(family, max(LINE_RESOLUTION, SEGMENTS_PER_WIDTH * widths), learner), []
+    rules, fits = _nodes(family, max(LINE_RESOLUTION, SEGMENTS_PER_WIDTH * widths), learner), []
     for _ in range(MOST_FITS):
-        functions, risk = _fit(family, rules, p, n, learner)
-        yield risk
-        risks.append(risk)
-        if len(risks) >= 3 and _spread(risks[-3:]) <= AGREEMENT * risk.value + NEGLIGIBLE:
-            return
-        rules = [rule.refined(functions(rule.points, t), MARGINS, PIECES) for t, rule in enumerate(rules)]
+        fits.append(last := _fit(family, rules, p, n, learner))
+        risk, error = _risk(fits[-3:], p)
+        if len(fits) >= 3 and error <= AGREEMENT * risk + 10 * NEGLIGIBLE:
+            break
+        rules = [rule.refined(last.functions(rule.points, t), MARGINS, PIECES) for t, rule in enumerate(rules)]
+    return fits[-3:]
 
 
-def _spread(risks: list[Integral]) -> float:
-    return float(max(abs(risk.value - risks[-1].value) for risk in risks))
+def _risk(fits: list[_Fit], weights: Array) -> tuple[float, float]:
+    """The last fit's risk, and its own error plus its largest distance to another's."""
+    risks = [fit.risks.weighted(weights) for fit in fits]
+    spread = max(abs(risk.value - risks[-1].value) for risk in risks)
+    return float(risks[-1].value), float(spread + risks[-1].error)
 
 
-def _fit(family: Family, rules: list[Rule], p: Array, n: int, learner: TaskClassifier) -> tuple[Expansion, Integral]:
+def _fit(family: Family, rules: list[Rule], p: Array, n: int, learner: TaskClassifier) -> _Fit:
     model = fit_to_nodes(learner, rules, p, n)
     if model.gap_ > LARGEST_GAP:
         raise _Unresolved("N magnifies rounding errors beyond what the solver can certify")
     functions = functions_by_task(model, len(family))
-    return functions, task_risks(family, kernel_predictors(functions))[0].weighted(p)
+    return _Fit(model, functions, task_risks(family, kernel_predictors(functions))[0])
 
 
 def _nodes(family: Family, resolution: float, learner: TaskClassifier) -> list[Rule]:

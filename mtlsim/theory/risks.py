@@ -1,7 +1,7 @@
 """Risks as integrals against the known posterior. Each result is by parts; see `families.integration`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Final, Literal
 
@@ -24,7 +24,7 @@ MOST_SUSPECTS = 2**15
 MOST_ISLANDS = 500  # of more, the nodes meet enough to tell their mass
 
 
-@dataclass(frozen=True)
+@dataclass
 class Predictor:
     """One task's fitted function, whose sign is the prediction.
 
@@ -42,10 +42,17 @@ class Predictor:
     f: Function
     shape: Literal["linear", "smooth", "scores", "labels"]
     training: tuple[Array, Array] | None = None
+    _known: tuple[Rule, Array] | None = field(default=None, init=False, repr=False)
 
     @property
     def smooth(self) -> bool:
         return self.shape in ("linear", "smooth")
+
+    def at_nodes(self, rule: Rule) -> Array:
+        """Its values at a rule's nodes, remembered for the next measure that needs them."""
+        if self._known is None or self._known[0] is not rule:
+            self._known = (rule, self.f(rule.points))
+        return self._known[1]
 
 
 @dataclass(frozen=True)
@@ -103,7 +110,7 @@ def predictor_risks(family: Family, t: int, predictor: Predictor) -> Integral:
     if rule.segmented and not predictor.smooth:
         levels = KINKS if predictor.shape == "scores" else (0.0,)
         rule = cut_at_crossings(rule, predictor.f, levels, _islands(task, predictor))
-    f = predictor.f(rule.points)
+    f = predictor.at_nodes(rule)
     if rule.segmented and predictor.smooth:
         rule, (f,) = rule.cut(f[None], KINKS)
     risk, hinge = _excess_losses(rule.eta, f[None])
@@ -169,9 +176,9 @@ def _excess_losses(eta: Array, values: Array) -> tuple[Array, Array]:
     return np.maximum(np.where(f >= 0, -lean, lean), 0), hinge - (1 - np.abs(lean))
 
 
-def excess_risks(rule: Rule, f: Array, smooth: bool = True) -> Array:
-    """The excess misclassification risk and the excess hinge risk of f, given at the rule's nodes."""
-    return rule.integrate(_excess_losses, f[None], KINKS if smooth else ())
+def excess_risks(rule: Rule, f: Array) -> Array:
+    """The excess misclassification risk and the excess hinge risk of a smooth f, given at the rule's nodes."""
+    return rule.integrate(_excess_losses, f[None], KINKS)
 
 
 def differences(rule: Rule, f: Array, g: Array) -> Array:

@@ -9,6 +9,7 @@ from mtlsim.arrays import Array
 from mtlsim.config.schema import LearnerSection, StudyConfig, Tuning
 from mtlsim.families import Family
 from mtlsim.learners.penalties import lambdas_for
+from mtlsim.theory.population_curve import PopulationProblem
 from mtlsim.usercode import declared_in
 from mtlsim.validation import ConfigError
 
@@ -33,9 +34,8 @@ class Kind:
     options: Callable[[StudyConfig, LearnerSection], Params] | None = None
     # Refuses, given the number of tasks, parameters that the estimator would take but a study cannot.
     check: Callable[[Params, LearnerSection, int], None] | None = None
-    # Its own problem for a family, p and N, with the distribution in place of the sample. The result has
-    # `model` and `converged`.
-    population: Callable[[Family, Array, int, Params], Any] | None = None
+    # Its own problem for a family, p, N and an estimator, with the distribution in place of the sample.
+    population: Callable[[Family, Array, int, Any], PopulationProblem] | None = None
 
 
 @cache

@@ -4,6 +4,7 @@ from mtlsim.config.schema import LearnerSection, StudyConfig, Tuning
 from mtlsim.learners import CurriculumSVC
 from mtlsim.learners.curriculum import MAX_TASKS_FOR_EVERY_ORDER
 from mtlsim.study.kinds import KERNEL, SOLVER, Kind, Params, scaled
+from mtlsim.theory.population_curve import PopulationProblem
 from mtlsim.validation import ConfigError
 
 
@@ -26,5 +27,12 @@ def _check(params: Params, section: LearnerSection, tasks: int) -> None:
 
 
 KIND = Kind(
-    "curriculum", CurriculumSVC, rank=3, inherits=(*KERNEL, *SOLVER), grid=_grid, options=_options, check=_check
+    "curriculum",
+    CurriculumSVC,
+    rank=3,
+    inherits=(*KERNEL, *SOLVER),
+    grid=_grid,
+    options=_options,
+    check=_check,
+    population=PopulationProblem,
 )

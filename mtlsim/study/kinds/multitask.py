@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from mtlsim.arrays import Array
 from mtlsim.config.schema import LearnerSection, StudyConfig
-from mtlsim.families import Family
 from mtlsim.learners import MultiTaskSVC
 from mtlsim.learners.joint import edges_between
 from mtlsim.study.kinds import KERNEL, PENALTIES, SOLVER, Kind, Params, costs_and_shares
-from mtlsim.theory.population import Population, minimise_population
+from mtlsim.theory.population_curve import PopulationProblem
 from mtlsim.validation import ConfigError, at_key
 
 
@@ -27,10 +25,6 @@ def _check(params: Params, section: LearnerSection, tasks: int) -> None:
             edges_between(graph, np.arange(tasks))
 
 
-def _population(family: Family, p: Array, total: int, params: Params) -> Population:
-    return minimise_population(family, p, total, MultiTaskSVC(**params))
-
-
 KIND = Kind(
     "multitask",
     MultiTaskSVC,
@@ -39,5 +33,5 @@ KIND = Kind(
     grid=costs_and_shares,
     options=_options,
     check=_check,
-    population=_population,
+    population=PopulationProblem,
 )

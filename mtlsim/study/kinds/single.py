@@ -2,5 +2,13 @@
 
 from mtlsim.learners import SingleTaskSVC
 from mtlsim.study.kinds import KERNEL, PENALTIES, SOLVER, Kind, scaled_penalties
+from mtlsim.theory.population_curve import PopulationProblem
 
-KIND = Kind("single", SingleTaskSVC, rank=1, inherits=(*KERNEL, *SOLVER, *PENALTIES), grid=scaled_penalties)
+KIND = Kind(
+    "single",
+    SingleTaskSVC,
+    rank=1,
+    inherits=(*KERNEL, *SOLVER, *PENALTIES),
+    grid=scaled_penalties,
+    population=PopulationProblem,
+)
