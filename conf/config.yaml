@@ -33,6 +33,7 @@ claims: {}  # such as {fast: {quantity: excess_risk, rate: "n^(-1/2)"}}; those i
 
 seed: 0
 n_jobs: -1
+time_limit: null  # seconds for each fit; one that takes longer gives a failed row
 out: null  # results/<sweep>-<family>, numbered if that holds a different study
 report: true
 dry_run: false

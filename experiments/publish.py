@@ -3,13 +3,14 @@
 import argparse
 from pathlib import Path
 
-from joblib import Parallel, delayed
-
 from mtlsim import load_study, run_study
-from mtlsim.report.files import write_csv, write_text
-from mtlsim.report.latex import latex_tables
+from mtlsim.cli import Arguments, guarded
+from mtlsim.report.files import OutputFolder, refuse_obstacles, write_csv, write_text
+from mtlsim.report.latex import LATEX_TABLES, latex_tables
 from mtlsim.report.style import save
 from mtlsim.report.wording import cautions
+from mtlsim.study.backends import run_jobs
+from mtlsim.study.resources import cores_wanted
 
 HERE = Path(__file__).parent
 RUNS, PUBLISHED = HERE.parent / "results" / "runs", HERE.parent / "results" / "published"
@@ -29,9 +30,18 @@ FIGURES = {
 TABLES = ("rates", "summary", "differences", "task_differences", "crossovers")
 
 
+def published_files(name: str) -> list[str]:
+    figures = [f"{figure}.{kind}" for figure in FIGURES[name] for kind in ("png", "pdf", "csv")]
+    return [*figures, *(f"{title}.csv" for title in TABLES), *(f"{title}.tex" for title in LATEX_TABLES)]
+
+
 def publish(name: str) -> None:
-    study, folder = load_study(RUNS / name), PUBLISHED / name
-    folder.mkdir(parents=True, exist_ok=True)
+    with OutputFolder(PUBLISHED / name, published_files(name)) as output, output.replacing(outdated=["*"]) as scratch:
+        write(name, scratch)
+
+
+def write(name: str, folder: Path) -> None:
+    study = load_study(RUNS / name)
     for figure in FIGURES[name]:
         save(study.figure(figure), folder / figure)
     for title in TABLES:
@@ -44,20 +54,24 @@ def publish(name: str) -> None:
         write_text(folder / f"{title}.tex", source)
 
 
-def main() -> int:
+def main(arguments: Arguments = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", help=f"any of {', '.join(FIGURES)}")
-    names, succeeded = parser.parse_args().studies or list(FIGURES), True
+    names, succeeded = parser.parse_args(arguments).studies or list(FIGURES), True
+    for name in names:
+        if name not in FIGURES:
+            parser.error(f"no study is named {name}")
+        refuse_obstacles(PUBLISHED / name, published_files(name))
     for name in names:
         print(name, flush=True)
         study = run_study(config_name=HERE / f"{name}.yaml", out=RUNS / name, report=False)
         for caution in cautions(study, f"results/runs/{name}"):
             print(f"warning: {caution}")
         succeeded &= study.succeeded
-    Parallel(-1)(delayed(publish)(name) for name in names)
+    run_jobs(publish, names, cores_wanted(-1))
     print("Figures and tables are in results/published")
     return 0 if succeeded else 1
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(guarded(main))

@@ -2,7 +2,8 @@
 
 import json
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +17,16 @@ from mtlsim.config.files import ConfigFiles, plain
 from mtlsim.config.overrides import Override, parse_overrides
 from mtlsim.config.schema import Sweep
 from mtlsim.report.catalogue import catalogue
-from mtlsim.report.output import write_description, write_report, write_tables
-from mtlsim.study.backends import open_pool
+from mtlsim.report.files import OutputFolder, adopt, refuse_obstacles
+from mtlsim.report.output import study_files, write_description, write_report, write_tables
 from mtlsim.study.cell import Cell, Replay, replay_cell
 from mtlsim.study.estimators import find_class
 from mtlsim.study.folder import choose_folder, claim, continuing, record
 from mtlsim.study.plan import Plan
 from mtlsim.study.probe import confirm_quantities
-from mtlsim.study.resources import Budget, budget
-from mtlsim.study.runner import run_pending
+from mtlsim.study.resources import Budget, budget, cores_wanted
+from mtlsim.study.runner import run_pending, workers_for
+from mtlsim.study.store import FILE_NAME, open_store
 from mtlsim.usercode import find, pack
 from mtlsim.validation import ConfigError, Seed, at_key, listed, parse, suggest
 
@@ -104,28 +106,63 @@ def run_study(
 def place(plan: Plan) -> tuple[Budget, Path]:
     """The memory and the folder that a plan needs, or the reason why it cannot have them. Writes nothing."""
     with plan.request.blaming():
-        room, folder = budget(plan), choose_folder(plan)
+        room, folder = budget(plan), choose_folder(plan, partial(_refuse_obstacles, plan))
         confirm_quantities(plan, folder)
     return room, folder
 
 
 def execute(plan: Plan, progress: bool) -> Study:
+    """Run what is missing of a plan, and write its folder."""
     room, folder = place(plan)
     plan = continuing(plan, folder)
-    if room.workers < room.wanted and not plan.config.backend.address:
+    config, names = plan.config, study_files(plan.resolved, plan.config.report)
+    if room.workers < room.wanted and not config.backend.address:
         size = f"{room.worker_bytes / 1e9:.1f} GB"
         warnings.warn(f"using {room.workers} of {room.wanted} workers, since a cell may need {size}", stacklevel=2)
-    with open_pool(plan.config.backend, room.workers) as pool, claim(plan, folder) as store:
-        write_description(folder, store.header(), complete=False)
-        computed = run_pending(plan, store, pool, progress)
+    with workers_for(plan, room.workers) as workers, claim(plan, folder) as store:
+        if _is_rerun_from(folder, plan):
+            adopt(folder, "config.yaml")
+        with OutputFolder(folder, names) as output:
+            write_description(output, store.header())
+        run_pending(plan, store, workers, progress)
         study = Study(folder)
         while more := replicates_for_precision(study, plan.config.sweep):
             plan = plan.with_replicates(more)
             record(plan, store)
-            computed += run_pending(plan, store, pool, progress)
+            run_pending(plan, store, workers, progress)
             study = Study(folder)
-        write_tables(study)
-        if plan.config.report:
-            # Local workers that have just run cells are still there, and can draw.
-            write_report(study, room.workers if computed and plan.config.backend.name == "local" else 1)
+        workers.close()  # the tables need their memory
+        with OutputFolder(folder, []) as output:
+            write_tables(output, study)
+            if config.report:
+                write_report(output, study, room.workers, config.backend.fork)
     return study
+
+
+def redraw(folders: Sequence[str | Path]) -> Iterator[Study]:
+    """Write each stored study's tables, figures and report again. All are checked before the first is written."""
+    configs = {}
+    for folder in (Path(folder).expanduser() for folder in folders):
+        with open_store(folder) as store:
+            configs[folder] = store.header().meta.get("config", {})
+        refuse_obstacles(folder, study_files(configs[folder], report=True))
+    for folder in (Path(folder).expanduser() for folder in folders):
+        workers = min(cores_wanted(configs[folder].get("n_jobs", 1)), cores_wanted(-1))
+        with OutputFolder(folder, []) as output:
+            study = Study(folder)  # read only now, or older rows could replace what a run has just written
+            write_tables(output, study)
+            write_report(output, study, workers)
+        yield study
+
+
+def _refuse_obstacles(plan: Plan, folder: Path) -> None:
+    names = study_files(plan.resolved, plan.config.report)
+    if _is_rerun_from(folder, plan):
+        names.remove("config.yaml")
+    refuse_obstacles(folder, names)
+
+
+def _is_rerun_from(folder: Path, plan: Plan) -> bool:
+    """A study's own config.yaml may be edited to extend it. The edits then live on in the new one."""
+    saved, given = folder / "config.yaml", plan.request.path
+    return given is not None and saved.exists() and saved.samefile(given) and (folder / FILE_NAME).exists()

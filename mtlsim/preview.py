@@ -31,11 +31,14 @@ def main(arguments: Arguments = None) -> int:
 
         # These take seconds to import, which --help and a config error should not wait for.
         from mtlsim.report.family import family_picture
-        from mtlsim.report.style import save
+        from mtlsim.report.files import OutputFolder, refuse_obstacles
+    from mtlsim.report.style import save
         from mtlsim.study.folder import folder_path
 
         name = Path(request.choices["family"]).name
         folder = folder_path(config.out or "results/preview")
+        names = [f"{name}.png", f"{name}.pdf"]
+        refuse_obstacles(folder, names)
         with at_key("family"):
             tables, picture = _tables(family), family_picture(family)
 
@@ -45,8 +48,8 @@ def main(arguments: Arguments = None) -> int:
     if config.family.redraw:
         print("This is one draw of the tasks; each replicate has its own")
     print(f"\n{tables}")
-    folder.mkdir(parents=True, exist_ok=True)
-    save(picture, folder / name)
+    with OutputFolder(folder, names) as output, output.replacing() as scratch:
+        save(picture, scratch / name)
     print(f"\nThe posteriors are drawn in {folder / name}.png and .pdf")
     return 0
 

@@ -13,8 +13,8 @@ from mtlsim.config.files import shown
 from mtlsim.config.overrides import Override, parse_overrides
 from mtlsim.report.page import as_yaml
 from mtlsim.report.wording import closing_words
+from mtlsim.study.estimate import estimate_seconds, in_words
 from mtlsim.study.plan import Plan
-from mtlsim.study.resources import estimate_seconds
 from mtlsim.study.rows import OUTLOOK
 from mtlsim.study.store import FILE_NAME, open_store
 
@@ -70,19 +70,12 @@ def _dry_run(plan: Plan) -> None:
             plan = plan.continuing(store.header().meta)
             done = store.done(plan.config.measures)
     cells, sweep = [cell for cell in plan.pending(done) if cell.replicate != OUTLOOK], plan.config.sweep
-    seconds = estimate_seconds(plan, cells) / room.workers
-    time = (
-        f"{seconds:.0f} s"
-        if seconds < 120
-        else f"{seconds / 60:.0f} min"
-        if seconds < 7200
-        else f"{seconds / 3600:,.0f} h"
-    )
+    seconds = estimate_seconds(plan, cells)
     memory = max(room.workers * room.worker_bytes, room.table_bytes)
     learners = len(plan.points[0].learners)
     print(f"{plan.cells:,} cells: {len(plan.points)} point(s) × {len(sweep.n)} sizes × {sweep.replicates} replicates.")
     print(f"With {learners} learner(s), that is {plan.cells * learners:,} rows. {len(cells):,} cells are left to run.")
-    print(f"Estimated time: about {time} on {room.workers} worker(s), plus start-up and figures.")
+    print(f"Estimated time: {in_words(seconds, room.workers)}.")
     print(f"Estimated memory: about {memory / 1e9:.1f} GB, or {room.worker_bytes / 1e9:.1f} GB for each worker.")
     print(f"Results would go to {folder}. Nothing was written.")
 

@@ -61,6 +61,7 @@ class Request:
 
         self._root = self.files.load_path(BUILT_IN / "config.yaml", "", "")
         self.choices: dict[str, str] = self._root.pop("defaults")
+        self.path = path  # of the study file, if it was given as one
         self.name = Path(config_name).stem if config_name else None
         study: dict[str, Any] = {}
         if path:

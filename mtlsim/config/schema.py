@@ -18,7 +18,7 @@ MAX_CELLS = 2_000_000
 MAX_POINTS = 10_000
 # These say how a study runs or is shown, and not what it computes.
 NOT_AXES = (
-    *("sweep", "learners", "out", "n_jobs", "backend", "report", "dry_run", "accept_edits"),
+    *("sweep", "learners", "out", "n_jobs", "time_limit", "backend", "report", "dry_run", "accept_edits"),
     *("analysis", "claims", "measures"),
 )
 
@@ -123,6 +123,7 @@ class Analysis(Section):
 class Backend(Section):
     name: Literal["local", "dask"]
     address: str | None = None
+    fork: StrictBool = True
 
     @model_validator(mode="after")
     def _address_needs_dask(self) -> Self:
@@ -178,6 +179,7 @@ class StudyConfig(Section):
     claims: Annotated[dict[Text, Claim | None], BeforeValidator(lambda claims: claims or {})]
     seed: Seed
     n_jobs: Annotated[Whole, AfterValidator(_workers)]
+    time_limit: Positive | None = None
     out: Annotated[Text, Field(min_length=1)] | None
     report: StrictBool
     dry_run: StrictBool

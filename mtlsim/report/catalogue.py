@@ -1,9 +1,10 @@
 """Which figures a study has, and their captions."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -22,6 +23,14 @@ class Entry:
     def draw(self, results: Results) -> Figure:
         with styled():
             return finish(self.build(results), results)
+
+
+def possible_figures(config: Mapping[str, Any]) -> list[str]:
+    """Every name that `catalogue` could give for a study with this config, known before any cell runs."""
+    names = ["excess_risk", "decomposition", "paths", "local_slopes", "differences", "task_differences"]
+    names += ["interaction", "bound", "orders", "functions", *(f"functions_{k + 1}" for k in range(1, PICTURED_POINTS))]
+    stems = [re.sub(r"\W", "_", axis) for axis in config.get("sweep", {}).get("axes") or {}]
+    return [*names, *(f"{kind}_{stem}" for stem in stems for kind in ("axis", "map"))]
 
 
 def catalogue(results: Results) -> dict[str, Entry]:

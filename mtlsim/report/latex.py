@@ -7,6 +7,7 @@ import pandas as pd
 
 from mtlsim.analysis.results import Results
 
+LATEX_TABLES = ("rates", "differences", "crossovers")
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "\n": " ", "\r": " "}

@@ -1,34 +1,66 @@
 """Everything in a study's folder besides its store. All of it can be written again from the store."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-
-from joblib import Parallel, delayed
+from typing import Any
 
 from mtlsim.analysis.results import TABLES, Results
-from mtlsim.report.catalogue import Entry, catalogue
-from mtlsim.report.files import write_csv, write_text
-from mtlsim.report.latex import latex_tables
+from mtlsim.report.catalogue import Entry, catalogue, possible_figures
+from mtlsim.report.files import OutputFolder, write_csv, write_text
+from mtlsim.report.latex import LATEX_TABLES, latex_tables
 from mtlsim.report.page import as_yaml, render_page
 from mtlsim.report.style import save
-from mtlsim.study.backends import local_pool
+from mtlsim.study.backends import run_jobs
 from mtlsim.study.store import FORMAT_VERSION, Header
 
-MOST_ROWS_TO_SHARE = 50_000  # above this, copying the tables to workers costs more than it saves
+# Whatever mtlsim derived from earlier rows. The report goes first, so that a kill never leaves it without its tables.
+DERIVED = ("*.html", "*.md", "figures/*", "*.tex", "*.csv")
 
 
-def write_tables(results: Results) -> None:
-    folder = results.folder
-    for name in TABLES:
-        if len(table := getattr(results, name)) or name in TABLES[:4]:
-            write_csv(folder / f"{name}.csv", table)
-    for name, source in latex_tables(results).items():
-        write_text(folder / f"{name}.tex", source)
-    write_description(folder, results.header, results.complete)
+def study_files(config: Mapping[str, Any], report: bool) -> list[str]:
+    """Every file that a study with this config may write beside its store."""
+    names = [*(f"{name}.csv" for name in TABLES), *(f"{name}.tex" for name in LATEX_TABLES)]
+    names += ["config.yaml", "manifest.json"]
+    if report:
+        names += [f"figures/{name}.{kind}" for name in possible_figures(config) for kind in ("png", "pdf", "csv")]
+        names.append("report.html")
+    return names
 
 
-def write_description(folder: Path, header: Header, complete: bool) -> None:
-    """The resolved config and the manifest."""
+def write_description(output: OutputFolder, header: Header) -> None:
+    """Say which study has begun in the folder."""
+    with output.replacing() as scratch:
+        _describe(scratch, header, complete=False)
+
+
+def write_tables(output: OutputFolder, results: Results) -> None:
+    """The tables, in place of the earlier tables, figures and report."""
+    with output.replacing(outdated=DERIVED) as scratch:
+        for name in TABLES:
+            if len(table := getattr(results, name)) or name in TABLES[:4]:
+                write_csv(scratch / f"{name}.csv", table)
+        for name, source in latex_tables(results).items():
+            write_text(scratch / f"{name}.tex", source)
+        _describe(scratch, results.header, results.complete)
+
+
+def write_report(output: OutputFolder, results: Results, workers: int = 1, fork: bool = True) -> None:
+    """The figures and report.html."""
+    entries = catalogue(results)
+    with output.replacing() as scratch:
+        figures = scratch / "figures"
+        figures.mkdir()
+        run_jobs(lambda name: _write_figure(results, entries[name], figures / name), list(entries), workers, fork)
+        captions = {figures / f"{name}.png": entry.caption for name, entry in entries.items()}
+        write_text(scratch / "report.html", render_page(results, captions))
+
+
+def _write_figure(results: Results, entry: Entry, stem: Path) -> None:
+    save(entry.draw(results), stem)
+
+
+def _describe(folder: Path, header: Header, complete: bool) -> None:
     *earlier, versions = header.meta["versions"]
     manifest = {
         "format_version": FORMAT_VERSION,
@@ -38,18 +70,3 @@ def write_description(folder: Path, header: Header, complete: bool) -> None:
     }
     write_text(folder / "config.yaml", as_yaml(header.meta["config"]))
     write_text(folder / "manifest.json", json.dumps(manifest, indent=2) + "\n")
-
-
-def write_report(results: Results, workers: int = 1) -> None:
-    """The figures and report.html."""
-    entries = catalogue(results)
-    (results.folder / "figures").mkdir(exist_ok=True)
-    workers = min(workers, len(entries)) if entries and len(results.tasks) < MOST_ROWS_TO_SHARE else 1
-    with local_pool(workers):
-        Parallel(workers, batch_size=1)(delayed(_write_figure)(results, *item) for item in entries.items())
-    captions = {results.folder / "figures" / f"{name}.png": entry.caption for name, entry in entries.items()}
-    write_text(results.folder / "report.html", render_page(results, captions))
-
-
-def _write_figure(results: Results, name: str, entry: Entry) -> None:
-    save(entry.draw(results), results.folder / "figures" / name)

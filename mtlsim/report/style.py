@@ -19,7 +19,6 @@ from matplotlib.ticker import LogFormatterSciNotation
 from mtlsim.analysis.curves import t_quantile
 from mtlsim.analysis.results import Results
 from mtlsim.analysis.tables import axis_values
-from mtlsim.report.files import replacing
 
 WIDTH = 7.0  # inches: a full page of text
 MOST_POINTS = 12
@@ -54,8 +53,7 @@ def styled() -> Iterator[None]:
 def save(figure: Figure, stem: Path) -> None:
     with styled():
         for kind, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
-            with replacing(stem.with_name(f"{stem.name}.{kind}")) as path:
-                figure.savefig(path, format=kind, metadata=metadata)
+            figure.savefig(stem.with_name(f"{stem.name}.{kind}"), format=kind, metadata=metadata)
             figure.set_layout_engine("none")  # solved once, for both files
 
 

@@ -1,13 +1,12 @@
 """The unit of work: one replicate at one N and one point of the axes, for the learners that lack it."""
 
 import json
-import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -16,15 +15,13 @@ from mtlsim.study.design import Learner, Setting
 from mtlsim.study.fitted import Draw, FittedCell
 from mtlsim.study.fitting import Fitter
 from mtlsim.study.measuring import Measure, built_in_measures, columns
-from mtlsim.study.own_measures import as_measure, take_own, taken_columns
+from mtlsim.study.own_measures import as_measure, record_failure, take_own, taken_columns
 from mtlsim.study.pictures import take_picture
 from mtlsim.study.rows import OUTLOOK, CellResult, Row
 from mtlsim.study.sampling import Sample, draw_sample, draw_shares
+from mtlsim.study.steps import DRAWING, Step, StepLost, Steps
 from mtlsim.study.streams import Stream, generator
 from mtlsim.usercode import unpack
-
-# Thread limits and warning filters belong to the process, so a threaded Dask worker runs one cell at a time.
-_ONE_AT_A_TIME = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -48,21 +45,11 @@ class Replay:
     row: dict[str, Any]
 
 
-def run_cell(cell: Cell) -> CellResult:
-    """A learner that raises gives a `failed` row, and the others go on."""
-    rows, draw = [], cache(lambda: _draw(cell))
+def run_cell(cell: Cell, steps: Steps | None = None) -> CellResult:
+    """A learner that raises, or whose step is lost, gives a `failed` row, and the others go on."""
+    draw = cache(lambda: _draw(cell))
     with _isolated(cell):
-        for name in cell.learners:
-            row, before_fit, start = Row(name), {}, time.perf_counter()
-            try:
-                fitted = _describe(cell, draw(), row)
-                before_fit = dict(row.tasks)
-                _fit_and_measure(cell, fitted)
-            except (Exception, SystemExit) as error:
-                row = Row(name, {"status": "failed"}, before_fit)
-                row.say(f"{type(error).__name__}: {error}")
-            row.seconds = time.perf_counter() - start
-            rows.append(row)
+        rows = [_run_row(cell, name, draw, steps or Steps()) for name in cell.learners]
     return CellResult(cell.point, cell.n, cell.replicate, rows)
 
 
@@ -70,8 +57,38 @@ def replay_cell(cell: Cell, learner: str) -> Replay:
     """Like `run_cell`, but an error keeps its traceback."""
     with _isolated(cell):
         fitted = _describe(cell, _draw(cell), Row(learner))
-        _fit_and_measure(cell, fitted)
+        _fit_and_measure(cell, fitted, Steps())
         return Replay(fitted.sample if fitted.trained else None, fitted.model, fitted.row.run)
+
+
+def _run_row(cell: Cell, name: str, draw: Callable[[], Draw], steps: Steps) -> Row:
+    row, before_fit, start = Row(name), {}, time.perf_counter()
+
+    @contextmanager
+    def failing(subject: str) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            vars(row).update(vars(Row(name, {"status": "failed"}, before_fit)))
+            if isinstance(error, StepLost):
+                row.say(f"{subject} {error}")
+            elif isinstance(error, MemoryError):
+                row.say(f"MemoryError: {subject} ran out of memory. {error}")
+            else:
+                row.say(f"{type(error).__name__}: {error}")
+
+    def fit_and_measure() -> None:
+        with failing(f"the learner {name}"):
+            _fit_and_measure(cell, fitted, steps)
+
+    with failing("drawing the data"), steps.watching(DRAWING):
+        fitted = _describe(cell, draw(), row)
+        before_fit = dict(row.tasks)
+    if row.run["status"] != "failed":
+        with failing(f"the learner {name}"):
+            steps.run(Step(name), row, fit_and_measure)
+    row.seconds = time.perf_counter() - start
+    return row
 
 
 def _draw(cell: Cell) -> Draw:
@@ -96,7 +113,7 @@ def _describe(cell: Cell, draw: Draw, row: Row) -> FittedCell:
     return fitted
 
 
-def _fit_and_measure(cell: Cell, fitted: FittedCell) -> None:
+def _fit_and_measure(cell: Cell, fitted: FittedCell, steps: Steps) -> None:
     if fitted.trained:
         fitted.require(fitted.fit.converged, "the fit stopped short of its tolerance")
         fitted.violates([])
@@ -104,12 +121,19 @@ def _fit_and_measure(cell: Cell, fitted: FittedCell) -> None:
             fitted.row.run["tuned"] = json.dumps({key: fitted.params[key] for key in fitted.spec.candidates[0]})
     for measure in _measures(cell, fitted):
         if measure.needs_fit:
+            steps.restart_clock(limited=fitted.trained and not fitted.fit.built_in)  # a prediction may hang too
             _take(measure, fitted)
     if cell.pictured and fitted.trained:
         fitted.row.picture = take_picture(fitted.fit, fitted.tasks)
+    if fitted.trained:
+        fitted.row.warn(fitted.fit.warned)
     for name, path in cell.measures.items():
         taken = taken_columns(cell.setting.scoring, json.loads(cell.point))
-        take_own(as_measure(name, unpack(cell.code[path])), fitted, taken)
+        take = partial(take_own, as_measure(name, unpack(cell.code[path])), fitted, taken)
+        try:
+            steps.run(Step(fitted.learner, name), fitted.row, take)
+        except StepLost as cause:
+            record_failure(fitted.row, name, f"it {cause}")
 
 
 def _measures(cell: Cell, fitted: FittedCell) -> list[Measure]:
@@ -126,9 +150,8 @@ def _take(measure: Measure, fitted: FittedCell) -> None:
 @contextmanager
 def _isolated(cell: Cell) -> Iterator[None]:
     """One BLAS thread, since results change with their number."""
-    with _ONE_AT_A_TIME, _thread_pools(tuple(cell.code.values())).limit(limits=1):  # noqa: SIM117
-        with warnings.catch_warnings(action="ignore"):
-            yield
+    with _thread_pools(tuple(cell.code.values())).limit(limits=1), warnings.catch_warnings(action="ignore"):
+        yield
 
 
 @cache

@@ -1,10 +1,9 @@
 """Fitting one learner to a sample, with cross-validation if it has candidates."""
 
 import inspect
-import warnings
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +18,7 @@ from mtlsim.solvers.kernel import rows_by_task
 from mtlsim.study.design import Learner
 from mtlsim.study.estimators import resolve
 from mtlsim.study.sampling import Sample
+from mtlsim.study.warned import Warned, recording
 from mtlsim.theory.population import functions_by_task
 
 
@@ -34,6 +34,7 @@ class Fit:
     tasks: int
     params: dict[str, Any]
     converged: bool
+    warned: Warned = field(default_factory=dict)  # while fitting, and then while predicting
 
     @property
     def built_in(self) -> bool:
@@ -55,7 +56,8 @@ class Fit:
         if self.built_in and self.mode == "with_task":
             return self.functions(X, t)
         method = model.decision_function if self.smooth(t) else model.predict
-        output = method(X, task=np.full(len(X), t)) if self.mode == "with_task" else method(X)
+        with recording(self.warned):
+            output = method(X, task=np.full(len(X), t)) if self.mode == "with_task" else method(X)
         values = np.asarray(output, dtype=float).ravel()
         if len(values) != len(X) or not np.isfinite(values).all():
             raise ValueError(f"{method.__name__} must return one finite number for each row")
@@ -114,11 +116,11 @@ class Fitter:
             estimator.fit(X[own], y[own], **extra)  # copies, so a learner cannot spoil the shared sample
             return estimator
 
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
+        warned: Warned = {}
+        with recording(warned):
             if mode == "per_task":
                 model = [fitted(own) for own in rows_by_task(task, tasks)]
             else:
                 model = fitted(np.arange(len(y)), **({"task": task.copy()} if mode == "with_task" else {}))
-        converged = not any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
-        return Fit(model, mode, tasks, params, converged)
+        converged = not any(issubclass(category, ConvergenceWarning) for category in warned.values())
+        return Fit(model, mode, tasks, params, converged, warned)

@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,17 +15,7 @@ from mtlsim.study.store import FILE_NAME, Store, open_store
 from mtlsim.validation import ConfigError
 
 MOST_NAME_BYTES = 255
-# A folder that has one of these, and no store, belongs to something else.
-OUTPUTS = (
-    "runs.csv",
-    "tasks.csv",
-    "summary.csv",
-    "rates.csv",
-    "config.yaml",
-    "manifest.json",
-    "report.html",
-    "figures",
-)
+LOCK = ".lock"
 
 
 def folder_path(out: str) -> Path:
@@ -43,18 +33,31 @@ def folder_path(out: str) -> Path:
     return folder
 
 
-def choose_folder(plan: Plan) -> Path:
-    """`out`, or else the first of results/<name>, results/<name>-2, … that can take this study."""
+def choose_folder(plan: Plan, refuse_obstacles: Callable[[Path], None]) -> Path:
+    """`out`, or else the first of results/<name>, results/<name>-2, … that can take this study.
+
+    `refuse_obstacles` raises ConfigError if a folder has a file in the way.
+    """
     if plan.config.out is not None:
         folder = folder_path(plan.config.out)
-        if obstacle := _obstacle(plan, folder):
-            raise ConfigError(obstacle, "out")
+        if cause := _other_study(plan, folder):
+            raise ConfigError(cause, "out")
+        _require_writable(folder)
+        refuse_obstacles(folder)
         return folder
     choices = plan.request.choices
     name = re.sub(r"[\\/]", "-", plan.request.name or f"{choices['sweep']}-{choices['family']}")
     outs = (f"results/{name}" if k == 1 else f"results/{name}-{k}" for k in itertools.count(1))
     folders = (folder_path(out) for out in outs if not os.path.isfile(out))
-    return next(folder for folder in folders if not _obstacle(plan, folder))
+    while True:
+        if not _other_study(plan, folder := next(folders)):
+            try:
+                _require_writable(folder)
+                refuse_obstacles(folder)
+                return folder
+            except ConfigError:
+                if (folder / FILE_NAME).exists():  # passing this study over would compute it all again
+                    raise
 
 
 def continuing(plan: Plan, folder: Path) -> Plan:
@@ -83,7 +86,7 @@ def record(plan: Plan, store: Store) -> None:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """The system releases this lock when its process dies, so none goes stale."""
-    lock = FileLock(folder / ".lock", timeout=0)
+    lock = FileLock(folder / LOCK, timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
@@ -97,10 +100,17 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _obstacle(plan: Plan, folder: Path) -> str | None:
-    if (folder / FILE_NAME).exists():
-        with open_store(folder) as store:
-            return conflict(plan, store, folder)
-    if taken := [name for name in OUTPUTS if (folder / name).exists()]:
-        return f"{folder} is not a study folder, and its {taken[0]} would be overwritten; name another folder"
-    return None
+def _other_study(plan: Plan, folder: Path) -> str | None:
+    if not os.path.lexists(folder / FILE_NAME):
+        return None
+    with open_store(folder) as store:
+        return conflict(plan, store, folder)
+
+
+def _require_writable(folder: Path) -> None:
+    store, lock = folder / FILE_NAME, folder / LOCK
+    # The administrator may write anywhere, but a store that is marked read-only is meant to stay as it is.
+    if store.exists() and not (os.access(store, os.W_OK) and store.stat().st_mode & 0o222):
+        raise ConfigError("is read-only; make it writable, or extend a copy of the folder", file=str(store))
+    if lock.is_symlink() or lock.is_dir() or (lock.exists() and lock.stat().st_size and not store.exists()):
+        raise ConfigError("was not written by mtlsim, which needs the name; use another folder", file=str(lock))

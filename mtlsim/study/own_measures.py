@@ -11,6 +11,7 @@ from mtlsim.study.fitted import FittedCell
 from mtlsim.study.measuring import RESERVED, Measure, built_in_measures, columns, quantities_of
 from mtlsim.study.quantities import INTEGRATION_ERROR, Quantity
 from mtlsim.study.rows import Row, StoredRow
+from mtlsim.study.warned import Warned, recording
 from mtlsim.validation import ConfigError
 
 
@@ -39,8 +40,12 @@ def take_own(measure: Measure, fitted: FittedCell, taken: set[str]) -> None:
     if not measure.applies(fitted.spec) or (measure.needs_sample and not fitted.trained):
         row.measured[measure.name] = []
         return
+    warned: Warned = {}
     try:
-        run, tasks = columns(measure, measure(_own_view(fitted)), fitted.p)
+        with recording(warned):
+            result = measure(_own_view(fitted))
+        row.warn(f"{text} (in the measure {measure.name})" for text in warned)
+        run, tasks = columns(measure, result, fitted.p)
         if clashes := sorted(run.keys() & (taken | row.run.keys())):
             raise ValueError(f"the column {clashes[0]} exists already")
     except (Exception, SystemExit) as error:

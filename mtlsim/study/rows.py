@@ -1,8 +1,10 @@
 """The records that cells produce and the store keeps."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+MOST_WARNINGS = 3  # from one fit or measure
 OUTLOOK = -1  # in place of a replicate: a cell beyond the last sampled N, in which nothing is drawn or trained
 
 
@@ -24,6 +26,11 @@ class Row:
         message, earlier = " ".join(message.split())[:1000], self.run.get("message", "")
         if message not in earlier:
             self.run["message"] = f"{earlier}; {message}" if earlier else message
+
+    def warn(self, texts: Iterable[str]) -> None:
+        """Add the first few of these warnings to the row's `message`."""
+        for text in list(texts)[:MOST_WARNINGS]:
+            self.say(text)
 
 
 @dataclass(frozen=True)

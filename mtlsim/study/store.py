@@ -31,6 +31,8 @@ CREATE TABLE results (
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+_TABLE_NAMES = "SELECT name FROM sqlite_master WHERE type = 'table'"
+_TEXTS = {"meta": "value", "settings": "setting", "learners": "spec", "results": "run || tasks || orders"}
 
 
 @dataclass(frozen=True)
@@ -129,21 +131,57 @@ class Store:
 
 @contextmanager
 def open_store(folder: Path, create: bool = False) -> Iterator[Store]:
+    """The folder's store. One that is damaged, or is not ours, is refused before anything is written to it."""
     path = folder / FILE_NAME
     if not create and not path.is_file():
         raise ConfigError(f"not a study folder: it has no {FILE_NAME}", file=str(folder))
-    with closing(sqlite3.connect(path, timeout=600)) as connection:
-        try:
-            version = connection.execute("PRAGMA user_version").fetchone()[0]
-        except sqlite3.OperationalError:
-            raise
-        except sqlite3.DatabaseError as error:
-            raise ConfigError(f"cannot be read ({error}); restore it, or use another folder", file=str(path)) from None
-        if version > FORMAT_VERSION:
-            cause = f"has format version {version}, but this release reads up to {FORMAT_VERSION}; upgrade mtlsim"
-            raise ConfigError(cause, file=str(path))
+    with _naming(path), closing(sqlite3.connect(path, timeout=600)) as connection:
+        version = _checked_version(connection, path)
         if version == 0:  # new, or its first run was stopped before storing anything
             connection.executescript(
                 SCHEMA if create else SCHEMA.replace("CREATE", "CREATE TEMP").replace("PRAGMA ", "PRAGMA temp.")
             )
         yield Store(connection, version or FORMAT_VERSION)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """SQLite's errors do not say which file they are about."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
+            raise ConfigError(f"cannot be used ({error}); check its permissions", file=str(path)) from None
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise _damaged(path, str(error)[:80]) from None
+        raise sqlite3.OperationalError(f"{path}: {error}") from None
+
+
+def _damaged(path: Path, sign: str) -> ConfigError:
+    return ConfigError(f"is damaged, and cannot be read ({sign}); restore it, or use another folder", file=str(path))
+
+
+def _checked_version(connection: sqlite3.Connection, path: Path) -> int:
+    def ask(query: str) -> Any:
+        return connection.execute(query).fetchone()[0]
+
+    connection.execute("BEGIN")  # a running study cannot change the file between these questions
+    version, tables = ask("PRAGMA user_version"), {name for (name,) in connection.execute(_TABLE_NAMES)}
+    if (version or tables) and not (version and tables >= {"meta", "settings", "learners", "results"}):
+        raise ConfigError("is a database that mtlsim did not write; move it, or use another folder", file=str(path))
+    if version > FORMAT_VERSION:
+        cause = f"has format version {version}, but this release reads up to {FORMAT_VERSION}; upgrade mtlsim"
+        raise ConfigError(cause, file=str(path))
+    if version == 0 and path.with_name("manifest.json").exists():
+        raise _damaged(path, "it is empty")
+    if version and path.stat().st_size < ask("PRAGMA page_count") * ask("PRAGMA page_size"):
+        raise _damaged(path, "its end is missing")
+    if ask("PRAGMA quick_check(1)") != "ok":
+        raise _damaged(path, "its pages do not fit together")
+    # That check does not look inside values, and no text of ours holds a zero byte.
+    for table, text in _TEXTS.items() if version else ():
+        if ask(f"SELECT EXISTS (SELECT 1 FROM {table} WHERE instr(CAST({text} AS BLOB), x'00'))"):
+            raise _damaged(path, "part of it is zeroed")
+    connection.rollback()
+    return version
