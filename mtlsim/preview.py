@@ -32,7 +32,7 @@ def main(arguments: Arguments = None) -> int:
         # These take seconds to import, which --help and a config error should not wait for.
         from mtlsim.report.family import family_picture
         from mtlsim.report.files import OutputFolder, refuse_obstacles
-    from mtlsim.report.style import save
+        from mtlsim.report.style import save
         from mtlsim.study.folder import folder_path
 
         name = Path(request.choices["family"]).name

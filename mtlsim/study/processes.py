@@ -230,6 +230,7 @@ def _follow(parent: int) -> None:
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
         if os.getppid() != parent:
             os._exit(1)
+        psutil.Process().rlimit(psutil.RLIMIT_CORE, (0, 0))  # a core dump for each crash would fill the disk
         with suppress(OSError):  # when memory runs out, take a worker and spare the parent
             Path("/proc/self/oom_score_adj").write_text("1000")
     else:

@@ -141,12 +141,53 @@ def test_a_study_of_format_1_opens_whole_and_can_be_extended():
     assert len(extended.timings.merge(study.timings)) == len(study.runs) < len(extended.runs)
 
 
-def test_a_newer_or_damaged_store_is_refused():
+def test_a_newer_store_is_refused():
     small_study("learners=[pooled]", out="study")
     with sqlite3.connect("study/study.sqlite") as connection:
         connection.execute("PRAGMA user_version = 99")
     with pytest.raises(ConfigError, match="format version 99"):
         load_study("study")
-    write("damaged/study.sqlite", "not a database" * 100)
-    with pytest.raises(ConfigError, match="cannot be read"):
-        load_study("damaged")
+
+
+DAMAGE = {
+    "half zeroed": lambda good: good[: len(good) // 2].ljust(len(good), b"\0"),
+    "end zeroed": lambda good: good[:-100] + bytes(100),
+    "a value zeroed": lambda good: good.replace(b'"excess_risk"', bytes(13), 1),
+    "end cut": lambda good: good[:-100],
+    "half cut": lambda good: good[: len(good) // 2],
+    "emptied": lambda good: b"",
+    "other bytes": lambda good: b"not a database" * 100,
+}
+
+
+def assert_refused_untouched(commands, words, capsys):
+    before = {path: path.read_bytes() for path in Path("old").iterdir()}
+    for command in commands:
+        assert command() == 2
+        (line,) = capsys.readouterr().err.splitlines()
+        assert f"old/study.sqlite: {words}" in line
+    assert {path: path.read_bytes() for path in Path("old").iterdir()} == before
+
+
+def extend_old():
+    return run_command("-cn", "old/config.yaml", "sweep.replicates=3", "out=old")
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_store_is_named_and_left_as_it_is(damage, capsys):
+    store = shutil.copytree(ROOT / "tests/fixtures/format-1", Path("old")) / "study.sqlite"
+    store.write_bytes(DAMAGE[damage](store.read_bytes()))
+    assert_refused_untouched([extend_old, lambda: guarded(figures.main, ["old"])], "is damaged", capsys)
+
+
+def test_a_read_only_store_opens_and_is_not_extended(capsys):
+    (shutil.copytree(ROOT / "tests/fixtures/format-1", Path("old")) / "study.sqlite").chmod(0o444)
+    assert load_study("old").complete
+    assert_refused_untouched([extend_old], "is read-only", capsys)
+
+
+def test_a_database_of_the_users_is_not_taken_for_a_store(capsys):
+    Path("old").mkdir()
+    with sqlite3.connect("old/study.sqlite") as connection:
+        connection.execute("CREATE TABLE patients (name)")
+    assert_refused_untouched([lambda: run_command(*SMALL, "out=old")], "is a database that mtlsim did not", capsys)

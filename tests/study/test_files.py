@@ -1,0 +1,108 @@
+"""mtlsim replaces and removes only what it wrote, and leaves nothing stale."""
+
+import io
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, SMALL, run_command, small_study, write
+from matplotlib.figure import Figure
+
+from mtlsim import ConfigError, figures, preview
+from mtlsim.cli import guarded
+from mtlsim.report.files import OutputFolder
+from mtlsim.report.output import study_files
+
+ONE = ["learners=[pooled]", "sweep.n=[16]", "sweep.replicates=1"]
+OLD_TEX = "% Needs \\usepackage{booktabs}.\n\\begin{tabular}{l}\n\\end{tabular}\n"
+
+
+def contents(folder):
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()
+    }
+
+
+def write_old_figure(stem):
+    """A pair of files as version 0.1 saved them."""
+    for kind, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
+        Figure((1, 1)).savefig(buffer := io.BytesIO(), format=kind, metadata=metadata)
+        write(f"{stem}.{kind}", buffer.getvalue())
+
+
+@pytest.mark.parametrize("name", ["rates.tex", "orders.csv", "config.yaml", "figures/paths.pdf", "figures", ".lock"])
+def test_a_users_file_in_a_new_folder_is_a_refusal(name, capsys):
+    write(f"theirs/{name}", OLD_TEX)
+    assert run_command(*SMALL, "report=true", "out=theirs") == 2
+    assert f"theirs/{name}: " in capsys.readouterr().err
+    assert contents("theirs") == {name: OLD_TEX.encode()}
+
+
+def test_a_users_file_or_edit_in_a_study_is_a_refusal_before_any_cell(capsys):
+    folder = small_study(ONE).folder
+    for name, words in (("rates.tex", "has changed since"), ("differences.tex", "was not written by")):
+        with (folder / name).open("a") as file:
+            file.write("% mine\n")
+        before = contents(folder)
+        assert run_command(*SMALL, *ONE, "sweep.replicates=2") == guarded(figures.main, [str(folder)]) == 2
+        assert capsys.readouterr().err.count(f"{name}: {words}") == 2
+        assert contents(folder) == before
+        (folder / name).unlink()
+    (folder / "rates.tex").symlink_to("nowhere")
+    with pytest.raises(ConfigError, match=r"rates\.tex"):
+        small_study(ONE)
+
+
+def test_a_studys_own_config_may_be_edited_to_extend_it():
+    saved = small_study(ONE, out="study").folder / "config.yaml"
+    saved.write_text(saved.read_text().replace("replicates: 1", "replicates: 3"))
+    assert run_command("-cn", "study/config.yaml", "out=study") == 0
+    assert len(Path("study/runs.csv").read_text().splitlines()) == 1 + 3
+
+
+def test_new_tables_never_lie_beside_an_old_report_or_the_remains_of_a_run():
+    study = small_study(ONE, out="study", report=True)
+    assert {name for name in contents("study") if name[0] != "."} <= {
+        "study.sqlite",
+        *study_files(study.header.meta["config"], report=True),
+    }
+    assert Path("study/report.html").exists()
+    theirs = {"notes.csv": b"mine", "figures/sketch.png": b"mine", ".notes.1.part": b"mine"}
+    for name, content in (theirs | {".mtlsim.part/figures/paths.png": b"half"}).items():
+        write(f"study/{name}", content)
+    small_study(ONE, "sweep.replicates=2", out="study")
+    clean = small_study(ONE, "sweep.replicates=2", out="clean").folder
+    assert {name: content for name, content in contents("study").items() if name not in contents(clean)} == theirs
+
+
+def test_a_folder_of_format_1_loses_only_what_the_release_wrote():
+    shutil.copytree(ROOT / "tests/fixtures/format-1", "old")
+    for stem in ("paths", "map_lambda1", "paths_for_the_talk"):
+        write_old_figure(f"old/figures/{stem}")
+    write("old/figures/.paths.pdf.4242.part", "half")
+    write("old/report.html", "<!doctype html>\n<title>n_grid on logistic · mtlsim</title>")
+    write("old/rates.tex", "my own table")
+    with pytest.raises(ConfigError, match=r"rates\.tex: was not written by mtlsim"):
+        small_study(config_name="old/config.yaml", out="old")
+    write("old/rates.tex", OLD_TEX)
+    small_study("sweep.n=[16]", "sweep.replicates=1", config_name="old/config.yaml", out="old")
+    assert set(contents("old/figures")) == {"paths_for_the_talk.png", "paths_for_the_talk.pdf"}
+    assert not Path("old/report.html").exists()
+
+
+def test_a_preview_replaces_only_a_preview(capsys):
+    write_old_figure("results/preview/logistic")
+    write("results/preview/margin.png", "mine")
+    assert guarded(preview.main, ["family=margin"]) == 2
+    assert "margin.png: was not written by mtlsim" in capsys.readouterr().err
+    before = contents("results/preview")
+    assert guarded(preview.main, []) == 0
+    changed = {name for name in before if before[name] != contents("results/preview")[name]}
+    assert changed == {"logistic.png", "logistic.pdf"}
+
+
+def test_a_file_that_appears_during_the_work_is_kept():
+    with pytest.raises(ConfigError), OutputFolder(Path("out"), ["a.csv"]) as output, output.replacing() as scratch:
+        write(scratch / "a.csv", "ours")
+        write("out/a.csv", "theirs")
+    assert contents("out") == {"a.csv": b"theirs", ".mtlsim-lock": b""}
