@@ -10,26 +10,28 @@ The user's class is called with the family's `params` and `options`, and its ``t
 
 import copy
 import itertools
+import json
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
-from pydantic import AfterValidator, Field, create_model
+from pydantic import AfterValidator, Field, create_model, model_validator
 
 from mtlsim.arrays import Array
-from mtlsim.families.scope import OrFormula, names_in
-from mtlsim.families.spec import Context, FamilySection, label_noise_at, probed_tasks, task_generator
+from mtlsim.families.scope import Names, OrFormula, names_in
+from mtlsim.families.spec import Context, FamilySection, Finder, label_noise_at, probed_tasks, task_generator
 from mtlsim.families.task import Chart, LabelNoise, Task, probabilities
 from mtlsim.validation import MAX_DIMENSION, MAX_TASKS, ConfigError, Seed, at_key
 
 # A sampler is always asked for this many points, so that a sample is a prefix of any larger one however it draws.
 BLOCK = 1024
 PROBED_TASKS = 50
+OTHER_ARGUMENTS = "text, lists and other arguments go under `options`"
 EDGE = 2.0**-53  # keeps uniforms off 0 and 1, where a quantile function may be infinite
 
 
@@ -209,6 +211,14 @@ def _dotted(path: str) -> str:
     return path
 
 
+def _storable(option: Any) -> Any:
+    """Workers and later runs read the options from JSON, and must get what the check got."""
+    with suppress(TypeError, ValueError):
+        if json.loads(json.dumps(option, allow_nan=False)) == option:
+            return option
+    raise ValueError("must be made of finite numbers, text, lists and mappings with text keys")
+
+
 if TYPE_CHECKING:
     _WithClass = FamilySection
 else:  # a class body cannot declare a field named `class`
@@ -220,7 +230,7 @@ class PythonFamily(_WithClass):
     """`kind: python`. Its keys are in docs/families.md."""
 
     kind: Literal["python"]
-    options: dict[str, Any] = Field(default={})
+    options: dict[str, Annotated[Any, AfterValidator(_storable)]] = Field(default={})
     label_noise: OrFormula[LabelNoise] = 0.0
     seed: Seed | None = None
 
@@ -235,6 +245,21 @@ class PythonFamily(_WithClass):
 
     def code_paths(self) -> list[str]:
         return [self.path]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _params_are_numbers(cls, data: Any) -> Any:
+        params = data.get("params") if isinstance(data, Mapping) else None
+        for name, given in params.items() if isinstance(params, Mapping) else ():
+            if isinstance(given, list | dict | bool):
+                raise ConfigError(f"must be a number or a formula; {OTHER_ARGUMENTS}", f"params.{name}")
+        return data
+
+    def _context(self, variables: Names | None, draw: int | None, find: Finder | None) -> Context:
+        try:
+            return super()._context(variables, draw, find)
+        except ConfigError as error:  # a word that was meant as text reads as an unknown name
+            raise ConfigError(f"{error.cause} ({OTHER_ARGUMENTS})", error.key) from None
 
     def _names(self) -> set[str]:
         return names_in(self.label_noise)

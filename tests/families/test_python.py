@@ -81,6 +81,13 @@ def test_the_class_is_imported_and_gets_params_options_and_the_draw(monkeypatch,
     assert_refused_at("class", "a module and a class", config | {"class": "Steps"})
 
 
+def test_arguments_are_numbers_or_else_options_that_survive_storage():
+    assert_refused_at("params.shape", "under `options`", MINE | {"params": {"shape": "oval"}})
+    assert_refused_at("params.means", "under `options`", MINE | {"params": {"means": [0, 1]}})
+    assert_refused_at("options.reach", "finite numbers", MINE | {"options": {"reach": [np.inf]}})
+    assert_refused_at("options.names", "text keys", MINE | {"options": {"names": {1: "a"}}})
+
+
 def test_redraw_is_refused_when_the_class_draws_nothing():
     assert_refused_at("redraw", "nothing to draw", MINE | {"redraw": True}, find=giving(lambda rng: [Sampled()]))
 
