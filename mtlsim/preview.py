@@ -12,6 +12,7 @@ from mtlsim.families import Family
 from mtlsim.families.linear import angles, linear_tasks
 from mtlsim.families.scope import Names
 from mtlsim.families.spec import Finder
+from mtlsim.study.allotment import task_sizes
 from mtlsim.usercode import find
 from mtlsim.validation import at_key, parse
 
@@ -25,9 +26,10 @@ def main(arguments: Arguments = None) -> int:
     request = Request(parse_overrides(options.overrides)[0], options.config_dir, options.config_name)
     with request.blaming():
         config = parse(StudyConfig, request.compose())
-        variables = dict.fromkeys(("N", "n"), float(config.sweep.n[0]))
+        finder = partial(find, folders=request.files.folders)
+        variables = _variables(config, finder)
         with at_key("family"):
-            family = _checked_family(config, variables, partial(find, folders=request.files.folders))
+            family = _checked_family(config, variables, finder)
 
         # These take seconds to import, which --help and a config error should not wait for.
         from mtlsim.report.family import family_picture
@@ -52,6 +54,18 @@ def main(arguments: Arguments = None) -> int:
         save(picture, scratch / name)
     print(f"\nThe posteriors are drawn in {folder / name}.png and .pdf")
     return 0
+
+
+def _variables(config: StudyConfig, finder: Finder) -> Names:
+    """The study's variables at its smallest size."""
+    n = float(config.sweep.n[0])
+    variables = {**config.vars, "n": n, "N": n}
+    if config.sizes is not None:
+        with at_key("family"):
+            tasks = config.family.build(variables, find=finder)
+        sizes = task_sizes(config.sizes, {**config.vars, "n": n, "T": len(tasks), "d": tasks[0].dim})
+        variables["N"] = float(sizes.sum())
+    return variables
 
 
 def _checked_family(config: StudyConfig, variables: Names, finder: Finder) -> Family:
