@@ -12,10 +12,10 @@ from pydantic import TypeAdapter
 
 from mtlsim.analysis.precision import replicates_for_precision
 from mtlsim.analysis.results import Results
-from mtlsim.config.compose import Request
-from mtlsim.config.files import ConfigFiles, plain
-from mtlsim.config.overrides import Override, parse_overrides
+from mtlsim.config.compose import request_from_python
+from mtlsim.config.files import ConfigFiles
 from mtlsim.config.schema import Sweep
+from mtlsim.config.values import plain
 from mtlsim.report.catalogue import catalogue
 from mtlsim.report.files import OutputFolder, adopt, refuse_obstacles
 from mtlsim.report.output import study_files, write_description, write_report, write_tables
@@ -94,10 +94,7 @@ def run_study(
 
         run_study("sweep.n=[100,1000]", family="massart", kernel={"gamma": 4}, out="results/mine")
     """
-    changes: list[Override] = []
-    for given in (*overrides, values):
-        changes += plain(given).items() if isinstance(given, Mapping) else parse_overrides(listed(given))[0]
-    plan = Plan(Request(changes, listed(config_dir), str(config_name) if config_name else None))
+    plan = Plan(request_from_python([*overrides, values], listed(config_dir), config_name))
     if plan.config.dry_run:
         raise ConfigError("is for the command line, which prints the estimate", "dry_run")
     return execute(plan, progress)

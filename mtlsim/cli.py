@@ -10,8 +10,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from mtlsim.config.compose import GROUPS
-from mtlsim.config.files import ConfigFiles
+from mtlsim.config.files import GROUPS, ConfigFiles
 from mtlsim.validation import ConfigError
 
 Arguments = Sequence[str] | None

@@ -4,11 +4,11 @@ For example: mtlsim replay results/mine learner=multitask n=1024 replicate=3 lam
 """
 
 import argparse
+import json
 import sys
+from typing import Any
 
-from mtlsim.api import load_study
 from mtlsim.cli import Arguments, guarded
-from mtlsim.config.overrides import parse_overrides
 from mtlsim.validation import ConfigError
 
 
@@ -18,17 +18,31 @@ def main(arguments: Arguments = None) -> int:
     parser.add_argument("cell", nargs="+", metavar="key=value", help="learner, n, replicate, and each axis")
     parser.add_argument("--config-dir", "-cd", action="append", default=[], help="where your own estimator is")
     options = parser.parse_intermixed_args(arguments)
-    # A learner's name is text, whatever it looks like.
-    names = [word.removeprefix("learner=") for word in options.cell if word.startswith("learner=")]
-    at = dict(parse_overrides([word for word in options.cell if not word.startswith("learner=")])[0])
-    if not (names and "n" in at and "replicate" in at):
+    at = dict(map(_pair, options.cell))
+    if not {"learner", "n", "replicate"} <= set(at):
         raise ConfigError("name the cell with learner=, n= and replicate=")
-    n, replicate = at.pop("n"), at.pop("replicate")
-    replay = load_study(options.folder).replay(names[-1], n, replicate, at, options.config_dir)
+    learner, n, replicate = at.pop("learner"), at.pop("n"), at.pop("replicate")
+
+    from mtlsim.api import load_study  # only now, so that help does not wait for the solvers
+
+    replay = load_study(options.folder).replay(learner, n, replicate, at, options.config_dir)
     print(replay.model)
     for column, value in replay.row.items():
         print(f"{column}: {value}")
     return 0
+
+
+def _pair(word: str) -> tuple[str, Any]:
+    """A printed command gives each axis value as JSON. People type it as an override."""
+    from mtlsim.config.overrides import parse_overrides
+
+    key, _, text = word.partition("=")
+    if key == "learner":  # a name is text, whatever it looks like
+        return key, text
+    try:
+        return key, json.loads(text)
+    except ValueError:
+        return parse_overrides([word])[0][0]
 
 
 if __name__ == "__main__":

@@ -2,48 +2,62 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from hydra.core.utils import setup_globals
-
-from mtlsim.api import execute, place
 from mtlsim.cli import Arguments, config_parser, guarded
-from mtlsim.config.compose import Request
-from mtlsim.config.files import shown
-from mtlsim.config.overrides import Override, parse_overrides
-from mtlsim.report.page import as_yaml
-from mtlsim.report.wording import closing_words
-from mtlsim.study.estimate import estimate_seconds, in_words
-from mtlsim.study.plan import Plan
-from mtlsim.study.rows import OUTLOOK
-from mtlsim.study.store import FILE_NAME, open_store
+from mtlsim.config.files import ConfigFiles, shown
+from mtlsim.config.values import as_yaml
+
+if TYPE_CHECKING:
+    from mtlsim.config.compose import Request
+    from mtlsim.study.plan import Plan
+
 
 
 def main(arguments: Arguments = None) -> int:
     parser = config_parser("run", __doc__, arguments)
     parser.add_argument("--multirun", "-m", action="store_true", help="one study for each value in key=a,b")
     parser.add_argument("--cfg", "-c", choices=["job"], help="print the composed config, and stop")
-    parser.add_argument("--resolve", action="store_true", help="accepted with --cfg, which always resolves")
+    parser.add_argument("--resolve", action="store_true", help="with --cfg, work out the interpolations too")
     parser.add_argument("--dry-run", action="store_true", help="print the cells, time and memory, and stop")
     options = parser.parse_intermixed_args(arguments)
-    setup_globals()  # Hydra's own interpolations, such as ${now:%H-%M}
 
-    jobs = parse_overrides(options.overrides, options.multirun)
+    # Each step imports what it needs, so that help and bad input do not wait for the solvers.
+    from mtlsim.config.compose import Request
+    from mtlsim.config.overrides import parse_overrides
+
+    jobs = parse_overrides(options.overrides, options.multirun, ConfigFiles(options.config_dir))
     requests = [Request(job, options.config_dir, options.config_name) for job in jobs]
     if options.cfg:
-        for request in requests:
-            with request.blaming():
-                print(as_yaml(request.compose()), end="")
+        print("---\n".join(_config_text(request, options.resolve) for request in requests), end="")
         return 0
+
+    from mtlsim.config.checks import check
+
+    for request in requests:
+        check(request)
+    return _run(requests, options.dry_run)
+
+
+def _config_text(request: "Request", resolve: bool) -> str:
+    with request.blaming():
+        return as_yaml(request.compose() if resolve else request.saved() | {"out": request.value("out")})
+
+
+def _run(requests: list["Request"], dry_run: bool) -> int:
+    from mtlsim.api import execute, place
+    from mtlsim.report.wording import closing_words
+    from mtlsim.study.plan import Plan
 
     plans = [Plan(request) for request in requests]
     if len(plans) > 1:
-        _separate_folders(plans, jobs)
+        _separate_folders(plans)
         for plan in plans:  # every job is checked before the first one starts
             place(plan)
     succeeded = True
     for plan in plans:
-        if options.dry_run or plan.config.dry_run:
+        if dry_run or plan.config.dry_run:
             _dry_run(plan)
         else:
             study = execute(plan, progress=True)
@@ -52,17 +66,22 @@ def main(arguments: Arguments = None) -> int:
     return 0 if succeeded else 1
 
 
-def _separate_folders(plans: list[Plan], jobs: list[list[Override]]) -> None:
+def _separate_folders(plans: list["Plan"]) -> None:
     """Jobs that name the same `out` each get a subfolder, named for the values that vary."""
-    outs = [plan.config.out for plan in plans]
-    varying = [k for k, first in enumerate(jobs[0]) if any(job[k] != first for job in jobs)]
+    outs, jobs = [plan.config.out for plan in plans], [plan.request.overrides for plan in plans]
+    varying = [k for k, first in enumerate(jobs[0]) if any(repr(job[k]) != repr(first) for job in jobs)]
     for plan, job, out in zip(plans, jobs, outs, strict=True):
         if out is not None and outs.count(out) > 1:
-            name = quote(",".join(f"{job[k][0]}={job[k][1]}" for k in varying), safe="=,[]")
+            name = quote(",".join(f"{job[k].key}={job[k].value}" for k in varying), safe="=,[]")
             plan.config = plan.config.model_copy(update={"out": str(Path(out, name))})
 
 
-def _dry_run(plan: Plan) -> None:
+def _dry_run(plan: "Plan") -> None:
+    from mtlsim.api import place
+    from mtlsim.study.estimate import estimate_seconds, in_words
+    from mtlsim.study.rows import OUTLOOK
+    from mtlsim.study.store import FILE_NAME, open_store
+
     room, folder = place(plan)
     done = {}
     if (folder / FILE_NAME).exists():

@@ -51,13 +51,13 @@ def at_key(key: str) -> Iterator[None]:
 
 
 def closest(word: object, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    folded = {name.casefold(): name for name in known}
+    folded = {str(name).casefold(): name for name in known}
     return next((folded[match] for match in difflib.get_close_matches(str(word).casefold(), folded, 1, cutoff)), None)
 
 
 def suggest(word: object, known: Iterable[str]) -> str:
     """The end of a message about an unknown word."""
-    known = sorted(known)
+    known = sorted(map(str, known))
     match = closest(word, known)
     return f"did you mean '{match}'?" if match else f"the choices are {', '.join(known) or 'none'}"
 
@@ -122,10 +122,12 @@ def parse(kind: type[T] | TypeAdapter[T], data: Any, prefix: str = "") -> T:
 
 
 def _explain(problem: Any, data: Any) -> ConfigError:
-    path = []
+    path, tagged = [], False
     for part in problem["loc"]:  # locations also hold the tags of unions, which users never wrote
-        if (isinstance(data, Mapping) and part in data) or (isinstance(data, list) and isinstance(part, int)):
-            data = data[part]
+        if isinstance(data, Mapping) and not tagged and part in (data.get("kind"), data.get("rule")):
+            tagged = True  # a tag may be a key too, as in {rule: prototype, prototype: …}
+        elif (isinstance(data, Mapping) and part in data) or (isinstance(data, list) and part in range(len(data))):
+            data, tagged = data[part], False
             path.append(str(part))
     key, context, kind = ".".join(path), problem.get("ctx", {}), problem["type"]
     if isinstance(cause := context.get("error"), ConfigError):
@@ -143,9 +145,11 @@ def _explain(problem: Any, data: Any) -> ConfigError:
     if cause is not None:
         return ConfigError(str(cause), key)
     if kind in ("model_type", "model_attributes_type", "dict_type"):
-        return ConfigError(f"must be a mapping of keys to values, not {str(problem['input'])[:60]!r}", key)
-    if kind == "too_short":
-        return ConfigError("must not be empty", key)
+        given = "but is empty" if problem["input"] is None else f"not {str(problem['input'])[:60]!r}"
+        return ConfigError(f"must be a mapping of keys to values, {given}", key)
+    if kind in ("too_short", "string_too_short"):
+        least = context["min_length"]
+        return ConfigError("must not be empty" if least == 1 else f"must have at least {least} entries", key)
     if kind in ("less_than_equal", "too_long"):
         limit, given = (
             context.get("le", context.get("max_length")),

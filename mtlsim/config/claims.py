@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
-from mtlsim.config.files import BUILT_IN, parse_yaml
+from mtlsim.config.files import BUILT_IN
+from mtlsim.config.values import parse_yaml
 from mtlsim.formula import NumberOrFormula, evaluate
 from mtlsim.validation import ConfigError, Positive, Section, listed, parse
 

@@ -1,79 +1,49 @@
-"""Finding and reading config files: the user's folders first, then the built-in one."""
+"""Finding and reading config files: the user's folders first, then the built-in one.
+
+Hydra's `compose` cannot do this job. It takes over the one Hydra instance of the user's program, reads `010` as 8 and
+`-.5` as text, cannot let a file extend the one that it hides, and merges a mapping into one of another `kind`.
+"""
 
 import os
+import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
-
-from mtlsim.validation import ConfigError, suggest
+from mtlsim.config.values import parse_yaml
+from mtlsim.validation import ConfigError, listed, suggest
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel has conf/ inside the package; a checkout has it alongside.
 BUILT_IN = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
-MAX_VALUES = 2_000_000  # aliases can make a small file huge
+# Each group, with the key that only a whole definition of it has.
+GROUPS = {"family": "kind", "frequencies": "kind", "sweep": "n", "backend": "name"}
 
 
-def merge(base: Any, change: Any) -> Any:
-    """Mappings merge key by key, unless the change picks another `kind`, `rule` or `estimator`."""
-    if not (isinstance(base, Mapping) and isinstance(change, Mapping)):
-        return change
-    if any(tag in change and change[tag] != base.get(tag, change[tag]) for tag in ("kind", "rule", "estimator")):
-        return dict(change)
-    return {**base, **{key: merge(base.get(key), value) for key, value in change.items()}}
+@dataclass(frozen=True)
+class File:
+    """One file's own content, the groups that its `defaults` choose, and its `# @package` header."""
 
-
-def parse_yaml(text: str) -> Any:
-    """YAML 1.2, in which `1e5`, `-.5` and `010` are the numbers that they look like."""
-    try:
-        data = YAML(typ="safe", pure=True).load(text)
-    except MarkedYAMLError as error:
-        line = error.problem_mark.line if error.problem_mark else 0
-        cause, lines = f"invalid YAML: {error.problem}", text.splitlines()
-        for blank, name in (("\t", "tabs"), ("\xa0", "non-breaking spaces")):
-            # The parser may only notice on the line after.
-            if culprits := [k for k in (line, line - 1) if 0 <= k < len(lines) and blank in lines[k]]:
-                line, cause = culprits[0], f"YAML does not allow {name} here; use plain spaces"
-        raise ConfigError(f"line {line + 1}: {cause}") from None
-    except (YAMLError, ValueError, TypeError, RecursionError) as error:
-        raise ConfigError(f"invalid YAML: {str(error).splitlines()[0]}; is it plain UTF-8, and not UTF-16?") from None
-    pending, count = [data], 0
-    while pending:
-        value, count = pending.pop(), count + 1
-        if count + len(pending) > MAX_VALUES:
-            raise ConfigError(f"holds more values than the limit of {MAX_VALUES:,}")
-        pending.extend(value.values() if isinstance(value, dict) else value if isinstance(value, list) else ())
-    return plain(data)
-
-
-def plain(value: Any) -> Any:
-    """Only mappings with text keys, lists, numbers, text, truth values and null."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): plain(entry) for key, entry in value.items()}
-    if isinstance(value, type):
-        return f"{value.__module__}.{value.__qualname__}"
-    if value is None or isinstance(value, str | int | float):
-        return value
-    return [plain(entry) for entry in value] if isinstance(value, Sequence) else str(value)
+    place: str
+    content: dict[Any, Any]
+    choices: dict[str, Any]
+    package: str | None
 
 
 class ConfigFiles:
-    """The search path. `read` lists the files used so far, with the key that each one fills."""
+    """The search path: the given folders, ./conf, and the built-in one."""
 
     def __init__(self, folders: Sequence[str | Path] = ()) -> None:
         for folder in folders:
-            if not Path(folder).expanduser().is_dir():
+            if not os.path.isdir(os.path.expanduser(folder)):
                 raise ConfigError("no such folder", "--config-dir", str(folder))
         users = [Path(folder).expanduser().resolve() for folder in (*folders, "conf")]
         self.folders = [*dict.fromkeys(f for f in users if f.is_dir() and f != BUILT_IN), BUILT_IN]
-        self.read: list[tuple[str, Path, Any]] = []
 
     def choices(self, group: str) -> list[str]:
+        """The names of a group's files."""
         return sorted({path.stem for folder in self.folders for path in (folder / group).glob("*.yaml")})
 
     def find(self, group: str, name: str) -> list[Path]:
@@ -86,8 +56,8 @@ class ConfigFiles:
                 raise ConfigError(f"the ending must be .yaml, not .yml; rename it to {stem}.yaml", group, shown(path))
         return found
 
-    def load(self, group: str, name: str, key: str, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
-        """A file's content, on top of the files of its own group that its `defaults` name."""
+    def load(self, group: str, name: str, key: str, extending: tuple[Path, ...] = ()) -> list[File]:
+        """A file and those of its group that its `defaults` name, in the order in which they apply."""
         paths = [path for path in self.find(group, name) if path not in extending]
         if not paths:
             hint = suggest(name, self.choices(group))
@@ -101,56 +71,42 @@ class ConfigFiles:
             warnings.warn(f"using {shown(paths[0])} in place of {shown(paths[-1])}", stacklevel=2)
         return self.load_path(paths[0], group, key, extending)
 
-    def load_path(self, path: Path, group: str, key: str, extending: tuple[Path, ...] = ()) -> dict[str, Any]:
-        own = _read(path, key)
-        defaults = own.pop("defaults", [])
-        defaults = defaults if isinstance(defaults, list) else [defaults]
-        data: dict[str, Any] = {}
+    def load_path(self, path: Path, group: str, key: str, extending: tuple[Path, ...] = ()) -> list[File]:
+        """As `load`, for a file that is already found."""
+        content, package = _read(path, key)
+        defaults = listed(content.pop("defaults", []))
+        own, files = File(shown(path), content, {}, package), []
         for entry in defaults if "_self_" in defaults else [*defaults, "_self_"]:
             if entry == "_self_":
-                self.read.append((key, path, own))
-                data = merge(data, own)
-            elif isinstance(entry, dict) and not group:  # a choice of group, for Hydra
-                data["defaults"] = data.get("defaults", {}) | {
-                    name.removeprefix("override").strip(" /"): choice for name, choice in entry.items()
-                }
+                files.append(own)
+            elif isinstance(entry, dict) and not group:
+                own.choices.update({_chosen_group(str(name), own.place): choice for name, choice in entry.items()})
             elif not isinstance(entry, str):
-                raise ConfigError(f"must list names of {group or 'config'} files, not {entry}", "defaults", shown(path))
+                raise ConfigError(f"must list names of {group or 'config'} files, not {entry}", "defaults", own.place)
             elif group or entry != "config" or path.stem == "config":  # every study starts from config.yaml anyway
                 name = entry.removeprefix(f"/{group}/").removesuffix("@_here_")
-                data = merge(data, self.load(group, name, key, (*extending, path)))
-        return data
-
-    def blame(self, key: str) -> str:
-        """The file that set most of this key, the latest if several did."""
-        best, file = 0, ""
-        for prefix, path, data in self.read:
-            depth = _depth_reached({prefix: data} if prefix else data, key)
-            if depth >= max(best, 1):
-                best, file = depth, shown(path)
-        return file
-
-
-def _depth_reached(data: Any, key: str) -> int:
-    """How many parts of a dotted key exist in `data`, whose own keys may hold dots."""
-    entries = data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ()
-    depths = (
-        str(name).count(".") + 1 + _depth_reached(value, key[len(str(name)) + 1 :])
-        for name, value in entries
-        if f"{key}.".startswith(f"{name}.")
-    )
-    return max(depths, default=0)
+                files += self.load(group, name, key, (*extending, path))
+        return files
 
 
 def shown(path: Path) -> str:
+    """A path as messages give it."""
     if path.is_relative_to(Path.cwd()):
         return str(path.relative_to(Path.cwd()))
     return f"the built-in {path.relative_to(BUILT_IN)}" if path.is_relative_to(BUILT_IN) else str(path)
 
 
-def _read(path: Path, key: str) -> dict[str, Any]:
+def _chosen_group(entry: str, place: str) -> str:
+    group = entry.removeprefix("override").strip(" /")
+    if group not in GROUPS:
+        raise ConfigError(f"unknown group '{group}'; {suggest(group, GROUPS)}", "defaults", place)
+    return group
+
+
+def _read(path: Path, key: str) -> tuple[dict[Any, Any], str | None]:
     try:
-        data = parse_yaml(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        data = parse_yaml(text)
     except UnicodeDecodeError:
         raise ConfigError("the file is not UTF-8 (it may be UTF-16); save it as UTF-8", key, shown(path)) from None
     except OSError as error:
@@ -159,4 +115,5 @@ def _read(path: Path, key: str) -> dict[str, Any]:
         raise ConfigError(error.cause, key, shown(path)) from None
     if not data or not isinstance(data, dict):
         raise ConfigError("the file must hold `key: value` lines" if data else "the file is empty", key, shown(path))
-    return data
+    header = re.match(r"(?:\s*#.*\n)*?\s*#\s*@package\s+([\w.]+)", text)
+    return data, header[1] if header and header[1] != "_group_" else None

@@ -1,16 +1,14 @@
 """report.html: one file with everything in it, verdicts first."""
 
 import base64
-import io
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from ruamel.yaml import YAML
 
 from mtlsim.analysis.results import Results
+from mtlsim.config.values import as_yaml
 from mtlsim.report.wording import cautions, crossover_sentences, verdict_sentence
 
 MOST_ROWS = 600
@@ -18,13 +16,6 @@ RATE_COLUMNS = [
     *("learner", "quantity", "n_from", "n_to", "replicates", "slope", "low", "high"),
     *("slope_min", "slope_max", "log_power", "best_model", "verdict"),
 ]
-
-
-def as_yaml(data: Any) -> str:
-    yaml, buffer = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.dump(data, buffer)
-    return buffer.getvalue()
 
 
 def render_page(results: Results, figures: Mapping[Path, str]) -> str:

@@ -27,12 +27,6 @@ TOP_LEVEL = {"kernel": "kernel.name", "gamma": "kernel.gamma", "constant": "kern
 
 def sections(config: StudyConfig, files: ConfigFiles) -> dict[str, LearnerSection]:
     """The definition of each learner that takes part."""
-    known = {*files.choices("learner")}
-    known |= {name for name, body in config.learner.items() if not isinstance(body, dict) or "estimator" in body}
-    for name in [*config.learners, *config.learner]:
-        if name not in known:
-            key = f"learner.{name}" if name in config.learner else "learners"
-            raise ConfigError(f"no learner named '{name}' has an `estimator`; {suggest(name, known)}", key)
     chosen = {name: parse(LearnerSection, config.learner[name], f"learner.{name}") for name in config.learners}
     if not config.sweep.train:
         chosen = {name: section for name, section in chosen.items() if kind_of(section.estimator).population}

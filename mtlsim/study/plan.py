@@ -8,9 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from mtlsim.config.checks import at_point, check
 from mtlsim.config.claims import axis_variables
 from mtlsim.config.compose import Request
-from mtlsim.config.schema import StudyConfig, Sweep
+from mtlsim.config.schema import StudyConfig
 from mtlsim.families import Family
 from mtlsim.families.frequencies import Dirichlet
 from mtlsim.study import learners
@@ -68,18 +69,17 @@ class Point:
 class Plan:
     def __init__(self, request: Request) -> None:
         self.request = request
+        self.config = check(request)  # what no axis may change is the same at every point
         self.fingerprints: dict[str, dict[str, str]] = {}  # of the user's code, by dotted path
         self.unconfirmed: dict[str, str] = {}  # quantities that a user's measure may give, each with the key that asks
         self._code: dict[str, bytes] = {}
         self._checked: set[str] = set()
         self._kept: dict[str, Any] = {}  # values that a stored study holds on to
         with request.blaming():
-            self.resolved = request.compose()
-            axes = parse(Sweep, self.resolved.get("sweep"), "sweep").axes
+            axes = self.config.sweep.axes
             combinations = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
             self.points = [self.point(values) for values in combinations]
-            # What no axis may change is the same at every point.
-            self.config = parse(StudyConfig, request.compose(combinations[0]))
+            self.resolved = request.compose(combinations[0])
             self.measures = {name: self._measure(name, path) for name, path in self.config.measures.items()}
             self._check_analysis()
             self._check_claims()
@@ -133,16 +133,12 @@ class Plan:
 
     def saved_config(self) -> dict[str, Any]:
         """The config that gives this study again."""
-        config = {key: value for key, value in self.resolved.items() if key not in ("out", "accept_edits")}
+        config = {key: value for key, value in self.request.saved().items() if key != "accept_edits"}
         return config | ({"tuning": config["tuning"] | {"shares": None}} if self._kept else {})
 
     def point(self, values: Mapping[str, Any]) -> Point:
-        try:
+        with at_point(values):
             return self._point(dict(values))
-        except ConfigError as error:
-            if axis := next((key for key in values if f"{key}.".startswith(f"{error.key}.")), None):
-                raise ConfigError(error.cause, f"sweep.axes.{axis}", error.file) from None
-            raise ConfigError(f"{error.cause}{f' (at {values})' if values else ''}", error.key, error.file) from None
 
     def pending(self, done: Mapping[tuple[str, int, int], set[str]]) -> Iterator[Cell]:
         """The cells that lack a learner, smallest N first within each point."""

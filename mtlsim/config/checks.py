@@ -1,0 +1,121 @@
+"""What is wrong with a request, as far as that shows without importing a solver or a learner."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from mtlsim.config.changes import AXES, Change, Delete, leaves, sets, within
+from mtlsim.config.compose import STANDALONE, Request, defines, is_choice
+from mtlsim.config.files import GROUPS
+from mtlsim.config.schema import LearnerSection, StudyConfig, Sweep
+from mtlsim.validation import ConfigError, parse, suggest
+
+# One study has one value of each, so no interpolation may tie them to an axis.
+_SAME_AT_EVERY_POINT = ("sweep", "learners", "analysis")
+
+
+def check(request: Request) -> StudyConfig:
+    """The config at the first point, after checking each value of each axis and that no override goes unused."""
+    with request.blaming():
+        axes = parse(Sweep, request.value("sweep"), "sweep").axes
+        first = {axis: values[0] for axis, values in axes.items()}
+        with at_point(first):
+            config = parse(StudyConfig, request.compose(first))
+        _check_learners(request, config)
+        for axis, values in axes.items():
+            _check_nothing_hidden(request, axis, values)
+            for point in (first | {axis: value} for value in values[1:]):
+                with at_point(point):
+                    other = parse(StudyConfig, request.compose(point))
+                for key in (key for key in _SAME_AT_EVERY_POINT if getattr(other, key) != getattr(config, key)):
+                    raise ConfigError(f"cannot depend on the axis {axis}; use --multirun to vary it", key)
+        _check_axes_apart(request, [group for group in GROUPS if group in axes])
+    return config
+
+
+@contextmanager
+def at_point(values: Mapping[str, Any]) -> Iterator[None]:
+    """Put a config error down to the axis whose value caused it, or else say at which point it arose."""
+    try:
+        yield
+    except ConfigError as error:
+        for axis, value in values.items():
+            inside = within(error.key, axis) and isinstance(value, dict | list)
+            if not error.file and error.key and (within(axis, error.key) or inside):
+                part = error.key[len(axis) + 1 :]
+                raise ConfigError(f"{part}: {error.cause}" if part else error.cause, f"{AXES}.{axis}") from None
+        raise ConfigError(
+            f"{error.cause} (at {dict(values)})" if values else error.cause, error.key, error.file
+        ) from None
+
+
+def _typed(request: Request) -> list[Change]:
+    """The overrides, unless they are a saved config that was passed as a mapping."""
+    return [] if any(change.key == STANDALONE for change in request.overrides) else request.overrides
+
+
+def _check_learners(request: Request, config: StudyConfig) -> None:
+    files = request.files.choices("learner")
+    known = {*files, *(name for name, body in config.learner.items() if not isinstance(body, dict) or _is_whole(body))}
+    for name in [*config.learners, *config.learner]:
+        if name not in known:
+            key = f"learner.{name}" if name in config.learner else "learners"
+            raise ConfigError(f"no learner named '{name}' has an `estimator`; {suggest(name, known)}", key)
+    for name in config.learners:
+        if name not in config.learner:
+            raise ConfigError(
+                f"is deleted, but `learners` lists it; write learners=[…] without {name}", f"learner.{name}"
+            )
+        parse(LearnerSection, config.learner[name], f"learner.{name}")
+
+    typed = _typed(request)
+    for name in (name for name in config.learner if name not in config.learners):
+        if any(sets(change, f"learner.{name}") for change in typed):
+            cause = f"has no effect, since `learners` does not list {name}"
+            # A script may hold definitions for several studies, and pick among them.
+            if not any(change.key == "learners" for change in typed):
+                raise ConfigError(cause, f"learner.{name}")
+            warnings.warn(f"learner.{name} {cause}", stacklevel=2)
+
+
+def _is_whole(definition: dict[str, Any]) -> bool:
+    return "estimator" in definition or "_target_" in definition
+
+
+def _check_nothing_hidden(request: Request, axis: str, values: list[Any]) -> None:
+    advice = f"give the axis that value, or remove the axis with ~{AXES}.{axis}"
+    of_files = all(is_choice(axis, value) for value in values)
+    for change in _typed(request):
+        if of_files:
+            hidden = change.key == axis and (is_choice(axis, change.value) or defines(change, axis))
+        else:
+            keys = [key for key, value in leaves(change.value, change.key) if not isinstance(value, Delete)]
+            hidden = bool(keys) and all(_overwrites(axis, value, key) for key in keys for value in values)
+        if hidden:
+            raise ConfigError(f"has no effect, since the axis {axis} sets it; {advice}", change.key, change.place)
+
+    if of_files and not request.standalone:
+        # A command's axis replaces a file's definition, as its choice would. Within one file, it is unclear.
+        axis_layer = max((change.layer for change in request.changes if sets(change, f"{AXES}.{axis}")), default=0)
+        for change in request.changes:
+            if defines(change, axis) and change.layer >= axis_layer and change.value != request.content(axis):
+                cause = f"is written out, but {AXES}.{axis} chooses files; keep only what is to change in each of them"
+                raise ConfigError(cause, axis, change.place)
+
+
+def _overwrites(axis: str, value: Any, key: str) -> bool:
+    if not within(key, axis) or is_choice(axis, value):
+        return False
+    if not isinstance(value, dict) or (axis == "family" and "kind" in value):
+        return True
+    return sets(Change(axis, value, ""), key)
+
+
+def _check_axes_apart(request: Request, groups: list[str]) -> None:
+    """Files with `# @package _global_` may set any key, and those of one axis would then hide the other's."""
+    owners: dict[str, str] = {}
+    for group in groups:
+        for key in request.keys_set_by(group, [value for value in request.axes()[group] if is_choice(group, value)]):
+            if owners.setdefault(key, group) != group:
+                raise ConfigError(f"its files set {key}, and so do those of the axis {owners[key]}", f"{AXES}.{group}")

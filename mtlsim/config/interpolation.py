@@ -1,0 +1,76 @@
+"""`${…}` in a config. OmegaConf does the work; this keeps LaTeX as text, and a run's clock and environment fixed."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from hydra.core.utils import setup_globals
+from omegaconf import OmegaConf
+from omegaconf.errors import GrammarParseError, InterpolationKeyError, OmegaConfBaseException
+
+from mtlsim.config.values import plain
+from mtlsim.validation import ConfigError
+
+_LATEX = re.compile(r"(?<!\\)\$\{(?=[\\}])")  # no interpolation starts with ${} or ${\
+# A call to a resolver that does not read the config, with nothing but such calls inside it.
+_OPENING = r"\$\{\s*(?!oc\.(?:select|dict|deprecated))[\w.]+\s*:"
+_OUTSIDE_CALL = re.compile(rf"(?<!\\){_OPENING}(?:[^${{}}]|{_OPENING}[^${{}}]*\}})*\}}")
+
+
+def resolve(data: dict[str, Any], only: str | None = None) -> Any:
+    """The config, or just one of its top-level keys, with every interpolation worked out."""
+    wanted = data if only is None else data.get(only)
+    if "${" not in repr(wanted):
+        return wanted
+    if not OmegaConf.has_resolver("now"):
+        setup_globals()
+    try:
+        config = OmegaConf.create(_map_text(data, lambda text, _: _LATEX.sub(r"\\${", text)))
+        node = config if only is None else config[only]
+        return plain(OmegaConf.to_container(node, resolve=True) if OmegaConf.is_config(node) else node)
+    except OmegaConfBaseException as error:
+        key, cause = re.sub(r"\[(\d+)\]", r".\1", str(error.full_key or "")), str(error).partition("\n")[0]
+        if isinstance(error, GrammarParseError):
+            cause = "cannot read the interpolation"
+        if isinstance(error, GrammarParseError | InterpolationKeyError):
+            cause += r"; to keep ${ as text, write \${"
+        raise ConfigError(cause, key) from None
+    except RecursionError:
+        raise ConfigError("interpolations refer to each other in a circle", only or "") from None
+
+
+def pin(data: dict[str, Any], pinned: dict[str, Any]) -> dict[str, Any]:
+    """Replace `${now:…}`, `${oc.env:…}` and the like by their values, which `pinned` remembers.
+
+    They are then the same at every point of a study, and in its saved config.
+    """
+
+    def value(call: str, key: str) -> Any:
+        if call not in pinned:
+            try:
+                pinned[call] = as_text(resolve({"value": call}, "value"))
+            except ConfigError as error:
+                raise ConfigError(error.cause, key) from None
+        return pinned[call]
+
+    def pin_text(text: str, key: str) -> Any:
+        if text == "???":
+            raise ConfigError("is marked ??? and needs a value", key)
+        if _OUTSIDE_CALL.fullmatch(text):
+            return value(text, key)
+        return _OUTSIDE_CALL.sub(lambda call: str(value(call[0], key)), text)
+
+    return _map_text(data, pin_text)
+
+
+def as_text(value: Any) -> Any:
+    """A value escaped, so that resolving gives it back."""
+    return _map_text(value, lambda text, _: re.sub(r"(\\*)\$\{", r"\1\1\\${", text))
+
+
+def _map_text(value: Any, change: Callable[[str, str], Any], key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _map_text(entry, change, f"{key}.{name}".lstrip(".")) for name, entry in value.items()}
+    if isinstance(value, list):
+        return [_map_text(entry, change, f"{key}.{index}") for index, entry in enumerate(value)]
+    return change(value, key) if isinstance(value, str) else value

@@ -1,0 +1,154 @@
+"""Config values: making them plain, merging them, and writing them as YAML or JSON with nothing lost."""
+
+import inspect
+import io
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from mtlsim.validation import ConfigError, at_key
+
+MAX_VALUES = 2_000_000  # aliases can make a small file huge
+MAX_DEPTH = 50
+# A mapping that changes one of these is another thing, and inherits nothing.
+TAGS = ("kind", "rule", "estimator", "_target_")
+_PAIRS = "_pairs_"
+
+
+def merge(base: Any, change: Any) -> Any:
+    """Mappings merge key by key, unless the change picks another `kind`, `rule`, `estimator` or `_target_`."""
+    if not (isinstance(base, Mapping) and isinstance(change, Mapping)):
+        return change
+    if any(tag in change and tag in base and change[tag] != base[tag] for tag in TAGS):
+        return dict(change)
+    return {**base, **{key: merge(base.get(key), value) for key, value in change.items()}}
+
+
+def plain(value: Any) -> Any:
+    """Only mappings, lists, numbers, text, truth values and null. An estimator becomes a `_target_` mapping."""
+    if inspect.isclass(value) or inspect.isfunction(value):
+        return f"{value.__module__}.{value.__qualname__}"
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {_plain_key(key): plain(entry) for key, entry in value.items()}
+    if isinstance(value, Sequence) and not hasattr(value, "fit"):
+        return [plain(entry) for entry in value]
+    return _described(value) if hasattr(value, "fit") or hasattr(value, "get_params") else str(value)
+
+
+def _plain_key(key: Any) -> Any:
+    key = plain(key)
+    return key if isinstance(key, int | float) else str(key)
+
+
+def _described(instance: Any) -> dict[str, Any]:
+    """An object's class, and its arguments where they are not the defaults."""
+    kind = type(instance)
+    description = {"_target_": _public_path(kind)}
+    for name, parameter in inspect.signature(kind).parameters.items():
+        if parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+            continue
+        if not hasattr(instance, name):
+            raise ConfigError(f"a {kind.__name__} does not keep its argument `{name}`; give its class and `params`")
+        if repr(getattr(instance, name)) != repr(parameter.default):
+            with at_key(name):
+                description[name] = _argument(getattr(instance, name))
+    return description
+
+
+def _argument(value: Any) -> Any:
+    """An estimator's argument, which has to come back as the same type."""
+    if inspect.isclass(value):
+        return {"_target_": "hydra.utils.get_class", "path": _public_path(value)}
+    if callable(value) and hasattr(value, "__name__"):
+        return {"_target_": _public_path(value), "_partial_": True}
+    if isinstance(value, Mapping):
+        return {_plain_key(key): _argument(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        entries = [_argument(entry) for entry in value]
+        is_step = any(hasattr(entry, "fit") for entry in value)  # a pipeline takes its steps as lists too
+        return entries if isinstance(value, list) or is_step else {"_target_": "builtins.tuple", "_args_": [entries]}
+    if value is None or isinstance(value, str | int | float) or hasattr(value, "tolist"):
+        return plain(value)
+    if type(value).__module__.startswith(("builtins", "numpy", "functools")):
+        raise ConfigError(f"a {type(value).__name__} cannot be written into a study's config")
+    return _described(value)
+
+
+def _public_path(found: Any) -> str:
+    """The shortest path to a class or function, since libraries move their private modules."""
+    parts, name = getattr(found, "__module__", "numpy").split("."), found.__name__
+    for length in range(1, len(parts) + 1):
+        if getattr(sys.modules.get(module := ".".join(parts[:length])), name, None) is found:
+            return f"{module}.{name}"
+    raise ConfigError(f"{name} cannot be imported; define it, with a name, at the top level of a module")
+
+
+def parse_yaml(text: str) -> Any:
+    """YAML 1.2, in which `1e5`, `-.5` and `010` are the numbers that they look like."""
+    try:
+        data = YAML(typ="safe", pure=True).load(text)
+    except MarkedYAMLError as error:
+        line = error.problem_mark.line if error.problem_mark else 0
+        cause, lines = f"invalid YAML: {error.problem}", text.splitlines()
+        if "escape" in cause:
+            cause += "; put text that has backslashes in single quotes"
+        for blank, name in (("\t", "tabs"), ("\xa0", "non-breaking spaces")):
+            # The parser may only notice on the line after.
+            if culprits := [k for k in (line, line - 1) if 0 <= k < len(lines) and blank in lines[k]]:
+                line, cause = culprits[0], f"YAML does not allow {name} here; use plain spaces"
+        raise ConfigError(f"line {line + 1}: {cause}") from None
+    except (YAMLError, ValueError, TypeError, KeyError, AssertionError, RecursionError) as error:
+        reason = str(error).partition("\n")[0]
+        raise ConfigError(f"invalid YAML: {reason}; is it plain UTF-8, and not UTF-16?") from None
+    check_size(data)
+    return plain(data)
+
+
+def check_size(data: Any) -> None:
+    """Refuse a value that is too large or too deep to work on, such as one that holds itself."""
+    pending, count = [(data, 0)], 0
+    while pending:
+        (value, depth), count = pending.pop(), count + 1
+        if count + len(pending) > MAX_VALUES:
+            raise ConfigError(f"holds more values than the limit of {MAX_VALUES:,}")
+        if depth > MAX_DEPTH:
+            raise ConfigError(f"is nested deeper than the limit of {MAX_DEPTH}")
+        if isinstance(value, dict | list):
+            pending.extend((entry, depth + 1) for entry in (value.values() if isinstance(value, dict) else value))
+
+
+def as_yaml(data: Any) -> str:
+    """YAML that `parse_yaml` reads as the same values. `data` may be in the form that `to_json` gives."""
+    yaml, buffer = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.width = sys.maxsize  # folding a line can change its spaces
+    yaml.dump(from_json(data), buffer)
+    return buffer.getvalue()
+
+
+def to_json(value: Any) -> Any:
+    """JSON turns every key into text, so a mapping with other keys is stored as a list of pairs."""
+    if isinstance(value, list):
+        return [to_json(entry) for entry in value]
+    if not isinstance(value, dict):
+        return value
+    if all(isinstance(key, str) for key in value):
+        return {key: to_json(entry) for key, entry in value.items()}
+    return {_PAIRS: [[key, to_json(entry)] for key, entry in value.items()]}
+
+
+def from_json(value: Any) -> Any:
+    """Undo `to_json`."""
+    if isinstance(value, list):
+        return [from_json(entry) for entry in value]
+    if not isinstance(value, dict):
+        return value
+    pairs = value[_PAIRS] if list(value) == [_PAIRS] else value.items()
+    return {key: from_json(entry) for key, entry in pairs}
