@@ -20,6 +20,7 @@ from mtlsim.report.catalogue import catalogue
 from mtlsim.report.files import OutputFolder, adopt, refuse_obstacles
 from mtlsim.report.output import study_files, write_description, write_report, write_tables
 from mtlsim.study.cell import Cell, Replay, replay_cell
+from mtlsim.study.design import point_key
 from mtlsim.study.estimators import find_class
 from mtlsim.study.folder import choose_folder, claim, continuing, record
 from mtlsim.study.plan import Plan
@@ -56,19 +57,22 @@ class Study(Results):
     ) -> Replay:
         """Compute one cell again, alone, and return its sample and fitted model. `at` gives the axis values."""
         at = plain(at or {})
-        point = next((key for key in self.header.settings if json.loads(key) == at), None)
+        point = next((key for key in self.header.settings if json.loads(key) == json.loads(point_key(at))), None)
         if point is None:
             raise ConfigError(f"this study has no point {at}; its first is {next(iter(self.header.settings))}")
         specs = {name: spec for (key, name), spec in self.header.learners.items() if key == point}
         if learner not in specs:
             raise ConfigError(f"this study has no learner '{learner}'; {suggest(learner, specs)}", "learner")
         spec, setting = specs[learner], self.header.settings[point]
-        folders = ConfigFiles(listed(config_dir)).folders
+        # The user's modules are looked for where the run found them, too, since a replay may start anywhere.
+        earlier = [(self.folder / folder).resolve() for folder in self.header.meta.get("folders", ())]
+        folders = [*ConfigFiles(listed(config_dir)).folders, *earlier]
         with at_key(f"learner.{learner}.estimator"):
             code = {spec.estimator: pack(spec.estimator, find_class(spec.estimator, folders))}
         meta = self.header.meta
         measures = {name: meta["measures"][name]["path"] for name in meta["requested"].get("measures", ())}
-        code |= {path: pack(path, find(path, folders)) for path in (*setting.family.code_paths(), *measures.values())}
+        paths = (*spec.nested_paths(), *setting.family.code_paths(), *measures.values())
+        code |= {path: pack(path, find(path, folders)) for path in paths}
         size = parse(Sweep, {"n": n, "train": setting.train}).n[0]
         replicate = parse(TypeAdapter(Seed), replicate, "replicate")
         cell = Cell(point, size, replicate, setting, {learner: spec}, code, measures=measures)

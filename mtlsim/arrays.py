@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 import platformdirs
 from numpy.typing import NDArray
@@ -17,6 +16,8 @@ LONGEST_CALL = 1e8  # nanoseconds of work in one call to compiled code, which Ct
 
 def compiled(function: Function) -> Function:
     """Compile with Numba, caching in the user's cache folder and not in the installed package."""
+    import numba  # not above, since checking a config needs only the types here
+
     config: Any = numba.config
     previous = config.CACHE_DIR
     config.CACHE_DIR = previous or platformdirs.user_cache_dir("mtlsim")

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from mtlsim.study.plan import Plan
 
 
-
 def main(arguments: Arguments = None) -> int:
     parser = config_parser("run", __doc__, arguments)
     parser.add_argument("--multirun", "-m", action="store_true", help="one study for each value in key=a,b")
@@ -33,10 +32,10 @@ def main(arguments: Arguments = None) -> int:
         print("---\n".join(_config_text(request, options.resolve) for request in requests), end="")
         return 0
 
-    from mtlsim.config.checks import check
+    from mtlsim.config.checks import check, check_formulas
 
     for request in requests:
-        check(request)
+        check_formulas(request, check(request))
     return _run(requests, options.dry_run)
 
 

@@ -3,13 +3,15 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import Any
 
 from mtlsim.config.changes import AXES, Change, Delete, leaves, sets, within
 from mtlsim.config.compose import STANDALONE, Request, defines, is_choice
 from mtlsim.config.files import GROUPS
 from mtlsim.config.schema import LearnerSection, StudyConfig, Sweep
-from mtlsim.validation import ConfigError, parse, suggest
+from mtlsim.formula import formula
+from mtlsim.validation import ConfigError, at_key, parse, suggest
 
 # One study has one value of each, so no interpolation may tie them to an axis.
 _SAME_AT_EVERY_POINT = ("sweep", "learners", "analysis")
@@ -32,6 +34,22 @@ def check(request: Request) -> StudyConfig:
                     raise ConfigError(f"cannot depend on the axis {axis}; use --multirun to vary it", key)
         _check_axes_apart(request, [group for group in GROUPS if group in axes])
     return config
+
+
+def check_formulas(request: Request, config: StudyConfig) -> None:
+    """Try the family, and the names in the top-level formulas, at the first point. A plan tries them at all."""
+    size = float(config.sweep.n[0])
+    variables = {**config.vars, "n": size, "N": size}
+    first = {axis: values[0] for axis, values in config.sweep.axes.items()}
+    with request.blaming(), at_point(first):
+        request.compose(first)  # an error is blamed on the files of the point that was composed last
+        for key in ("kernel.gamma", "lambda1", "lambda2"):
+            with at_key(key):
+                if isinstance(text := attrgetter(key)(config), str):
+                    formula(text).require([*variables, "T", "d"])
+        if not config.family.code_paths():  # the user's code may import anything
+            with at_key("family"):
+                config.family.check(variables)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, StrictBool, TypeAdapter, model_validator
 
 from mtlsim.config.claims import Claim
+from mtlsim.config.values import canonical, unnested
 from mtlsim.config.variables import Measures, Sizes, Target, Variables
 from mtlsim.families import FamilySpec
 from mtlsim.families.frequencies import FrequencySpec
@@ -29,11 +30,14 @@ def _positive(value: float | str) -> float | str:
     return value
 
 
-def _canonical(value: Any) -> Any:
-    """1.0 and 1 are the same point of an axis."""
-    if isinstance(value, list):
-        return [_canonical(entry) for entry in value]
-    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
+def _distinct(axis: str, values: list[Any]) -> list[Any]:
+    """An axis without repeats. 1 and 1.0 are one point, which keeps the type that it was written with."""
+    kept: dict[str, Any] = {}
+    for value in values:
+        first = kept.setdefault(repr(canonical(value)), value)
+        if axis.startswith("learner.") and repr(first) != repr(value):
+            raise ConfigError(f"{first} and {value} would be one point in the tables; make them two learners", axis)
+    return list(kept.values())
 
 
 def _axes(axes: Any, prefix: str = "") -> Any:
@@ -47,7 +51,7 @@ def _axes(axes: Any, prefix: str = "") -> Any:
         elif (prefix + key).split(".")[0] in NOT_AXES:
             raise ConfigError("cannot be an axis; use --multirun to vary it", prefix + key)
         else:
-            flat[prefix + key] = list({repr(value): value for value in _canonical(listed(values))}.values())
+            flat[prefix + key] = _distinct(prefix + key, listed(values))
     return flat
 
 
@@ -139,6 +143,11 @@ class LearnerSection(Section):
     params: dict[str, Any] = Field(default={})
     tune: dict[str, Grid] = Field(default={})
     all_orders: StrictBool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_target(cls, data: Any) -> Any:
+        return unnested(data, cls.model_fields)
 
 
 def _workers(count: int) -> int:

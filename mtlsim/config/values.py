@@ -3,13 +3,13 @@
 import inspect
 import io
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from mtlsim.validation import ConfigError, at_key
+from mtlsim.validation import ConfigError, at_key, listed
 
 MAX_VALUES = 2_000_000  # aliases can make a small file huge
 MAX_DEPTH = 50
@@ -88,6 +88,38 @@ def _public_path(found: Any) -> str:
         if getattr(sys.modules.get(module := ".".join(parts[:length])), name, None) is found:
             return f"{module}.{name}"
     raise ConfigError(f"{name} cannot be imported; define it, with a name, at the top level of a module")
+
+
+def unnested(definition: Any, own_keys: Collection[str]) -> Any:
+    """A learner that is written as a `_target_` mapping, or has one as its `estimator`, as a path and `params`."""
+    if isinstance(definition, dict) and "_target_" in definition:
+        # Beside `_target_`, `estimator` is an argument, as in a bagging ensemble.
+        own = {key: value for key, value in definition.items() if key in own_keys and key != "estimator"}
+        definition = own | {"estimator": {key: value for key, value in definition.items() if key not in own}}
+    call = definition.get("estimator") if isinstance(definition, dict) else None
+    if not (isinstance(call, dict) and "_target_" in call):
+        return definition
+    path = call["_target_"]
+    arguments = {key: value for key, value in call.items() if key not in ("_target_", "_convert_")}
+    if path == "sklearn.pipeline.make_pipeline":  # a learner is a class, so this stands for the one that it makes
+        path, arguments["steps"] = "sklearn.pipeline.Pipeline", _named_steps(listed(arguments.pop("_args_", [])))
+    return definition | {"estimator": path, "params": merge(arguments, definition.get("params", {}))}
+
+
+def _named_steps(steps: list[Any]) -> list[list[Any]]:
+    """Steps with the names that `make_pipeline` gives them."""
+    names = [str(step.get("_target_") if isinstance(step, dict) else "str").split(".")[-1].lower() for step in steps]
+    return [
+        [name if names.count(name) == 1 else f"{name}-{names[: k + 1].count(name)}", step]
+        for k, (name, step) in enumerate(zip(names, steps, strict=True))
+    ]
+
+
+def canonical(value: Any) -> Any:
+    """An axis value as tables and the store name it, where 1.0 and 1 are the same."""
+    if isinstance(value, list):
+        return [canonical(entry) for entry in value]
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value
 
 
 def parse_yaml(text: str) -> Any:

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from mtlsim.analysis.results import TABLES, Results
+from mtlsim.config.values import as_yaml
 from mtlsim.report.catalogue import Entry, catalogue, possible_figures
 from mtlsim.report.files import OutputFolder, write_csv, write_text
 from mtlsim.report.latex import LATEX_TABLES, latex_tables
-from mtlsim.report.page import as_yaml, render_page
+from mtlsim.report.page import render_page
 from mtlsim.report.style import save
 from mtlsim.study.backends import run_jobs
 from mtlsim.study.store import FORMAT_VERSION, Header

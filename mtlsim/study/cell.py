@@ -99,7 +99,7 @@ def _draw(cell: Cell) -> Draw:
         return Draw(setting, n, replicate, family, *draw_shares(setting, n, replicate, family), names, None)
     sample = draw_sample(setting, n, replicate, family)
     seed = int(generator(setting.seed, replicate, Stream.LEARNER).integers(2**31))
-    return Draw(setting, n, replicate, family, sample.p, sample.counts, names, Fitter(sample, seed, names))
+    return Draw(setting, n, replicate, family, sample.p, sample.counts, names, Fitter(sample, seed, names, cell.code))
 
 
 def _describe(cell: Cell, draw: Draw, row: Row) -> FittedCell:

@@ -1,19 +1,21 @@
 """Everything that a stored row depends on, apart from N and the replicate. Two of these are never mixed."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from types import MappingProxyType
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, TypeAdapter
+from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, TypeAdapter
 
 from mtlsim.arrays import Array
+from mtlsim.config.values import canonical, from_json, to_json
 from mtlsim.config.variables import Sizes, Target
 from mtlsim.families import Family, FamilySpec
 from mtlsim.families.frequencies import FrequencySpec
 from mtlsim.study.allotment import names_in, task_sizes
+from mtlsim.study.nested import targets
 from mtlsim.study.streams import Stream, generator
 from mtlsim.usercode import unpack
 from mtlsim.validation import Section
@@ -21,6 +23,8 @@ from mtlsim.validation import Section
 Code = Mapping[str, bytes]  # pickled classes and functions, by dotted path
 NO_CODE: Code = MappingProxyType({})
 _FAMILY: TypeAdapter[FamilySpec] = TypeAdapter(FamilySpec)
+_NOT_SET = object()
+Params = Annotated[dict[str, Any], BeforeValidator(from_json), PlainSerializer(to_json, when_used="json")]
 
 
 @dataclass(frozen=True)
@@ -103,30 +107,37 @@ def _built(
 class Learner(Section):
     """How one learner is fitted and measured. `candidates` are the parameter sets to cross-validate."""
 
+    model_config = ConfigDict(ser_json_inf_nan="constants")  # C = ∞ is not null
+
     estimator: str
     fit: str
-    params: dict[str, Any]
-    candidates: list[dict[str, Any]] = Field(default=[])
+    params: Params
+    candidates: list[Params] = Field(default=[])
     folds: int | None = None
     decomposition: bool = False
     interaction: bool = False
     all_orders: bool = False
     delta: float | None = None
 
+    def nested_paths(self) -> list[str]:
+        """The dotted paths of the estimators and functions among its parameters."""
+        return [path for _, path in targets([self.params, self.candidates])]
+
 
 def point_key(point: Mapping[str, Any]) -> str:
     """One combination of axis values, as the store names it."""
-    return json.dumps(point, sort_keys=True)
+    values = {axis: canonical(value) for axis, value in point.items()}
+    return json.dumps(json.loads(json.dumps(values)), sort_keys=True)  # keys sort as the text that they become
 
 
-def changes(old: Any, new: Any, key: str = "") -> Iterator[str]:
-    """Each difference between two plain values, in words."""
+def changes(old: Any, new: Any, key: str = "", typed: Callable[[str], bool] = lambda key: False) -> Iterator[str]:
+    """Each difference between two plain values, in words. At a key that is `typed`, 1 and 1.0 differ."""
     if isinstance(old, dict) and isinstance(new, dict):
         for name in dict.fromkeys([*old, *new]):
-            yield from changes(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
+            yield from changes(old.get(name, _NOT_SET), new.get(name, _NOT_SET), f"{key}.{name}".lstrip("."), typed)
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        for index, pair in enumerate(zip(old, new, strict=True)):
-            yield from changes(*pair, f"{key}.{index}")
-    elif old != new:
-        was, now = (json.dumps(value, ensure_ascii=False)[:80] for value in (old, new))
+        for index, (before, after) in enumerate(zip(old, new, strict=True)):
+            yield from changes(before, after, f"{key}.{index}", typed)
+    elif repr(old) != repr(new) and (old != new or typed(key)):
+        was, now = ("not set" if each is _NOT_SET else json.dumps(each, ensure_ascii=False)[:80] for each in (old, new))
         yield f"{key} was {was} and is now {now}"

@@ -7,6 +7,7 @@ from typing import Any
 
 from mtlsim.formula import evaluate
 from mtlsim.study.kinds import built_in_kinds
+from mtlsim.study.nested import TARGET, targets
 from mtlsim.usercode import find
 from mtlsim.validation import ConfigError, at_key, suggest
 
@@ -29,14 +30,31 @@ def find_class(name: str, folders: Sequence[Path] = ()) -> type:
 
 def resolve(params: Mapping[str, Any], names: Mapping[str, float]) -> dict[str, Any]:
     """Parameters with their formulas in these names worked out. A formula that rounds gives an integer."""
-    resolved = dict(params)
-    for key, text in params.items():
-        if _is_formula(text, names):
-            with at_key(key):
-                number = evaluate(text, names)
-            whole = number.is_integer() and (_WHOLE.search(text) or text.strip() in names)
-            resolved[key] = int(number) if whole else number
+    resolved = {}
+    for key, value in params.items():
+        with at_key(str(key)):
+            is_formula = key != TARGET and _is_formula(value, names)
+            resolved[key] = _worked_out(value, names) if is_formula else _resolve_inside(value, names)
     return resolved
+
+
+def _worked_out(text: str, names: Mapping[str, float]) -> float:
+    number = evaluate(text, names)
+    whole = number.is_integer() and (_WHOLE.search(text) or text.strip() in names)
+    return int(number) if whole else number
+
+
+def _resolve_inside(value: Any, names: Mapping[str, float]) -> Any:
+    """An estimator inside another takes formulas too. Other text there, such as a step's name, stays text."""
+    if isinstance(value, dict) and TARGET in value:
+        return resolve(value, names)
+    if not any(targets(value)):
+        return value
+    resolved = {}
+    for key, entry in value.items() if isinstance(value, dict) else enumerate(value):
+        with at_key(str(key)):
+            resolved[key] = _resolve_inside(entry, names)
+    return resolved if isinstance(value, dict) else list(resolved.values())
 
 
 def variables_in(params: Mapping[str, Any], names: Iterable[str]) -> set[str]:

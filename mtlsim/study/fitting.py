@@ -1,6 +1,5 @@
 """Fitting one learner to a sample, with cross-validation if it has candidates."""
 
-import inspect
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field
@@ -15,11 +14,13 @@ from mtlsim.learners.adaptive import folds_within
 from mtlsim.learners.base import TaskClassifier
 from mtlsim.solvers import Expansion
 from mtlsim.solvers.kernel import rows_by_task
-from mtlsim.study.design import Learner
+from mtlsim.study.design import NO_CODE, Code, Learner
 from mtlsim.study.estimators import resolve
+from mtlsim.study.nested import construct, targets
 from mtlsim.study.sampling import Sample
 from mtlsim.study.warned import Warned, recording
 from mtlsim.theory.population import functions_by_task
+from mtlsim.usercode import unpack
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,8 @@ class Fit:
 class Fitter:
     """Fits learners to one sample. Equal requests share a fit, as `single` and the interaction's twin do."""
 
-    def __init__(self, sample: Sample, seed: int, names: Mapping[str, float]) -> None:
-        self.sample, self.seed, self.names = sample, seed, names
+    def __init__(self, sample: Sample, seed: int, names: Mapping[str, float], code: Code = NO_CODE) -> None:
+        self.sample, self.seed, self.names, self.code = sample, seed, names, code
         self._fits: dict[tuple[type, str, str], Fit] = {}
 
     def with_sample(self, sample: Sample) -> "Fitter":
@@ -107,12 +108,12 @@ class Fitter:
     def _fit(self, kind: type, mode: str, params: dict[str, Any], rows: Array | slice) -> Fit:
         X, y, task = self.sample.X[rows], self.sample.y[rows], self.sample.task[rows]
         tasks, model = len(self.sample.p), None
-        seeded = {"random_state": self.seed} if "random_state" in inspect.signature(kind).parameters else {}
+        found = {path: unpack(self.code[path]) for _, path in targets(params)}
 
         def fitted(own: Array, **extra: Array) -> Any:
             if not extra and len(np.unique(y[own])) < 2:
                 return float(np.sign(y[own].sum()))
-            estimator = kind(**seeded | params)
+            estimator = construct(kind, params, found, self.seed)
             estimator.fit(X[own], y[own], **extra)  # copies, so a learner cannot spoil the shared sample
             return estimator
 

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from mtlsim.config.files import BUILT_IN
 from mtlsim.study.identity import conflict, new_header
 from mtlsim.study.plan import Plan
-from mtlsim.study.store import FILE_NAME, Store, open_store
+from mtlsim.study.store import FILE_NAME, Header, Store, open_store
 from mtlsim.validation import ConfigError
 
 MOST_NAME_BYTES = 255
@@ -75,6 +76,9 @@ def claim(plan: Plan, folder: Path) -> Iterator[Store]:
         if cause := conflict(plan, store, folder):  # another run may have come first
             raise ConfigError(cause, "out")
         record(plan, store)
+        if plan.fingerprints:  # where a replay finds the user's code; relative, so that a project can be moved
+            searched = [Path.cwd(), *(each for each in plan.request.files.folders if each != BUILT_IN)]
+            store.register(Header({"folders": [os.path.relpath(each, folder.resolve()) for each in searched]}, {}, {}))
         yield store
 
 

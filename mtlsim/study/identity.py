@@ -3,17 +3,22 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from importlib import metadata
 from platform import python_version
 from typing import Any
 
+from mtlsim.config.values import from_json, to_json
 from mtlsim.study.design import Learner, Setting, changes
 from mtlsim.study.estimators import variables_in
+from mtlsim.study.kinds import built_in_kinds
 from mtlsim.study.plan import Plan, Point
 from mtlsim.study.store import Header, Store
 from mtlsim.validation import ConfigError
 
 PACKAGES = ("mtlsim-svm", "numpy", "scipy", "scikit-learn", "numba", "pandas", "matplotlib", "cvxopt")
+# scikit-learn reads an integer here as a count, and a float as a share.
+COUNT_OR_SHARE = ("max_features", "max_samples", "min_samples_split", "min_samples_leaf")
 
 
 def conflict(plan: Plan, store: Store, folder: object) -> str | None:
@@ -46,21 +51,34 @@ def _differences(plan: Plan, stored: Header, store: Store) -> Iterator[str]:
     planned = {point.key: point for point in plan.points}
     for key, setting in stored.settings.items():
         try:
-            point = planned.get(key) or plan.point(json.loads(key))
+            point = planned.get(key) or plan.point(_axis_values(stored, key))
         except ConfigError as error:
             yield f"its rows at {key} do not fit this config ({error})"
             continue
         specs = {name: spec for (at, name), spec in stored.learners.items() if at == key and (at, name) in protected}
-        if found := list(_differences_at(point, setting, specs, bool(measured))):
+        if found := list(_differences_at(point, setting, specs, bool(measured), "values" in stored.meta)):
             yield "; ".join(found[:3]) + (f"; and {len(found) - 3} more" if found[3:] else "")
 
 
-def _differences_at(point: Point, setting: Setting, specs: dict[str, Learner], measured: bool) -> Iterator[str]:
+def _axis_values(stored: Header, key: str) -> dict[str, Any]:
+    """A point's values as they were written. Format 1 has only its key, in which 1.0 is 1."""
+    return from_json(stored.meta.get("values", {}).get(key, json.loads(key)))
+
+
+def _type_matters(spec: Learner, types_stored: bool, key: str) -> bool:
+    """Whether 1 and 1.0 may give another fit. Where types were not stored, only the known cases can be refused."""
+    return spec.estimator not in built_in_kinds() and (types_stored or key.endswith(COUNT_OR_SHARE))
+
+
+def _differences_at(
+    point: Point, setting: Setting, specs: dict[str, Learner], measured: bool, types_stored: bool
+) -> Iterator[str]:
     old, new = (each.model_dump(exclude={"variables"}) for each in (setting, point.setting))
     yield from (line.removeprefix("shared.") for line in changes(old, new))
     for name, spec in point.learners.items():
         if name in specs:
-            yield from changes(specs[name].model_dump(), spec.model_dump(), f"learner.{name}")
+            typed = partial(_type_matters, spec, types_stored)
+            yield from changes(specs[name].model_dump(), spec.model_dump(), f"learner.{name}", typed)
     # A variable that only a claim or a figure uses may change. A user's measure can read any.
     used = setting.variables_used()
     for spec in specs.values():
@@ -73,6 +91,7 @@ def _differences_at(point: Point, setting: Setting, specs: dict[str, Learner], m
 def _edited_files(plan: Plan, stored: Header, store: Store) -> Iterator[str]:
     protected = store.with_results()
     paths = {stored.learners[key].estimator for key in protected}
+    paths |= {path for key in protected for path in stored.learners[key].nested_paths()}
     paths |= {path for point, _ in protected for path in stored.settings[point].family.code_paths()}
     paths |= {stored.meta["measures"][name]["path"] for name in store.measured()}
     for path, digests in plan.fingerprints.items():
@@ -91,7 +110,7 @@ def new_header(plan: Plan, stored: Header) -> Header:
         for name, path in config.measures.items()
     }
     planned = {point.key: point for point in plan.points}
-    points = planned | {key: plan.point(json.loads(key)) for key in stored.settings if key not in planned}
+    points = planned | {key: plan.point(_axis_values(stored, key)) for key in stored.settings if key not in planned}
     meta = {
         "title": request.name or f"{request.choices['sweep']} on {request.choices['family']}",
         "config": plan.saved_config(),
@@ -109,6 +128,7 @@ def new_header(plan: Plan, stored: Header) -> Header:
         "versions": all_versions if versions in all_versions else [*all_versions, versions],
         "measures": earlier.get("measures", {}) | measures,
         "code": earlier.get("code", {}) | plan.fingerprints,
+        "values": {key: to_json(point.values) for key, point in points.items()},
         "shapes": {key: _shapes(point, earlier.get("shapes", {}).get(key, {})) for key, point in points.items()},
     }
     settings = {key: _with_earlier_variables(point.setting, stored.settings.get(key)) for key, point in points.items()}

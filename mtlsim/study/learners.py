@@ -18,6 +18,7 @@ from mtlsim.solvers.reference import MAX_POINTS as MAX_CVXOPT_POINTS
 from mtlsim.study.design import Learner
 from mtlsim.study.estimators import find_class, resolve, variables_in
 from mtlsim.study.kinds import PENALTIES, Kind, built_in_kinds, kind_of
+from mtlsim.study.nested import construct, find_targets
 from mtlsim.validation import ConfigError, at_key, parse, suggest
 
 DEFAULT_FOLDS = 5
@@ -57,7 +58,7 @@ def define(
                 evaluate(params[key], names[0])
     try:
         for candidate in [{}, *candidates]:
-            resolved = _check_parameters(estimator, params | candidate, names)
+            resolved = _check_parameters(estimator, params | candidate, names, files)
             if kind.estimator:
                 _check_built_in(kind, resolved, config, int(max(at["N"] for at in names)))
             if kind.check:
@@ -99,28 +100,35 @@ def _candidates(
     return kind.grid(kind.estimator().get_params() | params, config.tuning, tasks)
 
 
-def _check_parameters(kind: Any, params: dict[str, Any], names: Sequence[Names]) -> dict[str, Any]:
+def _check_parameters(kind: Any, params: dict[str, Any], names: Sequence[Names], files: ConfigFiles) -> dict[str, Any]:
     """Refuse now what would otherwise fail in every cell. Returns the parameters with their formulas worked out."""
     accepted = inspect.signature(kind).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
-        for key in params.keys() - accepted.keys():
+        for key in (key for key in params if key not in accepted and key != "_args_" and "__" not in key):
             raise ConfigError(f"{kind.__name__} has no such parameter; {suggest(key, accepted)}", key)
+    found = find_targets(params, files.folders)
     formulas = variables_in(params, "nNTd")
     for at in names if formulas else names[:1]:
         resolved, n = resolve(params, at), int(at["N"])
         try:
-            estimator = kind(**resolved)
-            if hasattr(estimator, "check_parameters"):
-                estimator.check_parameters()
-            elif hasattr(estimator, "_parameter_constraints"):
-                estimator._validate_params()
+            estimator = construct(kind, resolved, found, seed=0)
+            _validate(estimator)
+            for inner in estimator.get_params().values() if found and hasattr(estimator, "get_params") else ():
+                _validate(inner)
         except Exception as error:
             named = re.match(r"The '(\w+)' parameter", str(error))
-            key = named.group(1) if named else ""
+            key = named[1] if named and (named[1] in params or not found) else ""
             raise ConfigError(f"{error}{f' (at N = {n})' if formulas else ''}", key) from None
     if hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator):
         raise ConfigError(f"{kind.__name__} is a regressor, not a classifier")
     return resolved
+
+
+def _validate(estimator: Any) -> None:
+    if hasattr(estimator, "check_parameters"):
+        estimator.check_parameters()
+    elif hasattr(estimator, "_parameter_constraints"):
+        estimator._validate_params()
 
 
 def _check_built_in(kind: Kind, params: dict[str, Any], config: StudyConfig, most_points: int) -> None:

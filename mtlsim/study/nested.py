@@ -4,11 +4,13 @@ Hydra's own `instantiate` would import each class by name, which a worker cannot
 """
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from mtlsim.validation import ConfigError
+from mtlsim.usercode import find
+from mtlsim.validation import ConfigError, at_key
 
 TARGET = "_target_"
 
@@ -22,6 +24,15 @@ def targets(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
             yield here, entry
         else:
             yield from targets(entry, here)
+
+
+def find_targets(params: Mapping[str, Any], folders: Sequence[Path]) -> dict[str, Any]:
+    """What each `_target_` path in these parameters stands for."""
+    found = {}
+    for key, path in targets(params):
+        with at_key(key):
+            found[str(path)] = find(str(path), folders)
+    return found
 
 
 def construct(kind: Any, params: Mapping[str, Any], found: Mapping[str, Any], seed: int) -> Any:

@@ -198,6 +198,7 @@ class Plan:
         for name, spec in specs.items():
             with at_key(f"learner.{name}.estimator"):
                 code[spec.estimator] = self._packed(spec.estimator, find_class)
+                code |= {path: self._packed(path, find) for path in spec.nested_paths()}
         labels = {name: section.label or name for name, section in sections.items()}
         return Point(values, setting, specs, labels, shapes, code)
 

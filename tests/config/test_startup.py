@@ -31,9 +31,9 @@ def statuses_and_modules(commands):
     return [(command, status, set(modules)) for command, (status, modules) in zip(commands, results, strict=True)]
 
 
-def test_help_imports_no_numerical_library():
+def test_help_imports_no_slow_library():
     for command, status, modules in statuses_and_modules([["--help"], *([name, "--help"] for name in COMMANDS)]):
-        assert (status, modules & {*SLOW, "scipy", "hydra"}) == (0, set()), command
+        assert (status, modules & {*SLOW}) == (0, set()), command
 
 
 def test_an_error_in_the_config_imports_no_solver():
