@@ -72,14 +72,14 @@ def tree_risk(model: Any, X: Array, posterior: Posterior) -> float:
 def neighbours_risk(model: Any, X: Array, posterior: Posterior) -> float:
     """Exact in one dimension, where the neighbours change only midway between the i-th point and the (i + k)-th.
 
-    Above, it is the mean over 2¹⁷ Sobol points that crowd towards the threshold.
+    Above, it is the mean over 2¹⁶ Sobol points that crowd towards the threshold.
     """
     if X.shape[1] == 1:
         x, k = np.sort(X[:, 0]), model.n_neighbors
         edges = np.concatenate([[-1], (x[k:] + x[:-k]) / 2, [1]])
         positive = model.predict((edges[:-1] + edges[1:])[:, None] / 2) > 0
         return float(posterior.loss(edges[:-1], edges[1:], positive).sum())
-    edges, points = _crowded(2**17), 2 * qmc.Sobol(X.shape[1], rng=1).random_base2(17) - 1
+    edges, points = _crowded(2**16), 2 * qmc.Sobol(X.shape[1], rng=1).random_base2(16) - 1
     points = points[np.argsort(points[:, 0])]
     points[:, 0] = (edges[:-1] + edges[1:]) / 2
     return float(posterior.loss(edges[:-1], edges[1:], model.predict(points) > 0).sum())
@@ -142,11 +142,11 @@ def rows(learner: str, dim: int, sizes: list[int], replicates: int, seed: int = 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--replicates", type=int, default=5)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     cases = product(LEARNERS, (1, 2, 5))
     table = pd.DataFrame(
-        row for case in cases for row in rows(*case, [256, 1024, 4096, 16384], options.replicates, options.seed)
+        row for case in cases for row in rows(*case, [128, 1024, 8192], options.replicates, options.seed)
     )
     table["covered"] = (table["value"] - table["true"]).abs() <= table["error"]
     table["relative"] = table["error"] / table["true"]

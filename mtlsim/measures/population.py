@@ -10,6 +10,7 @@ import numpy as np
 from mtlsim.arrays import Array
 from mtlsim.families import Family
 from mtlsim.families.frequencies import Dirichlet
+from mtlsim.families.integration import has_lines
 from mtlsim.formula import formula
 from mtlsim.measures.target import target_weights
 from mtlsim.study.allotment import names_in
@@ -22,7 +23,8 @@ from mtlsim.theory.population_curve import Estimate
 from mtlsim.validation import listed
 
 FIRST_REPLICATES = 10  # that get a population problem, where each has its own
-PLANE_RESOLUTION = 1.5  # from which a Gaussian kernel's curve is computed in two dimensions
+PLANE_RESOLUTION = 1.5  # from which the costly curves are computed in two dimensions
+SLOW_IN_PLANE = f"in two dimensions it is slow, and waits for integration.resolution={PLANE_RESOLUTION} or more"
 
 _FLOORS: WeakKeyDictionary[Family, dict[Hashable, Estimate]] = WeakKeyDictionary()
 
@@ -65,19 +67,20 @@ def _obstacle(cell: FittedCell) -> str:
         return "the learner is tuned by cross-validation, which needs a sample"
     if cell.replicate >= FIRST_REPLICATES and (setting.family.redraw or isinstance(setting.frequencies, Dirichlet)):
         return f"each replicate has its own population, and only the first {FIRST_REPLICATES} are solved"
-    return ""
+    return SLOW_IN_PLANE if setting.family.redraw and _too_slow(cell.family) else ""
 
 
 def _curve(cell: FittedCell, weights: Array) -> Estimate:
     if reason := _obstacle(cell):
         return Estimate(reason=reason)
-    problem, family = cell.population(), cell.family
-    in_plane = family.dim == 2 and any(task.charts() for task in family.tasks)
-    if in_plane and problem.learner.kernel == "rbf" and family.resolution < PLANE_RESOLUTION:
-        return Estimate(
-            reason=f"in two dimensions it takes seconds for each N; set integration.resolution={PLANE_RESOLUTION}"
-        )
+    problem = cell.population()
+    if problem.learner.kernel == "rbf" and _too_slow(cell.family):
+        return Estimate(reason=SLOW_IN_PLANE)
     return problem.risk(weights)
+
+
+def _too_slow(family: Family) -> bool:
+    return family.dim == 2 and family.resolution < PLANE_RESOLUTION and any(map(has_lines, family.tasks))
 
 
 def _floor(cell: FittedCell, weights: Array) -> Estimate:

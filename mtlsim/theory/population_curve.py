@@ -77,10 +77,11 @@ class PopulationProblem:
         if reason:
             return Estimate(reason=reason)
         risk, error = _risk(fits, self.p if weights is None else weights)
-        if self.family.dim == 2 and len(fits) > 1:
-            error *= PLANE_SAFETY
-        if error >= risk and error > 10 * NEGLIGIBLE:
-            return Estimate(reason="its integration error is as large as its value")
+        safety = PLANE_SAFETY if self.family.dim == 2 and len(fits) > 1 else 1
+        error *= safety
+        # Where the true risk is zero, the nodes' own bias is a positive value, which can exceed their spread.
+        if safety * error >= risk and error > 10 * NEGLIGIBLE:
+            return Estimate(reason="its integration error is about as large as its value")
         return Estimate(risk, error)
 
     @cached_property
