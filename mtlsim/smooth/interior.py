@@ -9,9 +9,11 @@ from scipy.linalg import cho_factor, cho_solve
 from mtlsim.arrays import Array
 from mtlsim.smooth.problem import DualPoint, Problem, margins
 
-STEPS = 80
+STEPS = 150
+LAG = 0.01  # the least barrier, as a part of the gap for each point
 TO_BOUNDARY = 0.995
 HALVINGS = 30
+PATIENCE = 40  # steps without a smaller gap
 
 
 class _Restricted:
@@ -59,15 +61,16 @@ def interior_point(problem: Problem, point: DualPoint, rows: Array, target: floa
         np.maximum(-dual.slack, 0) + offset,
         np.maximum(dual.slack, 0) + offset * np.minimum(dual.alpha / room, 1),
     )
-    best, least = dual.alpha, np.inf
+    best, least, waited = dual.alpha, np.inf, 0
     for _ in range(STEPS):
         alpha, slack = dual.alpha, dual.slack
         gap = float(c @ np.maximum(slack, 0) - alpha @ slack)
+        waited += 1
         if gap < least:
-            best, least = alpha, gap
-        mean = (alpha @ beyond + room @ loss) / (2 * len(c))
-        if gap <= target or mean * len(c) < 1e-3 * target:
+            best, least, waited = alpha, gap, 0
+        if gap <= target or waited > PATIENCE:
             break
+        mean = (alpha @ beyond + room @ loss) / (2 * len(c))
         H = dual.hessian()
         H[np.diag_indices_from(H)] += beyond / alpha + loss / room + 1e-14 * H.diagonal().max()
         try:
@@ -82,6 +85,8 @@ def interior_point(problem: Problem, point: DualPoint, rows: Array, target: floa
         reached = (alpha + length * step) @ (beyond + length * beyond_step)
         reached += (room - length * step) @ (loss + length * loss_step)
         barrier = mean * max((reached / (2 * len(c) * mean)) ** 3, 0.01)
+        # The quadratic model cannot see a threshold ahead, so the barrier waits for the true gap to follow it.
+        barrier = max(barrier, min(mean, LAG * gap / len(c)))
 
         step = cho_solve(factor, slack + barrier * (1 / alpha - 1 / room), check_finite=False)
         beyond_step = barrier / alpha - beyond * (1 + step / alpha)
