@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
@@ -15,7 +14,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_array, check_X_y
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mtlsim.arrays import Array
+from mtlsim.arrays import Array, Points, dense
 from mtlsim.learners import inputs
 from mtlsim.learners.parameters import (
     INTEGER,
@@ -46,7 +45,7 @@ class Training:
     `weight` is `sample_weight` times the weight of the row's class.
     """
 
-    X: Any
+    X: Points
     y: Array
     task: Array
     weight: Array
@@ -63,8 +62,7 @@ class Training:
             rows = rows[np.argsort(self.task[rows], kind="stable")]
             first = group = np.arange(len(rows))
         else:
-            X = self.X[rows].toarray() if sparse.issparse(self.X) else self.X[rows]
-            table = np.column_stack([self.task[rows], self.y[rows], X])
+            table = np.column_stack([self.task[rows], self.y[rows], dense(self.X[rows])])
             _, first, group = np.unique(table, axis=0, return_index=True, return_inverse=True)
         weight, given = (np.bincount(group.ravel(), column[rows]) for column in (self.weight, self.sample_weight))
         rows = rows[first]
@@ -224,14 +222,12 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
     @property
     def coef_(self) -> Array:
         """With a linear kernel, the weights: a row for each of `tasks_`, and no column for the `task_column`."""
-        functions = self._linear_functions()
-        return (functions.centres.T @ functions.coef).T[:-1]
+        return self._linear_functions().weights[:-1]
 
     @property
     def intercept_(self) -> Array:
         """With a linear kernel, the intercept of each of `tasks_`. It is 0 unless `constant` is positive."""
-        functions = self._linear_functions()
-        return functions.kernel.constant * functions.coef.sum(axis=0)[:-1]
+        return self._linear_functions().intercepts[:-1]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "functions_")
@@ -265,16 +261,16 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"The task is in X, since task_column={self.task_column!r}; do not pass `task` as well.")
         return inputs.split_off_column(X, self.task_column)
 
-    def _labelled(self, X: Any, y: Any, task: ArrayLike | None, *, reset: bool) -> tuple[Any, Array, Any]:
+    def _labelled(self, X: Any, y: Any, task: ArrayLike | None, *, reset: bool) -> tuple[Points, Array, Any]:
         """Checked points and their labels, and the task labels if there are any."""
         features, task = self._read(X, y, task, reset=reset)
         points, labels = check_X_y(features, y, accept_sparse="csr", dtype=np.float64, order="C", estimator=self)
         validate_data(self, X, reset=reset, skip_check_array=True)
         if max(points.max(), -points.min()) > 1e100:
             raise ValueError("X holds values above 1e100, whose squares overflow; rescale the features.")
-        return points.toarray() if sparse.issparse(points) else points, labels, task
+        return points, labels, task
 
-    def _points_and_task(self, X: Any, task: ArrayLike | None = None) -> tuple[Any, Any]:
+    def _points_and_task(self, X: Any, task: ArrayLike | None = None) -> tuple[Points, Any]:
         check_is_fitted(self)
         features, task = self._read(X, None, task, reset=False)
         if hasattr(X, "columns"):  # a wrong name says more than the values under it
@@ -282,7 +278,7 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
         points = check_array(features, accept_sparse="csr", dtype=np.float64, estimator=self, input_name="X")
         if not hasattr(X, "columns"):
             validate_data(self, X, reset=False, skip_check_array=True)
-        return points.toarray() if sparse.issparse(points) else points, task
+        return points, task
 
     def _training(
         self, X: ArrayLike, y: ArrayLike, task: ArrayLike | None, sample_weight: ArrayLike | None
@@ -315,7 +311,7 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError("Every sample weight is zero, so there is nothing to fit.")
         return given, weight
 
-    def _kernel(self, X: Any, weight: Array) -> Kernel:
+    def _kernel(self, X: Points, weight: Array) -> Kernel:
         gamma = inputs.scaled_gamma(X, weight) if self.gamma == "scale" else float(self.gamma)
         return Kernel(self.kernel, gamma, float(self.constant))
 

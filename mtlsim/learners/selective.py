@@ -24,7 +24,10 @@ class SelectiveSVC(TaskClassifier):
         used = np.flatnonzero(point.alpha)
         mixing = np.column_stack([point.M, np.full(len(point.M), unseen)])
         coef = 0.5 * (point.alpha * data.y)[used, None] * mixing[data.task[used]]
-        self.functions_ = Expansion(data.kernel, data.X[used], coef)
+        functions = Expansion(data.kernel, data.X[used], coef)
+        if data.kernel.name == "linear":
+            functions = Expansion.from_weights(data.kernel, functions.weights, functions.intercepts)
+        self.functions_ = functions
         return point.gram
 
 

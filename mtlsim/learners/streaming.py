@@ -1,13 +1,12 @@
 """Averaged stochastic gradient steps on Eq. (5), in a set of features whose size is bounded."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 
-from mtlsim.arrays import Array, compiled
+from mtlsim.arrays import Array, Points, compiled, dense
 from mtlsim.solvers import Expansion, Kernel
 
 BLOCK = 512
@@ -22,15 +21,12 @@ class LinearFeatures:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
 
-    def absorb(self, X: Any) -> sparse.csr_array:
+    def absorb(self, X: Points) -> sparse.csr_array:
         ones = np.full((X.shape[0], 1), np.sqrt(self.kernel.constant))
         return sparse.hstack([sparse.csr_array(X), sparse.csr_array(ones)], format="csr")
 
     def functions(self, weights: Array) -> Expansion:
-        coef = weights.T.copy()
-        if self.kernel.constant:
-            coef[-1] = coef[-1] / np.sqrt(self.kernel.constant) - coef[:-1].sum(axis=0)
-        return Expansion(self.kernel, np.eye(len(coef), len(coef) - 1), coef, weights.T)
+        return Expansion.from_weights(self.kernel, weights[:, :-1], weights[:, -1] * np.sqrt(self.kernel.constant))
 
 
 class KernelFeatures:
@@ -41,10 +37,10 @@ class KernelFeatures:
 
     def __init__(self, kernel: Kernel, budget: int) -> None:
         self.kernel, self.budget = kernel, budget
-        self.centres: Any = None
+        self.centres: Points = None
         self.factor = np.zeros((0, 0))  # of the centres' kernel matrix, by Cholesky
 
-    def absorb(self, X: Any) -> sparse.csr_array:
+    def absorb(self, X: Points) -> sparse.csr_array:
         """Each row's coordinates at the time of its arrival, so the result does not depend on the batches."""
         known = size = len(self.factor)
         features = np.zeros((X.shape[0], min(known + X.shape[0], self.budget)))
@@ -62,12 +58,7 @@ class KernelFeatures:
                 size += 1
         if new:
             self.factor = np.vstack([np.pad(self.factor, ((0, 0), (0, len(new)))), features[new, :size]])
-            parts = [self.centres, X[new]] if known else [X[new]]
-            self.centres = (
-                sparse.vstack(list(map(sparse.csr_array, parts)))
-                if any(map(sparse.issparse, parts))
-                else np.vstack(parts)
-            )
+            self.centres = _stacked(self.centres, X[new]) if known else X[new]
         return sparse.csr_array(features[:, :size])
 
     def functions(self, weights: Array) -> Expansion:
@@ -76,6 +67,12 @@ class KernelFeatures:
     def _bar(self, size: int) -> float:
         """The novelty that a centre needs. It rises over the budget's second half, to save room for new regions."""
         return SMALLEST_NOVELTY ** min(2 * (1 - size / self.budget), 1) if size < self.budget else np.inf
+
+
+def _stacked(above: Points, below: Points) -> Points:
+    if sparse.issparse(above):
+        return sparse.vstack([above, sparse.csr_array(below)], format="csr")
+    return np.vstack([above, dense(below)])
 
 
 @dataclass(frozen=True)
@@ -116,7 +113,7 @@ class Stream:
         iterate[rows], total[rows], seen[positions] = self.iterate, self.total, self.seen
         self.iterate, self.total, self.seen = iterate, total, seen
 
-    def learn(self, X: Any, y: Array, task: Array, weight: Array, schedule: Schedule) -> None:
+    def learn(self, X: Points, y: Array, task: Array, weight: Array, schedule: Schedule) -> None:
         """Take one step for each row, in order. The weights must be positive."""
         for start in range(0, len(y), BLOCK):
             rows = slice(start, start + BLOCK)

@@ -13,7 +13,7 @@ from mtlsim.learners.base import SOLVER_PARAMETERS, SharingClassifier, Training
 from mtlsim.learners.heldout import HeldOut, splits
 from mtlsim.learners.parameters import INTEGER, NONE, POSITIVE, Allowed, between, list_of, one_of, whole_from
 from mtlsim.learners.penalties import lambdas_for, multitask_coupling, shared_weights
-from mtlsim.solvers import Expansion, Problem, Solution, solve
+from mtlsim.solvers import Expansion, Problem, Solution, solve, warm_starts
 
 SEARCH_TOL = 1e-4  # a smaller gap does not change which candidate is best
 SCORER = Allowed(
@@ -178,4 +178,5 @@ def _held_out_values(
     part = Training(data.X[train], data.y[train], task, data.weight[train], data.kernel, data.sample_weight[train])
     columns = pd.Index(present).get_indexer(data.task[test])
     columns = np.where(columns < 0, len(present), columns)
-    return np.array([_solve(part, C, share, solver, tol)[1].at(data.X[test], columns) for C, share in candidates])
+    with warm_starts():
+        return np.array([_solve(part, C, share, solver, tol)[1].at(data.X[test], columns) for C, share in candidates])

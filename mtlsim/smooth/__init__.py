@@ -14,22 +14,37 @@ SPARE_POINTS = 200
 LARGEST_WORKING_SET = 2500
 ROUNDS = 100
 STALLS = 3
+FEW_FEATURES = 400
+FEATURE_ENTRIES = 1e8
 
 
 def solve(problem: Problem, tol: float) -> DualPoint:
     """Maximise the dual until the relative gap for the exact kernel is at most `tol`, if it can be."""
-    alpha = quasi_newton(problem, tol)
+    alpha = _with_few_features(problem, tol) if _has_few_features(problem) else quasi_newton(problem, tol)
     best = point = DualPoint(problem, alpha, problem.values(alpha))
     stalls = 0
     for _ in range(ROUNDS):
         if best.gap <= tol or stalls == STALLS:
             break
         rows, alpha = _working_set(problem, point), point.alpha.copy()
-        alpha[rows] = interior_point(problem, point, rows, 0.2 * tol * max(point.dual, 0.5 * alpha.sum()))
+        alpha[rows] = interior_point(problem, point, rows, 0.2 * tol)
         before, point = point, DualPoint(problem, alpha, problem.values(alpha))
         stalls += not (point.gap < 0.9 * best.gap or point.dual - before.dual > tol * abs(point.dual))
         best = min(best, point, key=lambda found: found.gap)
     return best
+
+
+def _has_few_features(problem: Problem) -> bool:
+    """Whether the Hessian's rank is small enough for Newton steps on all the points."""
+    n, T = len(problem.y), problem.tasks
+    most = min(FEW_FEATURES, n / 4, FEATURE_ENTRIES / n) - T * (T + 1) / 2
+    return most >= T and problem.factor is not None and 0 < T * problem.factor.shape[1] <= most
+
+
+def _with_few_features(problem: Problem, tol: float) -> Array:
+    n = len(problem.y)
+    zero = DualPoint(problem, np.zeros(n), np.zeros((n, problem.tasks)))
+    return interior_point(problem, zero, np.arange(n), 0.5 * tol, factored=True)
 
 
 def _working_set(problem: Problem, point: DualPoint) -> Array:

@@ -5,13 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import Bounds, minimize
 
-from mtlsim.arrays import Array
-from mtlsim.smooth.problem import DualPoint, Problem
+from mtlsim.arrays import Array, dense
+from mtlsim.smooth.problem import STORED_ENTRIES, DualPoint, Problem
 
 STEPS = 400
-STORED_ENTRIES = 5e7  # 400 MB, for the kernel matrix or its factor
-LOW_RANK = 200
-RESIDUAL = 1e-12
 
 
 def quasi_newton(problem: Problem, tol: float) -> Array:
@@ -44,27 +41,12 @@ def _fast_values(problem: Problem) -> Callable[[Array], Array]:
 
         def linear(alpha: Array) -> Array:
             coefficients = problem.coefficients(alpha)
-            return X @ (coefficients @ X).T + kernel.constant * coefficients.sum(axis=1)
+            return X @ dense(coefficients @ X).T + kernel.constant * coefficients.sum(axis=1)
 
         return linear
-    factor = _factor(problem, int(min(LOW_RANK, n / 4, STORED_ENTRIES / n)))
-    if factor is not None:
+    if (factor := problem.factor) is not None:
         return lambda alpha: factor @ (problem.coefficients(alpha) @ factor).T
     if n**2 <= STORED_ENTRIES:
         K = kernel(X, X)
         return lambda alpha: (problem.coefficients(alpha) @ K).T
     return problem.values
-
-
-def _factor(problem: Problem, most: int) -> Array | None:
-    """F with K = F Fᵀ nearly to rounding, by pivoted Cholesky, or None if that takes more than `most` columns."""
-    residual = problem.kernel.diagonal(problem.X)
-    rows = np.empty((most, len(residual)))
-    for rank in range(most):
-        pivot = int(residual.argmax())
-        if residual[pivot] <= RESIDUAL * (1 + problem.kernel.constant):
-            return rows[:rank].T.copy()
-        column = problem.kernel(problem.X[[pivot]], problem.X)[0] - rows[:rank, pivot] @ rows[:rank]
-        rows[rank] = column / np.sqrt(residual[pivot])
-        residual -= rows[rank] ** 2
-    return None

@@ -6,21 +6,23 @@ dual     maximise  Σ_i α_i − Ω*(z),   0 ≤ α ≤ c
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from mtlsim.arrays import Array
+from mtlsim.arrays import Array, Points
 from mtlsim.smooth.penalties import Penalty
 from mtlsim.solvers import Kernel
+
+STORED_ENTRIES = 5e7  # 400 MB, for the kernel matrix or its factor
+RESIDUAL = 1e-11
 
 
 @dataclass(frozen=True)
 class Problem:
     """Points X with labels y = ±1, task numbers in rising order, and costs c > 0. Every task has a point."""
 
-    X: Any
+    X: Points
     y: Array
     task: Array
     c: Array
@@ -30,6 +32,23 @@ class Problem:
     @cached_property
     def tasks(self) -> int:
         return int(self.task[-1]) + 1
+
+    @cached_property
+    def factor(self) -> Array | None:
+        """F with K = F Fᵀ nearly to rounding, by pivoted Cholesky, or None if the kernel's rank is not low."""
+        residual = self.kernel.diagonal(self.X)
+        n, floor = len(residual), RESIDUAL * residual.max()
+        # A higher rank pays only where the kernel matrix cannot be stored.
+        most = min(200, n / 4) if n**2 <= STORED_ENTRIES else min(1000, STORED_ENTRIES / n)
+        rows = np.empty((int(most), n))
+        for rank in range(len(rows)):
+            pivot = int(residual.argmax())
+            if residual[pivot] <= floor:
+                return rows[:rank].T.copy()
+            column = self.kernel(self.X[[pivot]], self.X)[0] - rows[:rank, pivot] @ rows[:rank]
+            rows[rank] = column / np.sqrt(residual[pivot])
+            residual -= rows[rank] ** 2
+        return None
 
     def coefficients(self, alpha: Array) -> sparse.csr_array:
         """z_t = Σ_j coefficients[t, j] K(x_j, ·)."""

@@ -117,6 +117,22 @@ def test_a_planted_plane_and_planted_outliers_are_found():
         np.testing.assert_allclose(model.decision_function(X, "new"), model.decision_function(X, 5), atol=1e-10)
 
 
+@pytest.mark.parametrize("model", [SubspaceSVC(0.05, 8), RobustMultiTaskSVC(1, 1, 20)], ids=repr)
+def test_newton_steps_on_few_features_need_no_other_method(model, monkeypatch):
+    X, y, task = task_data(n=500, d=1)
+    monkeypatch.setattr(smooth, "ROUNDS", 0)
+    assert model.fit(X, y, task).gap_ <= 1e-6
+    found = model.objective_
+    monkeypatch.undo()
+    monkeypatch.setattr(smooth, "FEW_FEATURES", 0)
+    assert model.fit(X, y, task).objective_ == pytest.approx(found, rel=2e-6)
+
+
+def test_a_ridge_far_below_mu_reaches_the_gap():
+    X, y, task = task_data(n=120, tasks=5)
+    assert SubspaceSVC(2e-4, 15, kernel="linear", constant=1.0).fit(3 * X, y, task).gap_ <= 1e-6
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_random_problems_reach_the_gap(seed):
     rng = np.random.default_rng(seed)

@@ -1,9 +1,11 @@
 """The built-in learners as a study sees them. Each module here declares one `Kind`, with a file in conf/learner/."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
+
+import numpy as np
 
 from mtlsim.arrays import Array
 from mtlsim.config.schema import LearnerSection, StudyConfig, Tuning
@@ -69,6 +71,20 @@ def costs_and_shares(params: Params, tuning: Tuning, tasks: int) -> list[Params]
         return candidates
     shares = DEFAULT_SHARES if tuning.shares == "auto" else tuning.shares
     return [_with_share(candidate, share, tasks) for candidate in candidates for share in shares]
+
+
+def costs_and_thresholds(params: Params, tuning: Tuning, penalties: Sequence[str]) -> list[Params]:
+    """As many candidates as `costs_and_shares`, for a learner that shares more as its μ grows.
+
+    The penalties take each of the common scales, and μ goes from a quarter to twice its value in place of the shares.
+    """
+    shares = DEFAULT_SHARES if tuning.shares == "auto" else tuning.shares or ()
+    factors = np.geomspace(0.25, 2, len(shares)).round(6).tolist() if len(shares) > 1 else [1]
+    return [
+        {key: scaled(params, key, scale) for key in penalties} | {"mu": scaled(params, "mu", factor)}
+        for scale in tuning.scales
+        for factor in factors
+    ]
 
 
 def _with_share(penalties: Params, share: float, tasks: int) -> Params:
