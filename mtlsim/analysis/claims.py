@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_integer_dtype
 
 from mtlsim.analysis.hearings import FINDING_COLUMNS, ClaimBook, Hearing
 from mtlsim.config.claims import Claim, find_axis
@@ -38,6 +39,8 @@ def claims_table(runs: pd.DataFrame, axes: list[str], book: ClaimBook) -> pd.Dat
     rows = []
     for name, claim in book.claims.items():
         along = find_axis(claim.along, axes) or claim.along
+        if book.is_built_in(name) and runs[along].nunique() < 2:
+            continue  # a study at one size is about something else
         keys = [key for key in (*axes, "learner", "n") if key != along]
         covered = runs[runs["learner"].isin([learner for learner in made if name in made[learner]])]
         hearings = {key: book.hear(claim, group, along) for key, group in covered.groupby(keys, sort=False)}
@@ -46,10 +49,10 @@ def claims_table(runs: pd.DataFrame, axes: list[str], book: ClaimBook) -> pd.Dat
         for key, hearing in hearings.items():
             if hearing or must_answer:
                 rows.append(dict(zip(keys, key, strict=True)) | _row(name, claim, along, hearing))
-    table = pd.DataFrame(rows, columns=[*axes, *CLAIM_COLUMNS], dtype=object)
-    # Left as objects, the axes keep their whole numbers beside the gaps where a claim runs along them.
-    gappy = [axis for axis in axes if table[axis].isna().any()]
-    return table.infer_objects().assign(**{axis: table[axis] for axis in gappy}).astype({"n": "Int64"})
+    table = pd.DataFrame(rows, columns=[*axes, *CLAIM_COLUMNS])
+    # Whole numbers stay whole beside the gaps where a claim runs along them.
+    gappy = [key for key in (*axes, "n") if table[key].isna().any() and is_integer_dtype(runs[key])]
+    return table.astype(dict.fromkeys(gappy, "Int64"))
 
 
 def _row(name: str, claim: Claim, along: str, hearing: Hearing | None) -> dict[str, Any]:

@@ -156,7 +156,8 @@ class ClaimBook:
         if name not in rows:
             return None
         # Logarithms are taken of both. Rows from an earlier request may lie where the rate is not positive.
-        rates = {cell[along]: self.rate(claim, cell) for cell in rows.drop_duplicates(along).to_dict("records")}
+        cells = rows[[*self.variables.axes, "n"]].drop_duplicates(along).to_dict("records")
+        rates = {cell[along]: self.rate(claim, cell) for cell in cells}
         usable = [size for size, rate in rates.items() if size > 0 and 0 < rate < np.inf]
         quantity = self.quantities.get(name) or Quantity(name)
         evidence = gather(rows[rows[along].isin(usable)], quantity, along, self.size_name if along == "n" else along)

@@ -231,7 +231,7 @@ def _more_replicates(evidence: Evidence, window: slice, slope: Interval, least: 
     if needed > MOST_REPLICATES:
         return f"a larger {evidence.along}"
     step = 10 ** max(int(np.log10(needed)) - 1, 1)
-    return f"more replicates, about {int(np.ceil(needed / step)) * step:,} in all,"
+    return f"more replicates (about {int(np.ceil(needed / step)) * step:,} in all, if the slope stays)"
 
 
 def _mind_population(

@@ -88,6 +88,7 @@ def test_a_new_claim_reaches_rows_that_the_request_no_longer_lists():
     study = small_study(EXACT, "sweep.axes.family.tasks.count=[3]", "sweep.n=[4]", out="study", claims=claims)
     row = study.claims.query("claim == 'tasks'")
     assert row[["along", "n", "points", "claimed_slope"]].to_numpy().tolist() == [["family.tasks.count", 4, 3, 2]]
+    assert "\n2,consistency," in (study.folder / "claims.csv").read_text()
 
 
 def test_with_a_target_learners_are_compared_on_it():
