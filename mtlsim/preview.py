@@ -1,20 +1,20 @@
 """Check a family, print its Bayes risks and how far its tasks disagree, and draw its posteriors."""
 
+from __future__ import annotations
+
 import sys
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mtlsim.cli import Arguments, config_parser, guarded
-from mtlsim.config.compose import Request
-from mtlsim.config.overrides import parse_overrides
-from mtlsim.config.schema import StudyConfig
-from mtlsim.families import Family
-from mtlsim.families.linear import angles, linear_tasks
-from mtlsim.families.scope import Names
-from mtlsim.families.spec import Finder
-from mtlsim.study.allotment import task_sizes
-from mtlsim.usercode import find
 from mtlsim.validation import at_key, parse
+
+if TYPE_CHECKING:
+    from mtlsim.config.schema import StudyConfig
+    from mtlsim.families import Family
+    from mtlsim.families.scope import Names
+    from mtlsim.families.spec import Finder
 
 # A jump in another task's rule falls between this task's nodes, so in one dimension there are more of them.
 FINER_IN_ONE_DIMENSION = 16
@@ -23,6 +23,13 @@ FINER_IN_ONE_DIMENSION = 16
 def main(arguments: Arguments = None) -> int:
     """Run the command, and return its exit status."""
     options = config_parser("preview", __doc__, arguments).parse_intermixed_args(arguments)
+
+    # Each step imports what it needs, so that help and bad input do not wait for the solvers.
+    from mtlsim.config.compose import Request
+    from mtlsim.config.overrides import parse_overrides
+    from mtlsim.config.schema import StudyConfig
+    from mtlsim.usercode import find
+
     request = Request(parse_overrides(options.overrides)[0], options.config_dir, options.config_name)
     with request.blaming():
         config = parse(StudyConfig, request.compose())
@@ -31,7 +38,6 @@ def main(arguments: Arguments = None) -> int:
         with at_key("family"):
             family = _checked_family(config, variables, finder)
 
-        # These take seconds to import, which --help and a config error should not wait for.
         from mtlsim.report.family import family_picture
         from mtlsim.report.files import OutputFolder, refuse_obstacles
         from mtlsim.report.style import save
@@ -58,6 +64,8 @@ def main(arguments: Arguments = None) -> int:
 
 def _variables(config: StudyConfig, finder: Finder) -> Names:
     """The study's variables at its smallest size."""
+    from mtlsim.study.allotment import task_sizes
+
     n = float(config.sweep.n[0])
     variables = {**config.vars, "n": n, "N": n}
     if config.sizes is not None:
@@ -69,6 +77,8 @@ def _variables(config: StudyConfig, finder: Finder) -> Names:
 
 
 def _checked_family(config: StudyConfig, variables: Names, finder: Finder) -> Family:
+    from mtlsim.families import Family
+
     config.family.check(variables, finder)
     dim = config.family.build(variables, find=finder)[0].dim
     resolution = config.integration.resolution * (FINER_IN_ONE_DIMENSION if dim == 1 else 1)
@@ -80,6 +90,7 @@ def _tables(family: Family) -> str:
     import pandas as pd
 
     from mtlsim.families.integration import error
+    from mtlsim.families.linear import angles, linear_tasks
     from mtlsim.report.style import MOST_POINTS
     from mtlsim.study.resources import require_memory_for_rules
     from mtlsim.theory.risks import bayes_disagreement

@@ -18,6 +18,7 @@ class Change:
     value: Any
     place: str
     layer: int = 0
+    built_in: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,11 @@ def _apply(data: Any, path: list[str], value: Any, done: str) -> Any:
     if not path:
         return _combined(data, value, done)
     head, *rest = path
-    if done == AXES and not (path[-1].isdecimal() and ".".join(path[:-1]) in (data or {})):
-        head, rest = ".".join(path), []  # an axis is named by a whole dotted key
-        if isinstance(value, dict) and value:
+    if done == AXES:  # an axis is named by a whole dotted key, which an index into its values may follow
+        is_index = path[-1].isdecimal() and isinstance(data, dict) and ".".join(path[:-1]) in data
+        head, rest = (".".join(path[:-1]), path[-1:]) if is_index else (".".join(path), [])
+        if isinstance(value, dict) and value and not is_index:
             return _combined(data, {head: value}, done)
-    elif done == AXES:
-        head, rest = ".".join(path[:-1]), path[-1:]
     here = f"{done}.{head}".lstrip(".")
     entry = _entry(data, head, done, here)
     changed = list(data) if isinstance(data, list) else dict(data or {})
@@ -80,6 +80,7 @@ def _entry(data: Any, head: str, done: str, here: str) -> Any:
         return int(head)
     if data is not None and not isinstance(data, dict):
         raise ConfigError(f"{done} is a single value, with no key '{head}'", here)
+    # Labels are the only keys that a new entry needs as numbers.
     is_class = done.endswith("class_weight") and head in ("-1", "1")
     return next((key for key in data or {} if str(key) == head), int(head) if is_class else head)
 
@@ -117,8 +118,19 @@ def sets(change: Change, key: str) -> bool:
 
 
 def blame(changes: Sequence[Change], data: dict[str, Any], key: str) -> str:
-    """The place that set as much of this key as `data` has, the latest if several did."""
-    present, best, place = _depth_reached(data, key), 0, ""
+    """The place to name for an error at this key."""
+    culprit = _setter(changes, data, key)
+    # A built-in file is valid by itself, so the fault lies with whatever the user changed nearest to the key.
+    users, parts = [change for change in changes if not change.built_in], key.split(".")
+    for length in range(len(parts) - 1, 0, -1) if culprit and culprit.built_in else ():
+        if near := [change for change in users if sets(change, ".".join(parts[:length]))]:
+            return near[-1].place
+    return culprit.place if culprit else ""
+
+
+def _setter(changes: Sequence[Change], data: dict[str, Any], key: str) -> Change | None:
+    """The change that set as much of this key as `data` has, the latest if several did."""
+    present, best, setter = _depth_reached(data, key), 0, None
     for change in changes:
         if key and within(change.key, key):
             depth = key.count(".") + 1
@@ -128,8 +140,8 @@ def blame(changes: Sequence[Change], data: dict[str, Any], key: str) -> str:
             continue
         depth = min(depth, max(present, 1))
         if depth >= max(best, 1):
-            best, place = depth, change.place
-    return place
+            best, setter = depth, change
+    return setter
 
 
 def _depth_reached(data: Any, key: str) -> int:

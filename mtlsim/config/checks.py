@@ -9,12 +9,12 @@ from typing import Any
 from mtlsim.config.changes import AXES, Change, Delete, leaves, sets, within
 from mtlsim.config.compose import STANDALONE, Request, defines, is_choice
 from mtlsim.config.files import GROUPS
-from mtlsim.config.schema import LearnerSection, StudyConfig, Sweep
+from mtlsim.config.schema import NOT_AXES, LearnerSection, StudyConfig, Sweep
 from mtlsim.formula import formula
 from mtlsim.validation import ConfigError, at_key, parse, suggest
 
 # One study has one value of each, so no interpolation may tie them to an axis.
-_SAME_AT_EVERY_POINT = ("sweep", "learners", "analysis")
+_SAME_AT_EVERY_POINT = [key for key in NOT_AXES if key != "out"]
 
 
 def check(request: Request) -> StudyConfig:
@@ -24,14 +24,15 @@ def check(request: Request) -> StudyConfig:
         first = {axis: values[0] for axis, values in axes.items()}
         with at_point(first):
             config = parse(StudyConfig, request.compose(first))
-        _check_learners(request, config)
+            _check_learners(request, config)
+        _check_changed_learners_run(request, config)
         for axis, values in axes.items():
             _check_nothing_hidden(request, axis, values)
             for point in (first | {axis: value} for value in values[1:]):
                 with at_point(point):
                     other = parse(StudyConfig, request.compose(point))
                 for key in (key for key in _SAME_AT_EVERY_POINT if getattr(other, key) != getattr(config, key)):
-                    raise ConfigError(f"cannot depend on the axis {axis}; use --multirun to vary it", key)
+                    raise ConfigError(f"is the same for the whole study, so it cannot follow the axis {axis}", key)
         _check_axes_apart(request, [group for group in GROUPS if group in axes])
     return config
 
@@ -87,6 +88,8 @@ def _check_learners(request: Request, config: StudyConfig) -> None:
             )
         parse(LearnerSection, config.learner[name], f"learner.{name}")
 
+
+def _check_changed_learners_run(request: Request, config: StudyConfig) -> None:
     typed = _typed(request)
     for name in (name for name in config.learner if name not in config.learners):
         if any(sets(change, f"learner.{name}") for change in typed):

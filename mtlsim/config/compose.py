@@ -13,7 +13,7 @@ from mtlsim.config.changes import AXES, Change, Delete, apply_all, blame, leaves
 from mtlsim.config.files import BUILT_IN, GROUPS, ConfigFiles, File
 from mtlsim.config.interpolation import as_text, pin, resolve
 from mtlsim.config.overrides import COMMAND_LINE, Override, parse_overrides
-from mtlsim.config.values import merge, plain, to_json
+from mtlsim.config.values import check_size, merge, plain, to_json
 from mtlsim.validation import ConfigError, at_key, listed
 
 # A saved config starts from nothing, and carries the files that its axes choose among.
@@ -63,7 +63,7 @@ class Request:
         self._carried = self._take(GROUP_FILES, dict)
 
         (root,) = self.files.load_path(BUILT_IN / "config.yaml", "", "")
-        self._start = Change("", {"out": None} if self.standalone else root.content, root.place)
+        self._start = Change("", {"out": None} if self.standalone else root.content, root.place, built_in=True)
         self._chosen = {} if self.standalone else {g: Change(g, name, root.place) for g, name in root.choices.items()}
         self._values: list[Change] = []
         for change in self.changes:
@@ -179,7 +179,7 @@ class Request:
             if self.files.find("learner", name) and not self._carries_learner(name):
                 files = self._load("learner", name, f"learner.{name}")
                 under = under | {"learner": merge({name: _merged(files)}, under.get("learner", {}))}
-                sources += [Change("learner", {name: file.content}, file.place) for file in files]
+                sources += [Change("learner", {name: f.content}, f.place, built_in=f.built_in) for f in files]
         self._latest = (apply_all(under, values), sources + values)
         return pin(self._latest[0], self._pinned), sources + values
 
@@ -187,7 +187,7 @@ class Request:
         """In a saved config, a group that is an axis has no value of its own; its first file stands in."""
         given = {*self._chosen, *(change.key for change in self._values)}
         files = (str(key).partition("/") for key in reversed(self._carried))
-        return {group: name for group, _, name in files if group not in given}
+        return {group: name for group, _, name in files if group in GROUPS and group not in given}
 
     def _carries_learner(self, name: str) -> bool:
         saved = next((change for change in self._values if change.key == "learner"), None)
@@ -204,7 +204,8 @@ class Request:
         except ConfigError as error:
             raise ConfigError(error.cause, error.key, error.file or choice.place) from None
         key = (files[-1].package or group).removeprefix("_global_").lstrip(".")
-        return [Change(key, _merged(files), files[-1].place)], [Change(key, f.content, f.place) for f in files]
+        parts = [Change(key, file.content, file.place, built_in=file.built_in) for file in files]
+        return [replace(parts[-1], value=_merged(files))], parts
 
     def _load(self, group: str, name: str, key: str) -> list[File]:
         if (group, name) not in self._loaded:
@@ -220,8 +221,12 @@ def request_from_python(arguments: Sequence[Any], folders: Sequence[str | Path],
             overrides += parse_overrides(listed(given), place=PYTHON)[0]
             continue
         for key, value in given.items():
-            with at_key(str(key)):
-                overrides.append((key, plain(value)))
+            try:
+                with at_key(str(key)):
+                    check_size(value)
+                    overrides.append((key, plain(value)))
+            except ConfigError as error:
+                raise ConfigError(error.cause, error.key, PYTHON) from None
     return Request(overrides, folders, str(config_name) if config_name else None, PYTHON)
 
 

@@ -30,6 +30,7 @@ class File:
     content: dict[Any, Any]
     choices: dict[str, Any]
     package: str | None
+    built_in: bool
 
 
 class ConfigFiles:
@@ -75,7 +76,7 @@ class ConfigFiles:
         """As `load`, for a file that is already found."""
         content, package = _read(path, key)
         defaults = listed(content.pop("defaults", []))
-        own, files = File(shown(path), content, {}, package), []
+        own, files = File(shown(path), content, {}, package, path.is_relative_to(BUILT_IN)), []
         for entry in defaults if "_self_" in defaults else [*defaults, "_self_"]:
             if entry == "_self_":
                 files.append(own)

@@ -22,7 +22,8 @@ def merge(base: Any, change: Any) -> Any:
     """Mappings merge key by key, unless the change picks another `kind`, `rule`, `estimator` or `_target_`."""
     if not (isinstance(base, Mapping) and isinstance(change, Mapping)):
         return change
-    if any(tag in change and tag in base and change[tag] != base[tag] for tag in TAGS):
+    retagged = any(tag in change and tag in base and change[tag] != base[tag] for tag in TAGS)
+    if retagged or ("_target_" in change and "_target_" not in base):
         return dict(change)
     return {**base, **{key: merge(base.get(key), value) for key, value in change.items()}}
 

@@ -8,7 +8,7 @@ from helpers import MINE, small_study, write
 from omegaconf import OmegaConf
 
 from mtlsim import ConfigError
-from mtlsim.config.checks import check
+from mtlsim.config.checks import check, check_formulas
 from mtlsim.config.compose import Request
 from mtlsim.config.files import BUILT_IN
 from mtlsim.config.overrides import parse_overrides
@@ -25,7 +25,8 @@ def request(*overrides, study=None):
 
 def refusal(*overrides, study=None):
     with pytest.raises(ConfigError) as caught:
-        check(request(*overrides, study=study))
+        asked = request(*overrides, study=study)
+        check_formulas(asked, check(asked))
     return str(caught.value)
 
 
@@ -117,7 +118,9 @@ def test_a_bad_sweep_is_refused(text, words):
         ("sweep.axes.family=[margin,massart] family=circles", "family: has no effect"),
         ("sweep.axes.lambda1=[1,2] sweep.axes={}", "sweep.axes: mappings merge"),
         ("learner.knn.params.n_neighbors=3", "learner.knn: has no effect"),
-        ("sweep.axes.lambda1=[1,2] sweep.n=${lambda1}", "sweep: cannot"),
+        ("sweep.axes.lambda1=[1,2] sweep.n=${lambda1}", "sweep: is the same for the whole study"),
+        ("sweep.axes.seed=[1,2] claims.c={quantity:excess_risk,rate:'n^-${seed}'}", "claims: is the same"),
+        ("family.marginal.high=-1", "family.marginal.low: must be below high"),
     ],
 )
 def test_an_override_is_refused_with_its_key_and_place(arguments, words):

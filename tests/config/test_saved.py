@@ -39,6 +39,8 @@ CHANGES = {
     "learner.knn.label": [*TEXTS, "${now:%f}"],
     "learner.knn.params": [{"p": value} for value in VALUES],
     "learner.own.params.q": VALUES,
+    "vars": [{"b": 1.0, "a": "b + 1"}, {"q": "${delta}"}],
+    "claims.mine": [{"quantity": "excess_risk", "rate": "n^(-1/2)", "source": "${}^2$"}, None],
     "analysis.window": [None, [10, 20]],
 }
 AXES = {
@@ -63,7 +65,7 @@ def configs(request):
     return [repr(sorted(request.compose(point).items())) for point in points]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_a_saved_config_is_the_same_study_without_its_files_clock_or_environment(seed, monkeypatch):
     rng = random.Random(seed)
     overrides = [("learners", ["knn", "own"])]

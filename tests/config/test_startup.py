@@ -33,7 +33,7 @@ def statuses_and_modules(commands):
 
 def test_help_imports_no_slow_library():
     for command, status, modules in statuses_and_modules([["--help"], *([name, "--help"] for name in COMMANDS)]):
-        assert (status, modules & {*SLOW}) == (0, set()), command
+        assert (status, modules & {*SLOW, "scipy", "hydra"}) == (0, set()), command
 
 
 def test_an_error_in_the_config_imports_no_solver():
