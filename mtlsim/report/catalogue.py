@@ -1,96 +1,118 @@
-"""Which figures a study has, and their captions."""
+"""Which figures a study has: its own, the built-in ones, and those that follow from its quantities and axes."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from matplotlib.figure import Figure
-
 from mtlsim.analysis.results import Results
-from mtlsim.report import boundaries, convergence, curricula, sharing
-from mtlsim.report.style import MOST_POINTS, finish, styled
-
-PICTURED_POINTS = 3
+from mtlsim.config.claims import built_in_claims, find_axis
+from mtlsim.config.figures import APPEARANCE, FigureSpec, built_in_figures
+from mtlsim.report.chart import Chart, Part
+from mtlsim.report.declared import declared_chart
+from mtlsim.report.selection import leading_quantity
+from mtlsim.study.measuring import Measure, quantities_of
+from mtlsim.usercode import declared_in
+from mtlsim.validation import parse
 
 
 @dataclass(frozen=True)
 class Entry:
-    build: Callable[[Results], Figure]
-    caption: str
+    """A figure that a study may have.
 
-    def draw(self, results: Results) -> Figure:
-        with styled():
-            return finish(self.build(results), results)
+    Parameters
+    ----------
+    build : callable
+        From the `Results` to a `Chart`.
+    own : bool
+        Whether the study declares it.
+    """
+
+    build: Callable[[Results], Chart]
+    own: bool = False
+
+    def chart(self, results: Results) -> Chart:
+        """The chart, marked if the study is unfinished. Raises `NothingToShow` if there is none."""
+        chart = self.build(results)
+        done = f"Unfinished study: {len(results.requested_runs):,} of {results.requested:,} rows"
+        return chart if results.complete else replace(chart, warning=done)
 
 
-def possible_figures(config: Mapping[str, Any]) -> list[str]:
-    """Every name that `catalogue` could give for a study with this config, known before any cell runs."""
-    names = ["excess_risk", "decomposition", "paths", "local_slopes", "differences", "task_differences"]
-    names += ["interaction", "bound", "orders", "functions", *(f"functions_{k + 1}" for k in range(1, PICTURED_POINTS))]
-    stems = [re.sub(r"\W", "_", axis) for axis in config.get("sweep", {}).get("axes") or {}]
-    return [*names, *(f"{kind}_{stem}" for stem in stems for kind in ("axis", "map"))]
+def file_stem(axis: str) -> str:
+    """An axis's key as part of a file's name."""
+    return re.sub(r"\W", "_", axis)
 
 
 def catalogue(results: Results) -> dict[str, Entry]:
-    """The figures that this study's data support, by file name."""
-    has, compared = results.has, (results.differences["baseline"] == results.baseline).any()
-    bands = "Bands are 95% intervals of the mean; on a log scale they stop at a tenth of it."
-    if len(results.points) > MOST_POINTS // 3:
-        bands += " Panels cover the first points of the axes; the tables cover all."
-    options = {
-        "excess_risk": (has("excess_risk"), convergence.excess_risk, f"Excess risk of each learner. {bands}"),
-        "decomposition": (
-            has("regularization_error"),
-            convergence.decomposition,
-            f"The terms of Lemma 2, with the claimed rates dashed (Lemma 4 is drawn for s = 1). {bands}",
-        ),
-        "paths": (
-            has("excess_risk") or has("frequency_error"),
-            convergence.paths,
-            "Single replicates as N grows. If a rate holds almost surely, paths divided by it stay bounded.",
-        ),
-        "local_slopes": (
-            results.local_slopes["slope"].notna().any(),
-            convergence.local_slopes,
-            "Slopes between neighbouring sizes, with 95% intervals. A drift means no single power law yet.",
-        ),
-        "differences": (
-            compared,
-            sharing.differences,
-            "Paired differences in risk, with 95% intervals; below zero is better. The scale is linear near zero.",
-        ),
-        "task_differences": (
-            compared,
-            sharing.task_differences,
-            "The same for each task, with 95% intervals.",
-        ),
-        "interaction": (
-            has("disagreement"),
-            sharing.interaction,
-            f"Multi-task against single-task fits. {bands}",
-        ),
-        "bound": (
-            has("bound_rhs"),
-            curricula.bound,
-            "Pentina's Theorem 1 bounds the Gibbs risk, and half the error.",
-        ),
-        "orders": (has("order_quantile"), curricula.orders, "The learner's order among all orders."),
-    }
-    entries = {name: Entry(build, caption) for name, (wanted, build, caption) in options.items() if wanted}
-    for axis in results.axes if has("excess_risk") or has("regularization_error") else ():
-        stem = re.sub(r"\W", "_", axis)
-        entries[f"axis_{stem}"] = Entry(partial(sharing.along_axis, axis=axis), f"The effect of {axis}. {bands}")
-        if compared:
-            caption = f"Where sharing helps (blue) or hurts (red), over {axis} and N."
-            entries[f"map_{stem}"] = Entry(partial(sharing.sharing_map, axis=axis), caption)
-    pictured = {point for point, _, _ in results.pictures}
-    for k, point in enumerate([point for point in results.points if point in pictured][:PICTURED_POINTS]):
-        caption = "Learned functions or boundaries against the Bayes rule, in replicate 0."
-        if results.header.settings[point].build().dim > 2:
-            caption += " This is the plane of x1 and x2, with the other coordinates at their centres."
-        entries[f"functions{f'_{k + 1}' if k else ''}"] = Entry(
-            partial(boundaries.learned_functions, point=point), caption
-        )
-    return entries
+    """The figures by file name, with the one that the report opens with first.
+
+    Parameters
+    ----------
+    results : Results
+        The study.
+    """
+    own = parse(dict[str, FigureSpec | None], results.header.meta.get("figures", {}))
+    specs = _following_the_study(results)
+    specs |= {name: spec.over(specs[name]) if name in specs else spec for name, spec in built_in_figures().items()}
+    entries = {name: Entry(partial(declared_chart, spec=spec, built_in=True)) for name, spec in specs.items()}
+    parts = {name: partial(_part_chart, part, argument) for name, part, argument in _parts(results.axes)}
+    entries |= {name: Entry(partial(build, FigureSpec())) for name, build in parts.items()}
+
+    declared = {}
+    for name, spec in own.items():
+        if spec and name in parts and spec.model_fields_set <= APPEARANCE:
+            declared[name] = Entry(partial(parts[name], spec), own=True)
+        elif spec:
+            declared[name] = Entry(partial(declared_chart, spec=spec.over(specs.get(name, FigureSpec()))), own=True)
+    return declared | {name: entry for name, entry in entries.items() if name not in own}
+
+
+def _parts(axes: list[str]) -> list[tuple[str, Part, Any]]:
+    return [(name, part, each) for part in declared_in("mtlsim.charts", Part) for name, each in part.names(axes).items()]
+
+
+def _part_chart(part: Part, argument: Any, spec: FigureSpec, results: Results) -> Chart:
+    return part.chart(results, argument).dressed(spec)
+
+
+def _following_the_study(results: Results) -> dict[str, FigureSpec]:
+    """A figure for each quantity that the study claims, compares or measures itself, and for each axis."""
+    leading, specs = leading_quantity(results), {}
+    along_axis = {axis: f"axis_{file_stem(axis)}" for axis in results.axes}
+    for name, claim in results.declared_claims.items():
+        if name not in built_in_claims():
+            column, axis = results.quantity(claim.quantity).magnitude, find_axis(claim.along, results.axes)
+            if axis in along_axis:
+                prefix = "" if column == leading else f"{claim.quantity}_"
+                specs[prefix + along_axis[axis]] = FigureSpec(y=[column], x=axis)
+            else:
+                specs[claim.quantity] = FigureSpec(y=[column])
+    main = results.main_quantity
+    specs.setdefault(main.name, FigureSpec(y=[main.name]))
+    for quantity in (each for each in results.quantities.values() if results.has(each.name)):
+        if quantity.slopes or quantity.compared is not None:
+            specs.setdefault(quantity.name, FigureSpec(y=[quantity.name]))
+    for axis, name in along_axis.items():
+        specs.setdefault(name, FigureSpec(y=[leading], x=axis))
+        for quantity in (each for each in results.quantities.values() if each.slopes and results.has(each.name)):
+            specs.setdefault(f"{quantity.name}_{name}", FigureSpec(y=[quantity.name], x=axis))
+    return specs
+
+
+def possible_figures(config: Mapping[str, Any], axes: Iterable[str]) -> list[str]:
+    """Every name that a study's figures may have, as far as is known before it runs.
+
+    Parameters
+    ----------
+    config : mapping
+        The resolved config.
+    axes : iterable of str
+        Its axes.
+    """
+    axes = list(axes)
+    compared = [name for name, each in quantities_of(declared_in("mtlsim.measures", Measure)).items() if each.compared is not None]
+    claimed = [claim["quantity"] for claim in (config.get("claims") or {}).values() if claim]
+    own, along = [*claimed, *(config.get("measures") or {})], [f"axis_{file_stem(axis)}" for axis in axes]
+    names = [*(config.get("figures") or {}), *built_in_figures(), *(name for name, _, _ in _parts(axes))]
+    return [*dict.fromkeys([*names, *compared, *own, *along, *(f"{name}_{axis}" for name in own for axis in along)])]

@@ -1,152 +1,112 @@
-"""The look of every figure: sizes for print, one colour for each learner, and panels."""
+"""The look of every figure, which gives way to the user's own matplotlib style, and saving one."""
 
 import itertools
-import math
-import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
-import matplotlib.style
-import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatterSciNotation
 
-from mtlsim.analysis.curves import t_quantile
-from mtlsim.analysis.results import Results
-from mtlsim.analysis.tables import axis_values
+from mtlsim.report.chart import Look
+from mtlsim.report.files import replacing
+from mtlsim.study.kinds import built_in_kinds
 
-WIDTH = 7.0  # inches: a full page of text
 MOST_POINTS = 12
 # Okabe and Ito's palette, then Tol's muted one; both are safe for colour-blind readers.
-COLOURS = {
-    "multitask": "#0072B2",
-    "single": "#D55E00",
-    "pooled": "#009E73",
-    "curriculum": "#CC79A7",
-    "multitask_eq7": "#56B4E9",
-    "curriculum_chains": "#E69F00",
-    "curriculum_random": "#777777",
-}
-SPARE_COLOURS = ("#332288", "#999933", "#882255", "#44AA99", "#000000", "#DDCC77", "#117733", "#AA4499")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#999933", "#882255")
+COLOURS += ("#44AA99", "#000000", "#AA4499", "#777777")
 MARKERS = "os^DvPX*<>ph"
-RC: dict[Any, Any] = {
-    **{"font.size": 8, "axes.titlesize": 8.5, "legend.fontsize": 8, "legend.frameon": False},
-    **{"axes.spines.top": False, "axes.spines.right": False, "axes.linewidth": 0.6},
-    **{"lines.linewidth": 1.2, "lines.markersize": 3, "figure.titlesize": 9},
-    **{"pdf.fonttype": 42, "savefig.dpi": 200},
+# STIX matches the Times of most papers, and is quick to embed. Journals refuse matplotlib's default Type 3 fonts.
+FONT: dict[Any, Any] = {"font.family": ["STIXGeneral", "DejaVu Sans"], "mathtext.fontset": "stix"}
+DEFAULTS: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": "medium",
+    "axes.titlepad": 4,
+    "axes.labelpad": 2.5,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "figure.titlesize": "medium",
+    "legend.frameon": False,
+    "legend.columnspacing": 1.2,
+    "legend.handletextpad": 0.5,
+    "legend.labelspacing": 0.3,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3.6,
+    "lines.markeredgewidth": 0.8,
+    "xtick.major.size": 2.5,
+    "ytick.major.size": 2.5,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 200,
 }
+# Labels are checked as matplotlib's own mathematics, and users' words are kept safe from that alone.
+REQUIRED: dict[Any, Any] = {"text.usetex": False, "text.parse_math": True}
+
+
+def current_style() -> dict[Any, Any]:
+    """The settings to draw with: the defaults here, under any that the user has changed from matplotlib's."""
+    usual = mpl.rcParamsDefault
+    own = {key: mpl.rcParams[key] for key in usual if key != "backend" and mpl.rcParams[key] != usual[key]}
+    has_font = own.keys() & {"font.family", "font.sans-serif", "font.serif"}
+    return DEFAULTS | ({} if has_font else FONT) | own | REQUIRED
 
 
 @contextmanager
-def styled() -> Iterator[None]:
-    """The same bytes whatever the user's matplotlibrc says, and their settings back afterwards."""
-    with mpl.style.context(["default", RC]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Data has no positive|constrained_layout")
+def styled(style: Mapping[Any, Any] | None = None) -> Iterator[None]:
+    """Draw in a style, by default the current one, and leave the user's settings as they were.
+
+    Parameters
+    ----------
+    style : mapping, optional
+        From `current_style`, perhaps in another process.
+    """
+    with mpl.rc_context(dict(style or current_style())), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|constrained_layout")
         yield
 
 
 def save(figure: Figure, stem: Path) -> None:
+    """Write a figure as PNG and PDF, with the same bytes every time.
+
+    Parameters
+    ----------
+    figure : Figure
+        Its layout is fixed from here on.
+    stem : Path
+        The files' path, without an ending.
+    """
     with styled():
+        # Solved here once; savefig would go through the whole figure again to do it.
+        if engine := figure.get_layout_engine():
+            figure.set_dpi(mpl.rcParams["savefig.dpi"] if mpl.rcParams["savefig.dpi"] != "figure" else figure.dpi)
+            engine.execute(figure)
+        figure.set_layout_engine("none")
         for kind, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
-            figure.savefig(stem.with_name(f"{stem.name}.{kind}"), format=kind, metadata=metadata)
-            figure.set_layout_engine("none")  # solved once, for both files
+            with replacing(stem.with_name(f"{stem.name}.{kind}")) as path:
+                figure.savefig(path, format=kind, metadata=metadata)
 
 
-def text(value: object, width: int = 36) -> str:
-    """Users' words, safe from being read as mathematics."""
-    return "\n".join(textwrap.wrap(str(value), width, max_lines=3)).replace("$", r"\$")
+def nth_look(place: int) -> Look:
+    """A colour and a marker, so that lines differ in grey too. The user's colour cycle comes first."""
+    cycle = mpl.rcParams["axes.prop_cycle"]
+    own = cycle.by_key().get("color") if cycle != mpl.rcParamsDefault["axes.prop_cycle"] else None
+    colours = own or COLOURS
+    return Look(colours[place % len(colours)], MARKERS[place % len(MARKERS)], hollow=place % 2 == 1)
 
 
-def line_style(results: Results, learner: str) -> dict[str, Any]:
-    others = [name for name in results.learners if name not in COLOURS]
-    colours = COLOURS | dict(zip(others, itertools.cycle(SPARE_COLOURS)))
-    marker = MARKERS[list(colours).index(learner) % len(MARKERS)]
-    # A label that starts with an underscore would be left out of the legend.
-    return {"color": colours[learner], "marker": marker, "label": f"\u200b{text(results.label(learner))}"}
+def learner_looks(learners: Sequence[str]) -> dict[str, Look]:
+    """Each learner's look. A built-in one has the same in every study.
 
-
-def point_title(results: Results, point: str, without: str = "") -> str:
-    """The axis values, each under the last part of its key unless that is ambiguous."""
-    ends = [axis.rpartition(".")[2] for axis in results.axes]
-    return "\n".join(
-        text(f"{end if ends.count(end) == 1 and end.isidentifier() else axis} = {value}", 28)
-        for axis, end, value in zip(results.axes, ends, axis_values(point, results.axes), strict=True)
-        if axis != without
-    )
-
-
-def panels(rows: int, columns: int, height: float = 2.3, **options: Any) -> tuple[Figure, Any]:
-    width = WIDTH if columns > 1 else 0.65 * WIDTH
-    figure = Figure((width, rows * height + (0.4 if columns > 1 else 0.9)), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False, **options)
-
-
-def wrapped(titles: Sequence[str], **options: Any) -> tuple[Figure, list[Axes]]:
-    """A panel for each title, up to three in a row."""
-    columns = 2 if len(titles) == 4 else min(len(titles), 3)
-    figure, grid = panels(math.ceil(len(titles) / columns), columns, **options)
-    for ax, title in itertools.zip_longest(grid.flat, titles):
-        ax.remove() if title is None else ax.set_title(title)
-    return figure, list(grid.flat[: len(titles)])
-
-
-def by_point(results: Results, **options: Any) -> tuple[Figure, list[tuple[str, Axes]]]:
-    points = results.points[:MOST_POINTS]
-    figure, axes = wrapped([point_title(results, point) for point in points], **options)
-    return figure, list(zip(points, axes, strict=True))
-
-
-def band(ax: Axes, x: Any, rows: pd.DataFrame, **style: Any) -> None:
-    """Summary rows as a mean with its 95% interval. On a log scale, a mean of zero is left out."""
-    mean, half = rows["mean"], t_quantile(rows["replicates"].to_numpy()) * rows["se"]
-    low = mean - half
-    if ax.get_yscale() == "log":
-        mean = mean.where(mean > 0)
-        low = low.clip(lower=mean / 10)
-    ax.plot(x, mean, **style)
-    ax.fill_between(x, low, mean + half, color=style["color"], alpha=0.2, linewidth=0)
-
-
-class _LogLabels(LogFormatterSciNotation):
-    """On a short range, 0.02 is easier to read than 2 × 10⁻², and narrower."""
-
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        label = super().__call__(x, pos)
-        low, high = self.axis.get_view_interval()  # type: ignore[union-attr]
-        return f"{x:g}" if label and low >= 1e-3 and high < 100 * low < 1e5 else label
-
-
-def against_n(ax: Axes, label: str = "", scale: str = "log") -> None:
-    ax.set(xscale="log", yscale=scale, xlabel="$N$", ylabel=label)
-    ax.xaxis.set_major_formatter(_LogLabels())
-    ax.xaxis.set_minor_formatter(_LogLabels(minor_thresholds=(0, 0)))
-    if scale == "log":
-        ax.yaxis.set_major_formatter(_LogLabels())
-        ax.yaxis.set_minor_formatter(_LogLabels(minor_thresholds=(1, 0.5)))
-
-
-def finish(figure: Figure, results: Results | None = None) -> Figure:
-    """One legend for all panels, and a plain warning on what is incomplete."""
-    entries: dict[str, Any] = {}
-    for ax in figure.axes:
-        handles, labels = ax.get_legend_handles_labels()
-        entries |= zip(labels, handles, strict=True)
-        if ax.get_yscale() == "log" and not any((pd.Series(line.get_ydata()) > 0).any() for line in ax.lines):
-            ax.set(yscale="linear", yticks=[])
-            ax.set_xscale("linear")
-            ax.set_xticks([])
-            ax.text(0.5, 0.5, "zero or not measured", ha="center", transform=ax.transAxes)
-    if entries:
-        columns = max(int(figure.get_figwidth() / (0.5 + 0.055 * max(map(len, entries)))), 1)
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=min(len(entries), columns))
-    if results is not None and not results.complete:
-        figure.suptitle(
-            f"Unfinished study: {len(results.requested_runs):,} of {results.requested:,} rows",
-            color="#B00020",
-        )
-    return figure
+    Parameters
+    ----------
+    learners : sequence of str
+        All those of a study.
+    """
+    places = {name: place for place, name in enumerate(built_in_kinds()) if name in learners}
+    free = (place for place in itertools.count() if place not in set(places.values()))
+    return {name: nth_look(places[name] if name in places else next(free)) for name in learners}

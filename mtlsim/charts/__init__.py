@@ -1,0 +1,1 @@
+"""The built-in figures that a declaration cannot describe, one in each file. Each returns data for the renderer."""
