@@ -30,6 +30,7 @@ delta: 0.05  # of the curriculum bound
 integration: {resolution: 1}
 analysis: {window: null, epsilon: 0.1, baseline: single}
 claims: {}  # such as {fast: {quantity: excess_risk, rate: "n^(-1/2)"}}; those in claims/ are always made
+figures: {}  # such as {main: {x: lambda1, y: excess_risk, size: one_column}}; those in figures/ are always drawn
 
 seed: 0
 n_jobs: -1

@@ -13,12 +13,14 @@ from pydantic import TypeAdapter
 from mtlsim.analysis.precision import replicates_for_precision
 from mtlsim.analysis.results import Results
 from mtlsim.config.compose import request_from_python
+from mtlsim.config.figures import FigureSpec
 from mtlsim.config.files import ConfigFiles
 from mtlsim.config.schema import Sweep
 from mtlsim.config.values import plain
-from mtlsim.report.catalogue import catalogue
 from mtlsim.report.files import OutputFolder, adopt, refuse_obstacles
+from mtlsim.report.gallery import gallery, named_chart
 from mtlsim.report.output import study_files, write_description, write_report, write_tables
+from mtlsim.report.render import render
 from mtlsim.study.cell import Cell, Replay, replay_cell
 from mtlsim.study.design import point_key
 from mtlsim.study.estimators import find_class
@@ -39,13 +41,20 @@ class Study(Results):
 
     def figures(self) -> dict[str, Figure]:
         """Every figure, newly drawn, by name. pyplot does not know of them."""
-        return {name: entry.draw(self) for name, entry in catalogue(self).items()}
+        return {name: render(chart) for name, chart in gallery(self).charts.items()}
 
-    def figure(self, name: str) -> Figure:
-        entries = catalogue(self)
-        if name not in entries:
-            raise ConfigError(f"this study has no figure '{name}'; {suggest(name, entries)}")
-        return entries[name].draw(self)
+    def figure(self, name: str, **changes: Any) -> Figure:
+        """One figure, newly drawn in the current matplotlib style, for further changes. Nothing is written.
+
+        Parameters
+        ----------
+        name : str
+            That of its files in `figures/`.
+        **changes
+            Keys of a declaration under `figures`, such as ``size="one_column"``. With a new name they declare a
+            new figure.
+        """
+        return render(named_chart(self, name, parse(FigureSpec, plain(changes)) if changes else None))
 
     def replay(
         self,

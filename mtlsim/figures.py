@@ -12,7 +12,7 @@ def main(arguments: Arguments = None) -> int:
     folders = parser.parse_args(arguments).folders
 
     from mtlsim.api import redraw
-    from mtlsim.report.wording import closing_words
+    from mtlsim.report.terminal import closing_words
 
     for folder, study in zip(folders, redraw(folders), strict=True):
         print(closing_words(study, folder))

@@ -46,7 +46,7 @@ def _config_text(request: "Request", resolve: bool) -> str:
 
 def _run(requests: list["Request"], dry_run: bool) -> int:
     from mtlsim.api import execute, place
-    from mtlsim.report.wording import closing_words
+    from mtlsim.report.terminal import closing_words
     from mtlsim.study.plan import Plan
 
     plans = [Plan(request) for request in requests]

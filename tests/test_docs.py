@@ -22,6 +22,7 @@ LAYERS = [
         "measures",
         "analysis",
         "report",
+        "charts",
         "api",
         "cli",
         "run",

@@ -1,17 +1,23 @@
 # The rates that Chen and Gao claim, in the form that a study's own `claims` take.
 # A bound (log N)^(-s) with s unknown names no rate: it says only that the quantity vanishes.
-theorem4: {quantity: excess_risk, source: Theorem 4, stated: "(log N)^(-s)", estimators: [multitask]}
+theorem4:
+  quantity: excess_risk
+  source: Theorem 4
+  cite: &paper Chen and Gao, “Asymptotic performance of regularized multi-task learning”
+  stated: "(log N)^(-s)"
+  estimators: [multitask]
 corollary:
   quantity: worst_task_excess_risk
   source: Corollary
+  cite: *paper
   stated: "(log N)^(-s)"
   estimators: [multitask]
   each_task: excess_risk
-lemma3: {quantity: sample_error, source: Lemma 3, rate: "N^(-1/4)"}
-lemma4: {quantity: regularization_error, source: Lemma 4, stated: "(log N)^(-s)"}
-lemma5: {quantity: frequency_error, source: Lemma 5, rate: "N^(-3/2)"}
-interaction_in_risk: {quantity: risk_difference, source: Section 3.2.1}
-interaction_in_sign: {quantity: disagreement, source: Section 3.2.1}
-interaction_in_l2: {quantity: l2_distance, source: Section 3.2.1}
-interaction_in_clipped_l2: {quantity: clipped_l2_distance, source: Section 3.2.1}
-interaction_in_rkhs: {quantity: rkhs_distance, source: Section 3.2.1}
+lemma3: {quantity: sample_error, source: Lemma 3, cite: *paper, rate: "N^(-1/4)"}
+lemma4: {quantity: regularization_error, source: Lemma 4, cite: *paper, stated: "(log N)^(-s)"}
+lemma5: {quantity: frequency_error, source: Lemma 5, cite: *paper, rate: "N^(-3/2)"}
+interaction_in_risk: {quantity: risk_difference, source: Section 3.2.1, cite: *paper}
+interaction_in_sign: {quantity: disagreement, source: Section 3.2.1, cite: *paper}
+interaction_in_l2: {quantity: l2_distance, source: Section 3.2.1, cite: *paper}
+interaction_in_clipped_l2: {quantity: clipped_l2_distance, source: Section 3.2.1, cite: *paper}
+interaction_in_rkhs: {quantity: rkhs_distance, source: Section 3.2.1, cite: *paper}

@@ -15,7 +15,7 @@ from mtlsim.analysis.hearings import ClaimBook, StoredVariables
 from mtlsim.analysis.rates import rate_tables, task_rates
 from mtlsim.analysis.tables import CELL, axis_values, build_tables, in_table_order, learner_rank, point_rank, summarise
 from mtlsim.analysis.takeover import takeover_table
-from mtlsim.config.claims import Claim, all_claims, axis_variables, built_in_claims
+from mtlsim.config.claims import Claim, all_claims, axis_variables
 from mtlsim.config.schema import Analysis
 from mtlsim.study.design import Shape
 from mtlsim.study.measuring import built_in_measures, quantities_of
@@ -185,9 +185,6 @@ class Results:
     def quantity(self, name: str) -> Quantity:
         """What is declared of a column. One that no measure declares has the defaults."""
         return self.quantities.get(name) or Quantity(name)
-
-    def claim_on(self, quantity: str) -> Claim:
-        return next(claim for claim in built_in_claims().values() if claim.quantity == quantity)
 
     @cached_property
     def outlook(self) -> pd.DataFrame:

@@ -35,13 +35,18 @@ def _one_sample(results: Results, point: str, learner: str) -> Panel:
     setting, chosen = {**names.values_at(point), "n": int(rows["n"].iloc[0])}, rows[rows["chosen"].astype(bool)]
     own = replace(learner_looks(results.learners)[learner], line="none", hollow=False, marker_size=1.5)
     series = [
-        Series(each["error_bound"], each["mean_error"], look, label, curve, {**setting, "order": each["order"].tolist()})
+        Series(
+            each["error_bound"], each["mean_error"], look, label, curve, {**setting, "order": each["order"].tolist()}
+        )
         for each, look, label, curve in (
             (rows, Look("0.6", ".", "none", marker_size=0.7), "an order", "order"),
             (chosen, own, f"the order of {names.learner(learner)}", "chosen"),
         )
     ]
-    x, y = Scale("error_bound", "bound on the error", "linear", group=point), Scale("value", "true mean error", "linear", group=point)
+    x, y = (
+        Scale("error_bound", "bound on the error", "linear", group=point),
+        Scale("value", "true mean error", "linear", group=point),
+    )
     return Panel(x, y, series, f"{names.setting(setting)}, one sample")
 
 

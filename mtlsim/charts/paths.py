@@ -16,7 +16,9 @@ MOST_ROWS = 4
 
 def paths(results: Results, _: None) -> Chart:
     """The main quantity, and each random one that has a claimed rate, which is divided out."""
-    claims = {claim.quantity: name for name, claim in results.declared_claims.items() if claim.rate and claim.along == "n"}
+    claims = {
+        claim.quantity: name for name, claim in results.declared_claims.items() if claim.rate and claim.along == "n"
+    }
     wanted = dict.fromkeys([results.main_quantity.name, *claims])
     quantities = [name for name in wanted if results.has(name) and results.quantity(name).random][:MOST_ACROSS]
     if results.runs["n"].nunique() < 2 or results.scoring != "integration":
@@ -25,7 +27,9 @@ def paths(results: Results, _: None) -> Chart:
     panels = [_panel(results, point, name, claims.get(name)) for point in points for name in quantities]
     if not any(panels):
         raise NothingToShow("no random quantity is above zero")
-    caption = "Single replicates as their sample grows. If a rate holds almost surely, paths divided by it stay bounded."
+    caption = (
+        "Single replicates as their sample grows. If a rate holds almost surely, paths divided by it stay bounded."
+    )
     if len(points) < len(results.points):
         caption += f" Panels show {len(points)} of the {len(results.points):,} settings of the axes."
     return Chart(panels, caption, len(quantities) if len(quantities) > 1 else None)
@@ -34,7 +38,9 @@ def paths(results: Results, _: None) -> Chart:
 def _panel(results: Results, point: str, quantity: str, claim_name: str | None) -> Panel | None:
     names, rows = Names(results), results.at(results.runs, point).dropna(subset=quantity)
     claim, values = results.declared_claims.get(claim_name or ""), names.values_at(point)
-    learners = [name for name in rows["learner"].unique() if not claim or claim_name in dict(results.book.made_for(name))]
+    learners = [
+        name for name in rows["learner"].unique() if not claim or claim_name in dict(results.book.made_for(name))
+    ]
     if not learners:
         return None
     own = rows[(rows["learner"] == learners[0]) & (rows["replicate"] < MOST_PATHS)]
@@ -42,7 +48,7 @@ def _panel(results: Results, point: str, quantity: str, claim_name: str | None) 
     label = names.quantity(results.quantity(quantity).magnitude)
     if claim:
         table = table.div([results.book.rate(claim, {**values, "n": n}) for n in table.index], axis=0)
-        label += f" over {typeset(claim.rate_text)}"
+        label += f" / {typeset(claim.rate_text)}"
     table = table.where((table > 0) & np.isfinite(table))
     if not table.count().any():
         return None

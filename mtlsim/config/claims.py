@@ -37,6 +37,8 @@ class Claim(Section):
         It is made only for learners that no other built-in claim on the quantity covers.
     source, stated : str, optional
         Where it comes from, and its rate as printed there.
+    cite : str, optional
+        The paper that `source` is in, for the report.
     each_task : str, optional
         A column of tasks.csv, of which the same is claimed for each task.
     """
@@ -51,6 +53,7 @@ class Claim(Section):
     fallback: StrictBool = False
     source: Annotated[str, BeforeValidator(str)] = ""
     stated: str | None = None
+    cite: str | None = None
     each_task: str | None = None
 
     @model_validator(mode="after")

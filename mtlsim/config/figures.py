@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, StrictBool, model_validator
 
 from mtlsim.config.claims import Names, find_axis
-from mtlsim.config.files import BUILT_IN, parse_yaml
+from mtlsim.config.files import BUILT_IN
+from mtlsim.config.values import parse_yaml
 from mtlsim.formula import NumberOrFormula
 from mtlsim.validation import ConfigError, Count, Number, Section, listed, parse, suggest, to_number
 
@@ -37,13 +38,13 @@ def _limits(limits: list[float | None]) -> list[float | None]:
     return limits
 
 
-def _dotted(given: Any, prefix: str = "") -> Any:
+def dotted(given: Any, prefix: str = "") -> Any:
     """Nested keys become dotted ones, as in `sweep.axes`."""
     if not isinstance(given, Mapping):
         return given
     flat = {}
     for key, value in given.items():
-        flat |= _dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+        flat |= dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
     return flat
 
 
@@ -119,7 +120,7 @@ class FigureSpec(Section):
     x: str | None = None
     lines: Names | None = None
     panels: Names | None = None
-    where: Annotated[dict[str, Values], BeforeValidator(_dotted)] = Field(default={})
+    where: Annotated[dict[str, Values], BeforeValidator(dotted)] = Field(default={})
     rates: Annotated[list[Annotated[Reference, BeforeValidator(_reference)]], BeforeValidator(listed)] = Field(
         default=[]
     )
@@ -131,7 +132,7 @@ class FigureSpec(Section):
     caption: Label | None = None
     xlabel: Label | None = None
     ylabel: Label | None = None
-    labels: Annotated[dict[str, Label], BeforeValidator(_dotted)] = Field(default={})
+    labels: Annotated[dict[str, Label], BeforeValidator(dotted)] = Field(default={})
     xscale: ScaleName = "auto"
     yscale: ScaleName = "auto"
     xlim: Limits | None = None
@@ -158,9 +159,13 @@ class FigureSpec(Section):
         """The keys that were set, as plain values."""
         return self.model_dump(exclude_unset=True)
 
-    def over(self, base: "FigureSpec") -> "FigureSpec":
+    def changing(self, base: "FigureSpec | None") -> "FigureSpec":
         """Another declaration, with the keys that this one sets changed."""
-        return base.model_copy(update={key: getattr(self, key) for key in self.model_fields_set})
+        return base.model_copy(update={key: getattr(self, key) for key in self.model_fields_set}) if base else self
+
+    def over(self, base: "FigureSpec | None") -> "FigureSpec":
+        """The built-in figure of the same name with this one's keys changed, unless this one says what to plot."""
+        return self if self.model_fields_set & {"y", "show"} else self.changing(base)
 
 
 def _file_names(figures: dict[str, FigureSpec | None]) -> dict[str, FigureSpec | None]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, StrictBool, TypeAdapter, model_validator
 
 from mtlsim.config.claims import Claim
+from mtlsim.config.figures import Figures
 from mtlsim.config.values import canonical, unnested
 from mtlsim.config.variables import Measures, Sizes, Target, Variables
 from mtlsim.families import FamilySpec
@@ -20,7 +21,7 @@ MAX_POINTS = 10_000
 # These say how a study runs or is shown, and not what it computes.
 NOT_AXES = (
     *("sweep", "learners", "out", "n_jobs", "time_limit", "backend", "report", "dry_run", "accept_edits"),
-    *("analysis", "claims", "measures"),
+    *("analysis", "claims", "figures", "measures"),
 )
 
 
@@ -186,6 +187,7 @@ class StudyConfig(Section):
     integration: Integration
     analysis: Analysis
     claims: Annotated[dict[Text, Claim | None], BeforeValidator(lambda claims: claims or {})]
+    figures: Figures = Field(default={})
     seed: Seed
     n_jobs: Annotated[Whole, AfterValidator(_workers)]
     time_limit: Positive | None = None

@@ -18,7 +18,7 @@ def _minimiser(cell: FittedCell) -> Population:
 
 
 @measure(
-    Quantity("sample_error", "sample error $|S|$", "the sample error |S|", signed=True, position=4),
+    Quantity("sample_error", "sample error $S$", "the sample error |S|", signed=True, position=4),
     Quantity(
         "regularization_error",
         "regularization error $D$",
@@ -28,7 +28,7 @@ def _minimiser(cell: FittedCell) -> Population:
         position=5,
     ),
     Quantity(
-        "frequency_error", "frequency error $|F|$", "the frequency error |F|", signed=True, negligible=0, position=6
+        "frequency_error", "frequency error $F$", "the frequency error |F|", signed=True, negligible=0, position=6
     ),
     Quantity("sample_error_fit", "the fit's half of $S$"),
     Quantity("sample_error_population", "$f^H$'s half of $S$"),

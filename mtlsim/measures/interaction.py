@@ -22,7 +22,13 @@ from mtlsim.theory.risks import differences, excess_risks
         signed=True,
         negligible=1e-9,
     ),
-    Quantity("disagreement", "sign disagreement", "the sign disagreement with the single-task fit", negligible=1e-7),
+    Quantity(
+        "disagreement",
+        "sign disagreement",
+        "the sign disagreement with the single-task fit",
+        negligible=1e-7,
+        by_task=True,
+    ),
     Quantity("l2_distance", "$L^2$ distance", "the L2 distance to the single-task fit", negligible=1e-6),
     Quantity(
         "clipped_l2_distance",

@@ -45,13 +45,14 @@ def task_excess_risks(cell: FittedCell) -> Array:
         "excess_risk",
         "excess risk $U - U^*$",
         "the excess risk",
+        meaning="how much more often a learner errs than the best possible rule",
         by_task=True,
         position=1,
         compared=0,
         population="population_excess_risk",
         floor="excess_risk_floor",
     ),
-    Quantity("excess_hinge", "excess hinge risk", "the excess hinge risk", position=2),
+    Quantity("excess_hinge", "excess hinge risk", "the excess hinge risk", by_task=True, position=2),
     # The worst task's risk is at least the mean, so it has that floor too.
     Quantity(
         "worst_task_excess_risk", "worst task's excess risk", "the worst task's excess risk", floor="excess_risk_floor"

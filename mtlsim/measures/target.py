@@ -22,6 +22,7 @@ def target_weights(cell: FittedCell) -> Array:
         "target_excess_risk",
         "target's excess risk",
         "the target's excess risk",
+        meaning="how much more often a learner errs than the best possible rule, on the target tasks",
         compared=1,
         slopes=True,
         population="population_target_excess_risk",

@@ -1,14 +1,14 @@
 """Which figures a study has: its own, the built-in ones, and those that follow from its quantities and axes."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from mtlsim.analysis.results import Results
 from mtlsim.config.claims import built_in_claims, find_axis
-from mtlsim.config.figures import APPEARANCE, FigureSpec, built_in_figures
+from mtlsim.config.figures import APPEARANCE, FigureSpec, built_in_figures, dotted
 from mtlsim.report.chart import Chart, Part
 from mtlsim.report.declared import declared_chart
 from mtlsim.report.selection import leading_quantity
@@ -44,17 +44,20 @@ def file_stem(axis: str) -> str:
     return re.sub(r"\W", "_", axis)
 
 
-def catalogue(results: Results) -> dict[str, Entry]:
+def catalogue(results: Results, changes: Mapping[str, FigureSpec] | None = None) -> dict[str, Entry]:
     """The figures by file name, with the one that the report opens with first.
 
     Parameters
     ----------
     results : Results
         The study.
+    changes : mapping of str to FigureSpec, optional
+        Declarations on top of the study's own.
     """
     own = parse(dict[str, FigureSpec | None], results.header.meta.get("figures", {}))
+    own |= {name: spec.changing(own.get(name)) for name, spec in (changes or {}).items()}
     specs = _following_the_study(results)
-    specs |= {name: spec.over(specs[name]) if name in specs else spec for name, spec in built_in_figures().items()}
+    specs |= built_in_figures()
     entries = {name: Entry(partial(declared_chart, spec=spec, built_in=True)) for name, spec in specs.items()}
     parts = {name: partial(_part_chart, part, argument) for name, part, argument in _parts(results.axes)}
     entries |= {name: Entry(partial(build, FigureSpec())) for name, build in parts.items()}
@@ -64,12 +67,14 @@ def catalogue(results: Results) -> dict[str, Entry]:
         if spec and name in parts and spec.model_fields_set <= APPEARANCE:
             declared[name] = Entry(partial(parts[name], spec), own=True)
         elif spec:
-            declared[name] = Entry(partial(declared_chart, spec=spec.over(specs.get(name, FigureSpec()))), own=True)
+            declared[name] = Entry(partial(declared_chart, spec=spec.over(specs.get(name))), own=True)
     return declared | {name: entry for name, entry in entries.items() if name not in own}
 
 
 def _parts(axes: list[str]) -> list[tuple[str, Part, Any]]:
-    return [(name, part, each) for part in declared_in("mtlsim.charts", Part) for name, each in part.names(axes).items()]
+    return [
+        (name, part, each) for part in declared_in("mtlsim.charts", Part) for name, each in part.names(axes).items()
+    ]
 
 
 def _part_chart(part: Part, argument: Any, spec: FigureSpec, results: Results) -> Chart:
@@ -95,24 +100,24 @@ def _following_the_study(results: Results) -> dict[str, FigureSpec]:
             specs.setdefault(quantity.name, FigureSpec(y=[quantity.name]))
     for axis, name in along_axis.items():
         specs.setdefault(name, FigureSpec(y=[leading], x=axis))
-        for quantity in (each for each in results.quantities.values() if each.slopes and results.has(each.name)):
+        for quantity in (each for each in results.quantities.values() if each.slopes and each.name != leading):
             specs.setdefault(f"{quantity.name}_{name}", FigureSpec(y=[quantity.name], x=axis))
     return specs
 
 
-def possible_figures(config: Mapping[str, Any], axes: Iterable[str]) -> list[str]:
+def possible_figures(config: Mapping[str, Any]) -> list[str]:
     """Every name that a study's figures may have, as far as is known before it runs.
 
     Parameters
     ----------
     config : mapping
-        The resolved config.
-    axes : iterable of str
-        Its axes.
+        The config.
     """
-    axes = list(axes)
-    compared = [name for name, each in quantities_of(declared_in("mtlsim.measures", Measure)).items() if each.compared is not None]
-    claimed = [claim["quantity"] for claim in (config.get("claims") or {}).values() if claim]
-    own, along = [*claimed, *(config.get("measures") or {})], [f"axis_{file_stem(axis)}" for axis in axes]
+    axes = list(dotted(config["sweep"].get("axes") or {}))
+    quantities = quantities_of(declared_in("mtlsim.measures", Measure)).values()
+    plotted = [each.name for each in quantities if each.slopes or each.compared is not None]
+    plotted += [claim["quantity"] for claim in (config.get("claims") or {}).values() if claim]
+    plotted += list(config.get("measures") or {})
+    along = [f"axis_{file_stem(axis)}" for axis in axes]
     names = [*(config.get("figures") or {}), *built_in_figures(), *(name for name, _, _ in _parts(axes))]
-    return [*dict.fromkeys([*names, *compared, *own, *along, *(f"{name}_{axis}" for name in own for axis in along)])]
+    return [*dict.fromkeys([*names, *plotted, *along, *(f"{name}_{axis}" for name in plotted for axis in along)])]

@@ -177,7 +177,6 @@ def _notes(lines: Lines, chart: Chart) -> list[str]:
         marks = "Bars" if intervals[0].bars else "Bands"
         scope = " that hold at all sizes at once" if show in ("difference", "ratio") else ""
         cut = any(np.isclose(series.low, series.y / 10, atol=0).any() for series in intervals) and show == "mean"
-        cut |= show == "ratio" and any((series.low < series.y / 10).any() for series in intervals)
         notes.append(f"{marks} are 95% intervals{scope}{', cut off at a tenth of the value' if cut else ''}.")
     if show in ("difference", "ratio") and len(selection.values["quantity"]) == 1:
         side = "Above" if names.declared(selection.values["quantity"][0]).higher_is_better else "Below"

@@ -3,12 +3,13 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from mtlsim.families import Family, Task
 from mtlsim.families.linear import LinearTask, angles, linear_tasks
 from mtlsim.report.boundaries import posteriors
-from mtlsim.report.style import MOST_POINTS, finish, panels, styled
+from mtlsim.report.chart import Chart, Look, Panel, Ramp, Scale, Series, Shading
+from mtlsim.report.render import render
+from mtlsim.report.style import COLOURS, MOST_POINTS, styled
 from mtlsim.study.pictures import spread
 
 LARGEST_ATOM = 150  # square points
@@ -44,23 +45,20 @@ def _circle_atoms(ax: Axes, task: Task) -> None:
 
 def _linear_picture(tasks: list[LinearTask]) -> Figure:
     """A plane of two coordinates would show next to nothing of such tasks."""
-    with styled():
-        figure, ((along, between),) = panels(1, 2, height=2.8)
-        first = tasks[0]
-        reach = 3 * max(task.integrals.scale for task in tasks) or 1
-        u = np.linspace(-reach, reach, 801)
-        for t in spread(len(tasks), MOST_POINTS):
-            along.plot(u, tasks[t].integrals.posterior(u), color="0.5", label=r"$\eta$")
-        X, y = first.sample(150, np.random.default_rng(0))
-        for label, marker, colour in ((1, "+", "#0072B2"), (-1, "_", "#D55E00")):
-            points = first.projection(X[y == label])
-            heights = np.full(len(points), 0.5 + 0.55 * label)
-            along.plot(points, heights, marker, color=colour, markersize=4, label=f"task 0's sample, y = {label:+d}")
-        along.set(xlabel=r"$u = w \cdot x$", ylabel="$P(y = 1 | x)$", title=f"The link, in {first.dim} dimensions")
+    first = tasks[0]
+    reach = 3 * max(task.integrals.scale for task in tasks) or 1
+    u = np.linspace(-reach, reach, 801)
+    links = [
+        Series(u, tasks[t].integrals.posterior(u), Look("0.5"), r"$\eta$") for t in spread(len(tasks), MOST_POINTS)
+    ]
+    X, y = first.sample(150, np.random.default_rng(0))
+    for label, marker, colour in ((1, "+", COLOURS[0]), (-1, "_", COLOURS[1])):
+        points = first.projection(X[y == label])
+        heights = np.full(len(points), 0.5 + 0.55 * label)
+        links.append(Series(points, heights, Look(colour, marker, "none"), f"task 0's sample, $y = {label:+d}$"))
+    projection, probability = Scale("u", r"$u = w \cdot x$", "linear"), Scale("value", "$P(y = 1 | x)$", "linear")
+    along = Panel(projection, probability, links, f"The link, in {first.dim} dimensions")
 
-        image = between.imshow(angles(tasks), cmap="RdBu_r", vmin=0, vmax=180)
-        between.set(xlabel="task", ylabel="task", title="Angles between the tasks")
-        for axis in (between.xaxis, between.yaxis):
-            axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        figure.colorbar(image, ax=between, label="degrees", ticks=range(0, 181, 45))
-        return finish(figure)
+    each, numbers = Scale("task", "task", "linear", whole=True), range(len(tasks))
+    shading = Shading(numbers, numbers, angles(tasks), Ramp("RdBu_r", 0, 180, "degrees"))
+    return render(Chart([along, Panel(each, each, [], "Angles between the tasks", shading)]))

@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from joblib import Parallel, delayed
-
 from mtlsim.analysis.results import Results
+from mtlsim.config.figures import FigureSpec
 from mtlsim.report.catalogue import catalogue
 from mtlsim.report.chart import Chart, NothingToShow
 from mtlsim.report.files import write_csv
+from mtlsim.report.notation import literal
 from mtlsim.report.render import render
-from mtlsim.report.style import current_style, save, styled
+from mtlsim.report.style import save, styled
+from mtlsim.report.wording import Caution
+from mtlsim.study.figure_checks import check_labels, named_quantities
+from mtlsim.validation import ConfigError, suggest
 
 
 @dataclass
@@ -21,6 +24,10 @@ class Gallery:
 
     charts: dict[str, Chart] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)
+
+    def cautions(self) -> list[Caution]:
+        """A warning for each declared figure that is missing."""
+        return [Caution(literal(f"The figure {name} is not drawn: {why}.")) for name, why in self.missing.items()]
 
 
 def gallery(results: Results, own_only: bool = False) -> Gallery:
@@ -44,25 +51,44 @@ def gallery(results: Results, own_only: bool = False) -> Gallery:
     return found
 
 
-def write_figures(charts: Mapping[str, Chart], folder: Path, workers: int = 1) -> None:
-    """Write NAME.png, NAME.pdf and NAME.csv for each chart.
+def named_chart(results: Results, name: str, changes: FigureSpec | None = None) -> Chart:
+    """One figure as data. Raises `ConfigError` if the study has none of this name.
 
     Parameters
     ----------
-    charts : mapping of str to Chart
-        By name.
-    folder : Path
-        It is made if need be.
-    workers : int
-        For joblib. Workers get the charts and the user's style, and none of the study's tables.
+    results : Results
+        The study.
+    name : str
+        The figure's name.
+    changes : FigureSpec, optional
+        Keys on top of its declaration.
     """
-    folder.mkdir(exist_ok=True)
-    style, largest_first = current_style(), sorted(charts, key=lambda name: -len(charts[name].panels))
-    jobs = (delayed(_write_figure)(charts[name], folder / name, style) for name in largest_first)
-    Parallel(max(min(workers, len(charts)), 1), batch_size=1)(jobs)
+    if changes:
+        check_labels(changes)
+        known = {*results.summary["quantity"], *results.quantities}
+        for quantity, key in (pair for pair in named_quantities(changes) if pair[0] not in known):
+            raise ConfigError(f"unknown quantity '{quantity}'; {suggest(quantity, known)}", key)
+    entries = catalogue(results, {name: changes} if changes else None)
+    if name not in entries:
+        raise ConfigError(f"this study has no figure '{name}'; {suggest(name, gallery(results).charts)}")
+    try:
+        return entries[name].chart(results)
+    except NothingToShow as reason:
+        raise ConfigError(f"this study has no figure '{name}': {reason}") from None
 
 
-def _write_figure(chart: Chart, stem: Path, style: Mapping[str, Any]) -> None:
+def write_figure(chart: Chart, stem: Path, style: Mapping[str, Any] | None = None) -> None:
+    """Write a chart as PNG and PDF, and its numbers as CSV.
+
+    Parameters
+    ----------
+    chart : Chart
+        What to draw.
+    stem : Path
+        The files' path, without an ending.
+    style : mapping, optional
+        From `current_style`, for a worker that does not have the user's.
+    """
     with styled(style):
         save(render(chart), stem)
     write_csv(stem.with_name(f"{stem.name}.csv"), chart.table())

@@ -129,7 +129,10 @@ def _reference_rates(names: Names, reference: Reference, x: str, measured: list[
     lowest = pd.concat([pd.Series(line.y, line.x) for line in lines]).groupby(level=0).min()
     lowest = lowest[lowest > 0]
     lowest = lowest.iloc[max(len(lowest) // 2 - 1, 0) :]
-    keys, rate = {name: value for name, value in lines[0].keys.items() if name != "learner"}, formula(str(reference.rate))
+    keys, rate = (
+        {name: value for name, value in lines[0].keys.items() if name != "learner"},
+        formula(str(reference.rate)),
+    )
     shape = np.array([float(rate(names.results.book.variables.at({**keys, x: value}))) for value in lowest.index])
     usable = np.isfinite(shape) & (shape > 0)
     if usable.sum() > 1:

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import pandas as pd
 
 from mtlsim.analysis.results import Results
+from mtlsim.report.naming import Names
+from mtlsim.report.notation import pieces
 
-LATEX_TABLES = ("rates", "differences", "crossovers")
+LATEX_TABLES = ("rates", "claims", "differences", "crossovers")
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "\n": " ", "\r": " "}
@@ -16,6 +19,7 @@ _ESCAPES = str.maketrans(
 
 
 def escape(value: object) -> str:
+    """A value as LaTeX text."""
     return "--" if pd.isna(value) else str(value).translate(_ESCAPES)
 
 
@@ -27,13 +31,9 @@ def _interval(row: dict[str, float], spec: str) -> str:
     return "--" if pd.isna(row["low"]) else f"({_number(row['low'], spec)}, {_number(row['high'], spec)})"
 
 
-def _claim(claim: str) -> str:
-    if ": " not in claim:
-        return escape(claim)
-    source, rate = claim.split(": ", 1)
-    return f"{source}: " + (
-        re.sub(r"\^\((.*)\)", r"^{\1}", f"${rate}$").replace("log", r"\log") if "^" in rate else rate
-    )
+def _typeset(text: str) -> str:
+    """A label whose mathematics was written by this package, and whose words may be a user's."""
+    return "".join(f"${part}$" if is_mathematics else escape(part) for part, is_mathematics in pieces(text))
 
 
 def _tabular(results: Results, headings: Sequence[str], table: pd.DataFrame, cells: Iterable[list[str]]) -> str:
@@ -50,27 +50,43 @@ def _tabular(results: Results, headings: Sequence[str], table: pd.DataFrame, cel
 
 
 def latex_tables(results: Results) -> dict[str, str]:
-    rates = results.rates
-    cells = (
-        [
-            escape(r["quantity"].replace("_", " ")),
-            _number(r["slope"], ".2f"),
-            _interval(r, ".2f"),
-            _claim(r["claim"]),
-            r["verdict"],
-        ]
-        for r in rates.to_dict("records")
-    )
-    tables = {"rates": _tabular(results, ["Quantity", "Slope", r"95\% interval", "Claim", "Verdict"], rates, cells)}
+    """The source of each table that the study has, by file name.
+
+    Parameters
+    ----------
+    results : Results
+        The study.
+    """
+    names = Names(results)
+    typeset = {str(claim): _typeset(names.claim(name)) for name, claim in results.declared_claims.items()}
+    headings = ["Quantity", "Slope", r"95\% interval", "Claim", "Verdict"]
+    cells = (_verdict(row, typeset.get(row["claim"], "--")) for row in results.rates.to_dict("records"))
+    tables = {"rates": _tabular(results, headings, results.rates, cells)}
+    if len(claims := results.claims):
+        cells = (
+            [escape(row["n"]), escape(row["along"]), *_verdict(row, _typeset(names.claim(row["claim"])))]
+            for row in claims.to_dict("records")
+        )
+        tables["claims"] = _tabular(results, [names.size, "Along", *headings], claims, cells)
     differences, crossovers = (t[t["baseline"] == results.baseline] for t in (results.differences, results.crossovers))
     if len(differences):
-        headings = ["$N$", f"Risk $-$ {escape(results.label(results.baseline))}", r"95\% interval", "Effect"]
+        headings = [
+            names.size,
+            f"Difference from {escape(results.label(results.baseline))}",
+            r"95\% interval",
+            "Effect",
+        ]
         cells = (
-            [escape(r["n"]), _number(r["difference"], ".2g"), _interval(r, ".2g"), r["effect"]]
-            for r in differences.to_dict("records")
+            [escape(row["n"]), _number(row["difference"], ".2g"), _interval(row, ".2g"), row["effect"]]
+            for row in differences.to_dict("records")
         )
         tables["differences"] = _tabular(results, headings, differences, cells)
         sizes = ("helps_until", "no_help_from", "hurts_from")
-        cells = ([escape(r[size]) for size in sizes] for r in crossovers.to_dict("records"))
+        cells = ([escape(row[size]) for size in sizes] for row in crossovers.to_dict("records"))
         tables["crossovers"] = _tabular(results, ["Helps until", "No help from", "Hurts from"], crossovers, cells)
     return tables
+
+
+def _verdict(row: dict[Any, Any], claim: str) -> list[str]:
+    quantity = escape(row["quantity"].replace("_", " "))
+    return [quantity, _number(row["slope"], ".2f"), _interval(row, ".2f"), claim, row["verdict"]]

@@ -53,7 +53,7 @@ class Names:
         label = literal(quantity.axis_label) if label_fault(quantity.axis_label) else quantity.axis_label
         if column == quantity.name:
             return label
-        return re.sub(r"\$([^$]+)\$$", r"$|\1|$", label) if label.endswith("$") else f"|{label}|"
+        return re.sub(r"\$([^$]+)\$$", r"$|\1|$", label) if label.endswith("$") else f"absolute {label}"
 
     def phrase(self, column: str) -> str:
         """A quantity in the middle of a sentence."""

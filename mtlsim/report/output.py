@@ -7,11 +7,12 @@ from typing import Any
 
 from mtlsim.analysis.results import TABLES, Results
 from mtlsim.config.values import as_yaml
-from mtlsim.report.catalogue import Entry, catalogue, possible_figures
+from mtlsim.report.catalogue import possible_figures
 from mtlsim.report.files import OutputFolder, write_csv, write_text
+from mtlsim.report.gallery import gallery, write_figure
 from mtlsim.report.latex import LATEX_TABLES, latex_tables
 from mtlsim.report.page import render_page
-from mtlsim.report.style import save
+from mtlsim.report.style import current_style
 from mtlsim.study.backends import run_jobs
 from mtlsim.study.store import FORMAT_VERSION, Header
 
@@ -48,17 +49,14 @@ def write_tables(output: OutputFolder, results: Results) -> None:
 
 def write_report(output: OutputFolder, results: Results, workers: int = 1, fork: bool = True) -> None:
     """The figures and report.html."""
-    entries = catalogue(results)
+    figures, style = gallery(results), current_style()
+    charts = figures.charts
+    largest_first = sorted(charts, key=lambda name: -len(charts[name].panels))
     with output.replacing() as scratch:
-        figures = scratch / "figures"
-        figures.mkdir()
-        run_jobs(lambda name: _write_figure(results, entries[name], figures / name), list(entries), workers, fork)
-        captions = {figures / f"{name}.png": entry.caption for name, entry in entries.items()}
-        write_text(scratch / "report.html", render_page(results, captions))
-
-
-def _write_figure(results: Results, entry: Entry, stem: Path) -> None:
-    save(entry.draw(results), stem)
+        folder = scratch / "figures"
+        folder.mkdir()
+        run_jobs(lambda name: write_figure(charts[name], folder / name, style), largest_first, workers, fork)
+        write_text(scratch / "report.html", render_page(results, figures, folder))
 
 
 def _describe(folder: Path, header: Header, complete: bool) -> None:

@@ -1,7 +1,8 @@
-"""report.html: one file with everything in it, verdicts first."""
+"""report.html: one file with everything in it. The answer comes first, and the details are folded below."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -9,54 +10,180 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mtlsim.analysis.results import Results
 from mtlsim.config.values import as_yaml
-from mtlsim.report.wording import cautions, crossover_sentences, verdict_sentence
+from mtlsim.report.answers import against_baseline, answers
+from mtlsim.report.chart import Chart
+from mtlsim.report.gallery import Gallery
+from mtlsim.report.markup import marked_up
+from mtlsim.report.methods import REPRODUCE, methods
+from mtlsim.report.naming import Names
+from mtlsim.report.notation import counted, joined, literal, number, plain, span
+from mtlsim.report.render import Layout
+from mtlsim.report.selection import leading_quantity
+from mtlsim.report.verdicts import MEANINGS, standings, verdict_rows, why_unanswered, without_empty_columns
+from mtlsim.report.wording import (
+    Row,
+    crossover_sentence,
+    ratio_text,
+    setting_of,
+    slope_text,
+    takeover_sentence,
+    troubles,
+    verdict_sentence,
+)
 
 MOST_ROWS = 600
+OPEN_ROWS = 10  # of the table of claims; the rest are folded
+PIXELS_PER_INCH = 130  # at which a figure's type is as large as the page's
 RATE_COLUMNS = [
     *("learner", "quantity", "n_from", "n_to", "replicates", "slope", "low", "high"),
     *("slope_min", "slope_max", "log_power", "best_model", "verdict"),
 ]
 
 
-def render_page(results: Results, figures: Mapping[Path, str]) -> str:
-    """`figures` holds each PNG's caption."""
-    rates, axes = results.rates, results.axes
-    verdicts = [
-        (
-            claim,
-            results.quantity(claim.quantity).in_words,
-            [(rate["verdict"], verdict_sentence(results, rate)) for rate in rows[:MOST_ROWS].to_dict("records")],
-        )
-        for claim in results.declared_claims.values()
-        if len(rows := rates[rates["quantity"] == claim.quantity])
-    ]
-    tables = {
-        "Rates (rates.csv)": rates[[*axes, *RATE_COLUMNS]],
-        "Rates of each task (task_rates.csv)": results.task_rates[
-            [*axes, "learner", "task", "slope", "low", "high", "verdict"]
-        ],
-        "Paired differences (differences.csv)": results.differences,
-        "Excess risk (summary.csv)": results.summary[results.summary["quantity"] == results.main_quantity.name],
-    }
+@dataclass(frozen=True)
+class Picture:
+    """A figure on the page. `width` is in pixels, and `wide` says that a phone should scroll it, not shrink it."""
+
+    name: str
+    image: str
+    caption: str
+    width: int
+    wide: bool
+
+
+@dataclass(frozen=True)
+class ClaimRow:
+    """A row of the table of claims, as texts that may hold mathematics."""
+
+    verdict: str
+    claim: str
+    quantity: str
+    learner: str
+    setting: str
+    slope: str
+    over: str
+    sentence: str
+
+
+def render_page(results: Results, figures: Gallery, folder: Path) -> str:
+    """The report's HTML.
+
+    Parameters
+    ----------
+    results : Results
+        The study.
+    figures : Gallery
+        Its charts, the main one first.
+    folder : Path
+        Where their PNG files are.
+    """
+    names, rows = Names(results), verdict_rows(results)
+    # Two names may come to the same figure, as when there is one size and one axis.
+    pictures: dict[str, Picture] = {}
+    for picture in (_picture(name, chart, folder) for name, chart in figures.charts.items()):
+        pictures.setdefault(picture.image, picture)
     environment = Environment(loader=PackageLoader("mtlsim.report", "."), autoescape=True, undefined=StrictUndefined)
+    environment.filters |= {"math": marked_up, "plain": plain}
     return environment.get_template("page.html.jinja").render(
         title=results.header.meta["title"],
-        rows=len(results.runs),
-        options=results.options,
+        scope=_scope(names),
+        answers=answers(results),
+        terms=_terms(names),
         # Commands are given for the study's own folder, so the page holds no path of this machine.
-        cautions=list(cautions(results, ".")),
-        verdicts=verdicts,
-        comparisons=list(crossover_sentences(results))[:MOST_ROWS],
-        figures=[
-            (path.stem, base64.b64encode(path.read_bytes()).decode(), caption) for path, caption in figures.items()
-        ],
-        tables={name: _html(table) for name, table in tables.items() if len(table)},
+        cautions=[*troubles(results, "."), *figures.cautions()],
+        pictures=list(pictures.values()),
+        claims=[_claim_row(names, row) for row in rows[:MOST_ROWS].to_dict("records")],
+        claims_left_out=max(len(rows) - MOST_ROWS, 0),
+        open_rows=OPEN_ROWS if len(rows) > OPEN_ROWS + 2 else len(rows),
+        meanings={verdict: meaning for verdict, meaning in MEANINGS.items() if verdict in set(rows["verdict"])},
+        citations=dict.fromkeys(filter(None, (results.declared_claims[name].cite for name in rows["claim"] if name))),
+        unanswered=why_unanswered(results),
+        standings=standings(results),
+        baseline=names.learner(results.baseline),
+        comparisons=_sentences(names, _compared(results), crossover_sentence),
+        ratios=_ratios(names),
+        takeovers=_sentences(names, results.takeover, takeover_sentence),
+        tables=_tables(results),
+        methods=methods(results) if len(results.runs) else "",
+        reproduce=REPRODUCE,
         config=as_yaml(results.header.meta["config"]),
     )
 
 
-def _html(table: pd.DataFrame) -> str:
+def _picture(name: str, chart: Chart, folder: Path) -> Picture:
+    image, layout = base64.b64encode((folder / f"{name}.png").read_bytes()).decode(), Layout.of(chart)
+    return Picture(name, image, chart.caption, round(PIXELS_PER_INCH * layout.width), layout.width > 5)
+
+
+def _scope(names: Names) -> str:
+    """The size of the study, in one line."""
+    results, runs = names.results, names.results.runs
+    if runs.empty:
+        return ""
+    parts = [counted(len(results.learners), "learner"), f"{names.size} = {span(runs['n'].min(), runs['n'].max())}"]
+    if results.axes:
+        parts.append(f"{counted(len(results.points), 'setting')} of {joined([*map(names.dimension, results.axes)])}")
+    return " · ".join([*parts, counted(runs["replicate"].nunique(), "replicate")])
+
+
+def _terms(names: Names) -> str:
+    """What the opening sentences take for granted."""
+    size = "the size that the study sweeps" if names.results.book.size_name == "n" else "the number of training points"
+    quantity = names.declared(leading_quantity(names.results))
+    meaning = f" {literal(quantity.in_words).capitalize()} is {quantity.meaning}." if quantity.meaning else ""
+    return f"{names.size} is {size}{' in all tasks together' if size.endswith('points') else ''}.{meaning}"
+
+
+def _claim_row(names: Names, row: Row) -> ClaimRow:
+    along = names.dimension(row["along"], short=True)
+    return ClaimRow(
+        verdict=row["verdict"],
+        claim=names.claim(row["claim"]) if row["claim"] else "",
+        quantity=names.quantity(names.declared(row["quantity"]).magnitude),
+        learner=names.learner(row["learner"]),
+        setting=setting_of(names, row),
+        slope=slope_text(row),
+        over="" if pd.isna(row["from"]) else f"{along} = {span(row['from'], row['to'])}",
+        sentence=verdict_sentence(names, row),
+    )
+
+
+def _compared(results: Results) -> pd.DataFrame:
+    """The crossovers with the baseline, unless there is one replicate and so no interval."""
+    crossovers = against_baseline(results, results.crossovers)
+    return crossovers if results.differences["low"].notna().any() else crossovers[:0]
+
+
+def _sentences(names: Names, table: pd.DataFrame, sentence: Callable[[Names, Row], str]) -> list[str]:
+    return [sentence(names, row) for row in table[:MOST_ROWS].to_dict("records")]
+
+
+def _ratios(names: Names) -> list[list[str]]:
+    rows = against_baseline(names.results, names.results.differences)
+    table = [["learner", "at", names.size, "ratio", "", f"{names.size} to match"]]
+    for row in rows[rows["ratio"].notna()][:MOST_ROWS].to_dict("records"):
+        needed, low, high = (row[f"matching_n{end}"] for end in ("", "_low", "_high"))
+        interval = f" ({span(round(low), round(high))})" if pd.notna(low) and pd.notna(high) else ""
+        effect = {"helps": "better", "hurts": "worse"}.get(row["effect"], "")
+        ratio = ratio_text(row).replace(" times", "").replace("95% interval ", "")
+        table.append([names.learner(row["learner"]), setting_of(names, row), number(row["n"]), ratio, effect])
+        table[-1].append("" if pd.isna(needed) else number(round(needed)) + interval)
+    return without_empty_columns(table) if len(table) > 1 else []
+
+
+def _tables(results: Results) -> dict[str, str]:
+    axes, summary = results.axes, results.summary
+    tables = {
+        "rates.csv": results.rates[[*axes, *RATE_COLUMNS]],
+        "task_rates.csv": results.task_rates[[*axes, "learner", "task", "slope", "low", "high", "verdict"]],
+        "differences.csv": results.differences,
+        "summary.csv": summary[summary["quantity"] == leading_quantity(results)],
+    }
     with pd.option_context("display.max_colwidth", None):
-        return table.to_html(
-            index=False, escape=True, border=0, na_rep="", float_format="{:.3g}".format, max_rows=MOST_ROWS
-        )
+        return {
+            name: table.dropna(axis=1, how="all").to_html(
+                index=False, border=0, na_rep="", float_format=lambda value: plain(number(value)), max_rows=MOST_ROWS
+            )
+            for name, table in tables.items()
+            if len(table)
+        }

@@ -9,6 +9,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -23,6 +24,7 @@ from mtlsim.report.style import styled
 
 ONE_PANEL = 4.5  # inches
 MOST_CATEGORIES = 24
+FAR = 12  # a bar that reaches beyond this factor of its value does not widen the panel
 DODGE = 0.012  # of an axis, between the bars of two series
 
 
@@ -141,14 +143,22 @@ def _draw_series(ax: Axes, series: Series, x: Array, scale: Scale) -> None:
     if series.low is None:
         return
     low, high = np.asarray(series.low, float), np.asarray(series.high, float)
-    # An interval that is open on one side has to stop somewhere.
-    high = np.where(np.isinf(high), 10 * y, high)
-    if logarithmic:
-        low, high = np.maximum(low, y / 10), np.minimum(high, 100 * y)
-    if series.bars:
-        ax.vlines(x, low, high, color=series.look.colour, linewidth=0.6 * mpl.rcParams["lines.linewidth"], zorder=1.8)
-    else:
+    if not series.bars:
+        low = np.maximum(low, y / 10) if logarithmic else low
         ax.fill_between(x, low, high, color=series.look.colour, alpha=0.18, linewidth=0)
+        return
+    style: dict[str, Any] = {
+        "color": series.look.colour,
+        "linewidth": 0.6 * mpl.rcParams["lines.linewidth"],
+        "zorder": 1.8,
+    }
+    # An interval that is open, or nearly so, runs off the panel and has no say in its limits.
+    off = np.array([low < y / FAR, high > y * FAR]) if logarithmic else np.isinf([low, high])
+    ax.vlines(x, np.where(off[0], y, low), np.where(off[1], y, high), **style)
+    if off.any():
+        ends = np.clip([low, high], y / FAR**4, y * FAR**4) if logarithmic else np.clip([low, high], -(FAR**4), FAR**4)
+        bars = [[(at, start), (at, end)] for at, start, end in np.column_stack([x, *ends])[off.any(axis=0)]]
+        ax.add_collection(LineCollection(bars, **style), autolim=False)
 
 
 def _dodged(ax: Axes, x: Array, panel: Panel, barred: list[Series], shift: float) -> Array:

@@ -63,7 +63,9 @@ def set_scale(axis: Axis, scale: Scale, kind: str, values: Array) -> None:
     values = np.unique(values[np.isfinite(values)])
     sizes, options = np.abs(values[values != 0]), {}
     if kind == "symlog":
-        smallest = sizes.min() if scale.grid else 10 ** np.ceil(np.log10(max(np.quantile(sizes, 0.1), sizes.max() / 1e5)))
+        smallest = (
+            sizes.min() if scale.grid else 10 ** np.ceil(np.log10(max(np.quantile(sizes, 0.1), sizes.max() / 1e5)))
+        )
         options = {"linthresh": smallest}
     getattr(axis.axes, f"set_{axis.axis_name}scale")(kind, **options)  # type: ignore[attr-defined]
     # Minor ticks would be most of the artists of a figure, and most of the time to draw it.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mtlsim.analysis.comparisons import OVERLAP, main_quantity
 from mtlsim.analysis.curves import t_quantile
 from mtlsim.analysis.results import Results
 from mtlsim.analysis.tables import summarise
@@ -52,9 +53,9 @@ class Selection:
             self.rows = self.rows[self.rows[dimension].isin(self.values[dimension])]
 
 
-def leading_quantity(results: Results) -> str:
+def leading_quantity(results: Results, by_task: bool = False) -> str:
     """The quantity that a study is about: the one on which learners are compared, or else one that was measured."""
-    main = results.main_quantity
+    main = main_quantity(results.quantities, results.tasks) if by_task else results.main_quantity
     claimed = [results.quantity(claim.quantity).magnitude for claim in results.declared_claims.values()]
     return next((name for name in (main.name, main.population, *claimed) if name and results.has(name)), main.name)
 
@@ -72,9 +73,10 @@ def select(results: Results, spec: FigureSpec) -> Selection:
     axes = results.axes
     x = spec.x and find_dimension(spec.x, axes)
     lines, panels = ([find_dimension(name, axes) for name in names or ()] for names in (spec.lines, spec.panels))
+    lines, panels = ([name for name in names if name != x] for names in (lines, panels))
     where = {find_dimension(name, axes): values for name, values in spec.where.items()}
-    quantities = spec.y or [leading_quantity(results)]
     by_task = "task" in (x, *lines, *panels, *where)
+    quantities = spec.y or [leading_quantity(results, by_task)]
     dimensions = ["quantity", "learner", *axes, "n", *(["task"] if by_task else [])]
 
     rows = _rows(results, spec.show, quantities, by_task)
@@ -148,6 +150,9 @@ def _means(results: Results, name: str, by_task: bool) -> pd.DataFrame:
     summary = summarise(table[[*keys, "learner", "n", "replicate", name]], keys) if by_task else results.summary
     rows = summary[summary["quantity"] == name]
     half = t_quantile(rows["replicates"].to_numpy()) * rows["se"]
+    if results.has(OVERLAP):  # splits of one table share their rows, as in `paired_differences`
+        overlap = results.runs.groupby([*results.axes, "n"])[OVERLAP].mean()
+        half *= np.sqrt(1 + rows["replicates"] * rows.join(overlap, on=[*results.axes, "n"])[OVERLAP])
     low = rows["mean"] - half
     if not (table[name] < 0).any():
         low = low.clip(lower=rows["mean"] / 10)
@@ -157,7 +162,7 @@ def _means(results: Results, name: str, by_task: bool) -> pd.DataFrame:
 def _comparisons(results: Results, name: str, by_task: bool) -> pd.DataFrame:
     if name not in (results.tasks if by_task else results.runs):
         return pd.DataFrame(columns=["difference", "ratio", "ratio_low", "ratio_high"])
-    if name == results.main_quantity.name:
+    if name == leading_quantity(results, by_task):
         table = results.task_differences if by_task else results.differences
     else:
         table = results.compare(name, by_task)

@@ -11,7 +11,6 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 from mtlsim.report.chart import Look
-from mtlsim.report.files import replacing
 from mtlsim.study.kinds import built_in_kinds
 
 MOST_POINTS = 12
@@ -87,8 +86,7 @@ def save(figure: Figure, stem: Path) -> None:
             engine.execute(figure)
         figure.set_layout_engine("none")
         for kind, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
-            with replacing(stem.with_name(f"{stem.name}.{kind}")) as path:
-                figure.savefig(path, format=kind, metadata=metadata)
+            figure.savefig(stem.with_name(f"{stem.name}.{kind}"), format=kind, metadata=metadata)
 
 
 def nth_look(place: int) -> Look:

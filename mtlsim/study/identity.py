@@ -117,6 +117,7 @@ def new_header(plan: Plan, stored: Header) -> Header:
         "axes": earlier.get("axes", list(config.sweep.axes)),
         "analysis": config.analysis.model_dump(),
         "claims": {name: each and each.model_dump() for name, each in config.claims.items()},
+        "figures": {name: each and each.given() for name, each in config.figures.items()},
         "labels": earlier.get("labels", {}) | plan.points[0].labels,
         "requested": {
             "points": list(planned),

@@ -11,6 +11,7 @@ from typing import Any
 from mtlsim.config.checks import at_point, check
 from mtlsim.config.claims import axis_variables
 from mtlsim.config.compose import Request
+from mtlsim.config.figures import built_in_figures
 from mtlsim.config.schema import StudyConfig
 from mtlsim.families import Family
 from mtlsim.families.frequencies import Dirichlet
@@ -19,6 +20,7 @@ from mtlsim.study.cell import Cell
 from mtlsim.study.claim_checks import Vocabulary, check_names, check_rate
 from mtlsim.study.design import Code, Learner, Setting, Shape, point_key
 from mtlsim.study.estimators import find_class
+from mtlsim.study.figure_checks import Outline, check_figure, named_quantities
 from mtlsim.study.kinds import built_in_kinds, kind_of
 from mtlsim.study.measuring import Measure, built_in_measures, quantities_of
 from mtlsim.study.own_measures import as_measure, taken_columns
@@ -83,6 +85,7 @@ class Plan:
             self.measures = {name: self._measure(name, path) for name, path in self.config.measures.items()}
             self._check_analysis()
             self._check_claims()
+            self._check_figures()
 
     @property
     def cells(self) -> int:
@@ -229,6 +232,30 @@ class Plan:
         )
         if baseline not in known:
             raise ConfigError(f"no learner named '{baseline}'; {suggest(baseline, known)}", "analysis.baseline")
+
+    def _check_figures(self) -> None:
+        config = self.config
+        if not (figures := {name: spec for name, spec in config.figures.items() if spec}):
+            return
+        outline = Outline(
+            axes=config.sweep.axes,
+            sizes=config.sweep.n,
+            tasks=max(point.tasks for point in self.points),
+            learners=config.learners,
+            known_learners={*self.request.files.choices("learner"), *config.learner},
+            quantities={*self.quantities, *self.measures},
+            overall_only={
+                each.name
+                for each in quantities_of(built_in_measures(self.points[0].setting.scoring)).values()
+                if not each.by_task
+            },
+            variables=[axis_variables(at.values) | at.variables(n) for at in self.points for n in config.sweep.n],
+        )
+        for name, spec in figures.items():
+            for quantity, key in named_quantities(spec):
+                self.require_quantity(quantity, f"figures.{name}.{key}")
+            with at_key(f"figures.{name}"):
+                check_figure(spec.over(built_in_figures().get(name)), outline)
 
     def _check_claims(self) -> None:
         config, first = self.config, self.points[0]

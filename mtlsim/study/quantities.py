@@ -17,6 +17,8 @@ class Quantity:
         For the axis of a figure; mathematics goes between dollar signs.
     phrase : str
         For the middle of a sentence, such as "the excess risk".
+    meaning : str
+        What it is, for a reader who does not know the term. It completes "The excess risk is …".
     signed : bool
         Whether it takes both signs. Its rate is then that of its absolute value, the column `abs_<name>`.
     negligible : float
@@ -57,6 +59,7 @@ class Quantity:
     slopes: bool = False
     population: str | None = None
     floor: str | None = None
+    meaning: str = ""
     needs: str | None = None
 
     @property

@@ -1,0 +1,38 @@
+"""Text with mathematics as HTML. Browsers set MathML themselves, so the page needs no script and no font."""
+
+import html
+from functools import lru_cache
+from xml.etree.ElementTree import tostring
+
+from latex2mathml.converter import convert_to_element
+from markupsafe import Markup, escape
+
+from mtlsim.report.notation import pieces
+
+# TeX can also ask for links and styles, which a label has no business with.
+ATTRIBUTES = {"mathvariant", "stretchy", "fence", "accent", "width", "linethickness"}
+
+
+def marked_up(text: str) -> Markup:
+    """Safe HTML for a text whose mathematics stands between dollar signs.
+
+    Parameters
+    ----------
+    text : str
+        Everything in it stays text.
+    """
+    return Markup("").join(_mathml(part) if is_mathematics else escape(part) for part, is_mathematics in pieces(text))
+
+
+@lru_cache(maxsize=1024)
+def _mathml(tex: str) -> Markup:
+    try:
+        root = convert_to_element(tex)
+    except Exception:  # its errors share no class of their own
+        return Markup("<code>{}</code>").format(tex)
+    for element in root.iter():
+        element.attrib = {name: value for name, value in element.attrib.items() if name in ATTRIBUTES}
+        element.text = element.text and html.unescape(element.text)
+        if element.tag == "mo" and element.text in ("/", "|", "×"):  # tight, as TeX sets them
+            element.attrib |= {"lspace": "0", "rspace": "0", "stretchy": "false"}
+    return Markup(tostring(root, encoding="unicode"))
