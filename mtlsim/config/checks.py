@@ -25,7 +25,7 @@ def check(request: Request) -> StudyConfig:
         with at_point(first):
             config = parse(StudyConfig, request.compose(first))
             _check_learners(request, config)
-        _check_changed_learners_run(request, config)
+        _check_learner_overrides(request, config)
         for axis, values in axes.items():
             _check_nothing_hidden(request, axis, values)
             for point in (first | {axis: value} for value in values[1:]):
@@ -89,7 +89,7 @@ def _check_learners(request: Request, config: StudyConfig) -> None:
         parse(LearnerSection, config.learner[name], f"learner.{name}")
 
 
-def _check_changed_learners_run(request: Request, config: StudyConfig) -> None:
+def _check_learner_overrides(request: Request, config: StudyConfig) -> None:
     typed = _typed(request)
     for name in (name for name in config.learner if name not in config.learners):
         if any(sets(change, f"learner.{name}") for change in typed):
@@ -98,6 +98,11 @@ def _check_changed_learners_run(request: Request, config: StudyConfig) -> None:
             if not any(change.key == "learners" for change in typed):
                 raise ConfigError(cause, f"learner.{name}")
             warnings.warn(f"learner.{name} {cause}", stacklevel=2)
+    set_keys = {change.key for change in typed if sets(change, change.key)}
+    for name in config.learners if config.sweep.train else ():
+        tuned = parse(LearnerSection, config.learner[name]).tune
+        for key in set_keys & {f"learner.{name}.params.{each}" for each in tuned}:
+            raise ConfigError(f"has no effect, since learner.{name}.tune chooses it; change that list instead", key)
 
 
 def _is_whole(definition: dict[str, Any]) -> bool:

@@ -191,7 +191,8 @@ class Request:
 
     def _carries_learner(self, name: str) -> bool:
         saved = next((change for change in self._values if change.key == "learner"), None)
-        return self.standalone and saved is not None and sets(saved, f"learner.{name}.estimator")
+        keys = (f"learner.{name}.estimator", f"learner.{name}._target_")
+        return self.standalone and saved is not None and any(sets(saved, key) for key in keys)
 
     def _from_file(self, choice: Change) -> tuple[list[Change], list[Change]]:
         """What a group's file changes, and the same by the files that it extends."""

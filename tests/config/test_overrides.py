@@ -120,6 +120,7 @@ def test_a_bad_sweep_is_refused(text, words):
         ("learner.knn.params.n_neighbors=3", "learner.knn: has no effect"),
         ("sweep.axes.lambda1=[1,2] sweep.n=${lambda1}", "sweep: is the same for the whole study"),
         ("sweep.axes.seed=[1,2] claims.c={quantity:excess_risk,rate:'n^-${seed}'}", "claims: is the same"),
+        ("learner.pooled.tune.gamma=[1,2] learner.pooled.params.gamma=3", "learner.pooled.params.gamma: has no effect"),
         ("family.marginal.high=-1", "family.marginal.low: must be below high"),
     ],
 )

@@ -87,6 +87,12 @@ def test_a_saved_config_is_the_same_study_without_its_files_clock_or_environment
     assert parse_yaml(as_yaml(again.saved())) == parse_yaml(text)
 
 
+def test_a_saved_learner_in_hydras_form_inherits_nothing():
+    write("conf/learner/own.yaml", "_target_: sklearn.svm.SVC\nC: 5\n")
+    write("saved.yaml", as_yaml(Request([("learners", ["own"]), ("learner.own.C", Delete())]).saved()))
+    assert Request(config_name="saved.yaml").compose()["learner"] == {"own": {"_target_": "sklearn.svm.SVC"}}
+
+
 def test_a_group_axis_and_an_interpolation_survive_a_folders_config():
     axes = ["sweep.axes.family=[margin,massart]", "sweep.axes.lambda1=[1,4]", "family.tasks.count=2"]
     first = small_study(*axes, "lambda2=${lambda1}", "learners=[pooled]", "sweep.n=[16]", "sweep.replicates=1")
