@@ -19,9 +19,12 @@ if TYPE_CHECKING:
         lambdas_for,
         task_scorer,
     )
+    from mtlsim.simulated_table import sample_table
     from mtlsim.study.fitted import FittedCell
     from mtlsim.study.measuring import measure
     from mtlsim.study.quantities import Quantity
+    from mtlsim.table_comparison import compare_table
+    from mtlsim.tables.reading import read_table
     from mtlsim.validation import ConfigError
 
 __all__ = [
@@ -39,17 +42,24 @@ __all__ = [
     "Study",
     "SubspaceSVC",
     "UnseenTaskWarning",
+    "compare_table",
     "lambdas_for",
     "load_study",
     "measure",
+    "read_table",
     "run_study",
+    "sample_table",
     "task_scorer",
 ]
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that a worker or a user of the estimators never loads Hydra or matplotlib."""
-    for module in ("validation", "learners", "study.measuring", "api") if name in __all__ else ():
+    for module in (
+        ("validation", "learners", "tables.reading", "study.measuring", "api", "table_comparison", "simulated_table")
+        if name in __all__
+        else ()
+    ):
         if hasattr(found := import_module(f"mtlsim.{module}"), name):
             return getattr(found, name)
     raise AttributeError(f"module 'mtlsim' has no attribute '{name}'")

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from matplotlib.figure import Figure
 from pydantic import TypeAdapter
 
@@ -30,6 +31,9 @@ from mtlsim.study.probe import confirm_quantities
 from mtlsim.study.resources import Budget, budget, cores_wanted
 from mtlsim.study.runner import run_pending, workers_for
 from mtlsim.study.store import FILE_NAME, open_store
+from mtlsim.study.table_source import packed_table
+from mtlsim.tables.loading import frames_as_paths
+from mtlsim.tables.spec import TableSpec
 from mtlsim.usercode import find, pack
 from mtlsim.validation import ConfigError, Seed, at_key, listed, parse, suggest
 
@@ -63,8 +67,12 @@ class Study(Results):
         replicate: int,
         at: Mapping[str, Any] | None = None,
         config_dir: Folders = (),
+        table: pd.DataFrame | str | Path | None = None,
     ) -> Replay:
-        """Compute one cell again, alone, and return its sample and fitted model. `at` gives the axis values."""
+        """Compute one cell again, alone, and return its sample and fitted model.
+
+        `at` gives the axis values, and `table` the data of a study that was run on a DataFrame or a moved file.
+        """
         at = plain(at or {})
         point = next((key for key in self.header.settings if json.loads(key) == json.loads(point_key(at))), None)
         if point is None:
@@ -82,6 +90,12 @@ class Study(Results):
         measures = {name: meta["measures"][name]["path"] for name in meta["requested"].get("measures", ())}
         paths = (*spec.nested_paths(), *setting.family.code_paths(), *measures.values())
         code |= {path: pack(path, find(path, folders)) for path in paths}
+        if isinstance(setting.family, TableSpec):
+            with frames_as_paths(setting.family.path if table is None else table) as path:
+                source = setting.family.model_copy(update={"path": str(path)})
+                digest, code[str(setting.data)] = packed_table(source, folders)
+            if digest != setting.data:
+                raise ConfigError("its data have changed since this study was run", file=source.path)
         size = parse(Sweep, {"n": n, "train": setting.train}).n[0]
         replicate = parse(TypeAdapter(Seed), replicate, "replicate")
         cell = Cell(point, size, replicate, setting, {learner: spec}, code, measures=measures)
@@ -107,7 +121,8 @@ def run_study(
 
         run_study("sweep.n=[100,1000]", family="massart", kernel={"gamma": 4}, out="results/mine")
     """
-    plan = Plan(request_from_python([*overrides, values], listed(config_dir), config_name))
+    with frames_as_paths([*overrides, values]) as arguments:
+        plan = Plan(request_from_python(arguments, listed(config_dir), config_name))
     if plan.config.dry_run:
         raise ConfigError("is for the command line, which prints the estimate", "dry_run")
     return execute(plan, progress)

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mtlsim.cli import Arguments, config_parser, guarded
-from mtlsim.validation import at_key, parse
+from mtlsim.validation import ConfigError, at_key, parse
 
 if TYPE_CHECKING:
     from mtlsim.config.schema import StudyConfig
-    from mtlsim.families import Family
+    from mtlsim.families import Family, FamilySpec
     from mtlsim.families.scope import Names
     from mtlsim.families.spec import Finder
 
@@ -34,9 +34,12 @@ def main(arguments: Arguments = None) -> int:
     with request.blaming():
         config = parse(StudyConfig, request.compose())
         finder = partial(find, folders=request.files.folders)
-        variables = _variables(config, finder)
+        spec = config.family
+        if spec.kind == "table":
+            raise ConfigError("a table has no posteriors to draw; try mtlsim compare", "family.kind")
+        variables = _variables(spec, config, finder)
         with at_key("family"):
-            family = _checked_family(config, variables, finder)
+            family = _checked_family(spec, config, variables, finder)
 
         from mtlsim.report.family import family_picture
         from mtlsim.report.files import OutputFolder, refuse_obstacles
@@ -62,7 +65,7 @@ def main(arguments: Arguments = None) -> int:
     return 0
 
 
-def _variables(config: StudyConfig, finder: Finder) -> Names:
+def _variables(spec: FamilySpec, config: StudyConfig, finder: Finder) -> Names:
     """The study's variables at its smallest size."""
     from mtlsim.study.allotment import task_sizes
 
@@ -70,19 +73,19 @@ def _variables(config: StudyConfig, finder: Finder) -> Names:
     variables = {**config.vars, "n": n, "N": n}
     if config.sizes is not None:
         with at_key("family"):
-            tasks = config.family.build(variables, find=finder)
+            tasks = spec.build(variables, find=finder)
         sizes = task_sizes(config.sizes, {**config.vars, "n": n, "T": len(tasks), "d": tasks[0].dim})
         variables["N"] = float(sizes.sum())
     return variables
 
 
-def _checked_family(config: StudyConfig, variables: Names, finder: Finder) -> Family:
+def _checked_family(spec: FamilySpec, config: StudyConfig, variables: Names, finder: Finder) -> Family:
     from mtlsim.families import Family
 
-    config.family.check(variables, finder)
-    dim = config.family.build(variables, find=finder)[0].dim
+    spec.check(variables, finder)
+    dim = spec.build(variables, find=finder)[0].dim
     resolution = config.integration.resolution * (FINER_IN_ONE_DIMENSION if dim == 1 else 1)
-    return Family(config.family, resolution, variables, find=finder)
+    return Family(spec, resolution, variables, find=finder)
 
 
 def _tables(family: Family) -> str:

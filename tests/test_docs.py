@@ -15,24 +15,9 @@ from mtlsim.config.compose import Request
 from mtlsim.study.plan import Plan
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LAYERS = [
-    *("arrays", "validation", "formula", "usercode", "solvers", "smooth", "learners", "families", "theory", "config"),
-    *(
-        "study",
-        "measures",
-        "analysis",
-        "report",
-        "charts",
-        "api",
-        "cli",
-        "run",
-        "figures",
-        "preview",
-        "replay",
-        "__main__",
-        "__init__",
-    ),
-]
+LAYERS = """arrays validation formula usercode solvers smooth learners families tables theory config study measures
+    analysis report charts api table_comparison simulated_table cli run compare figures preview replay
+    __main__ __init__""".split()  # noqa: SIM905
 
 
 @pytest.mark.parametrize(
@@ -45,6 +30,7 @@ LAYERS = [
         "docs/families.md",
         "docs/designs.md",
         "docs/measures.md",
+        "docs/tables.md",
     ],
 )
 def test_examples_run(name):

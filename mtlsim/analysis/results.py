@@ -23,6 +23,7 @@ from mtlsim.study.own_measures import own_quantities
 from mtlsim.study.quantities import Quantity
 from mtlsim.study.rows import OUTLOOK
 from mtlsim.study.store import open_store
+from mtlsim.tables.spec import TableSpec
 from mtlsim.validation import ConfigError, parse, suggest
 
 # The first four are always written, and the others when they have rows.
@@ -85,7 +86,12 @@ class Results:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        return summarise(self.runs, self.axes)
+        summary = summarise(self.runs, self.axes)
+        if self.has(OVERLAP):  # splits of one table share their rows, so more of them cannot remove all the error
+            keys = [*self.axes, "learner", "n"]
+            overlap = summary[keys].join(self.runs.groupby(keys)[OVERLAP].mean(), on=keys)[OVERLAP]
+            summary["se"] *= (1 + summary["replicates"] * overlap) ** 0.5
+        return summary
 
     @cached_property
     def book(self) -> ClaimBook:
@@ -180,7 +186,11 @@ class Results:
     @property
     def main_quantity(self) -> Quantity:
         """The quantity on which learners are compared."""
-        return main_quantity(self.quantities, self.runs)
+        chosen = main_quantity(self.quantities, self.runs)
+        source = self.header.settings[self.header.meta["requested"]["points"][0]].family
+        if isinstance(source, TableSpec):  # it names its score, of the target if there is one
+            return self.quantities[f"target_{source.score}" if chosen.needs else source.score]
+        return chosen
 
     def quantity(self, name: str) -> Quantity:
         """What is declared of a column. One that no measure declares has the defaults."""

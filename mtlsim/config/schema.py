@@ -7,9 +7,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Str
 
 from mtlsim.config.claims import Claim
 from mtlsim.config.figures import Figures
+from mtlsim.config.sources import SourceSpec
 from mtlsim.config.values import canonical, unnested
 from mtlsim.config.variables import Measures, Sizes, Target, Variables
-from mtlsim.families import FamilySpec
 from mtlsim.families.frequencies import FrequencySpec
 from mtlsim.formula import NumberOrFormula
 from mtlsim.validation import ConfigError, Count, Number, Positive, Section, Seed, Whole, listed, parse
@@ -158,7 +158,7 @@ def _workers(count: int) -> int:
 
 
 class StudyConfig(Section):
-    family: FamilySpec
+    family: SourceSpec
     frequencies: FrequencySpec
     vars: Variables = Field(default={})
     sizes: Sizes = None

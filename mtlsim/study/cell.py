@@ -11,7 +11,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from mtlsim.study.design import Learner, Setting
+from mtlsim.study.design import Learner, Setting, Shape
 from mtlsim.study.fitted import Draw, FittedCell
 from mtlsim.study.fitting import Fitter
 from mtlsim.study.measuring import Measure, built_in_measures, columns
@@ -21,6 +21,7 @@ from mtlsim.study.rows import OUTLOOK, CellResult, Row
 from mtlsim.study.sampling import Sample, draw_sample, draw_shares
 from mtlsim.study.steps import DRAWING, Step, StepLost, Steps
 from mtlsim.study.streams import Stream, generator
+from mtlsim.study.table_source import draw_split, table_in
 from mtlsim.usercode import unpack
 
 
@@ -93,12 +94,18 @@ def _run_row(cell: Cell, name: str, draw: Callable[[], Draw], steps: Steps) -> R
 
 def _draw(cell: Cell) -> Draw:
     setting, n, replicate = cell.setting, cell.n, max(cell.replicate, 0)
+    seed = int(generator(setting.seed, replicate, Stream.LEARNER).integers(2**31))
+    if setting.data is not None:
+        table = table_in(cell.code, setting)
+        sample, held_out = draw_split(setting, n, replicate, table)
+        names = setting.names(n, Shape(len(sample.y), len(table), sample.X.shape[1]))
+        fitter = Fitter(sample, seed, names, cell.code)
+        return Draw(setting, n, replicate, table, sample.p, sample.counts, names, fitter, held_out)
     family = setting.build(n, replicate, cell.code)
     names = setting.names(n, setting.shape(n, len(family), family.dim))
     if not setting.train or cell.replicate == OUTLOOK:
         return Draw(setting, n, replicate, family, *draw_shares(setting, n, replicate, family), names, None)
     sample = draw_sample(setting, n, replicate, family)
-    seed = int(generator(setting.seed, replicate, Stream.LEARNER).integers(2**31))
     return Draw(setting, n, replicate, family, sample.p, sample.counts, names, Fitter(sample, seed, names, cell.code))
 
 
@@ -124,7 +131,7 @@ def _fit_and_measure(cell: Cell, fitted: FittedCell, steps: Steps) -> None:
             steps.restart_clock(limited=fitted.trained and not fitted.fit.built_in)  # a prediction may hang too
             _take(measure, fitted)
     if cell.pictured and fitted.trained:
-        fitted.row.picture = take_picture(fitted.fit, fitted.tasks)
+        fitted.row.picture = take_picture(fitted.fit, fitted.family.tasks)
     if fitted.trained:
         fitted.row.warn(fitted.fit.warned)
     for name, path in cell.measures.items():

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, TypeAdapter
 
 from mtlsim.arrays import Array
+from mtlsim.config.sources import SourceSpec
 from mtlsim.config.values import canonical, from_json, to_json
 from mtlsim.config.variables import Sizes, Target
 from mtlsim.families import Family, FamilySpec
@@ -17,10 +18,11 @@ from mtlsim.families.frequencies import FrequencySpec
 from mtlsim.study.allotment import names_in, task_sizes
 from mtlsim.study.nested import targets
 from mtlsim.study.streams import Stream, generator
+from mtlsim.tables.spec import TableSpec
 from mtlsim.usercode import unpack
 from mtlsim.validation import Section
 
-Code = Mapping[str, bytes]  # pickled classes and functions, by dotted path
+Code = Mapping[str, bytes]  # pickled classes and functions by dotted path, and tables by digest
 NO_CODE: Code = MappingProxyType({})
 _FAMILY: TypeAdapter[FamilySpec] = TypeAdapter(FamilySpec)
 _NOT_SET = object()
@@ -39,7 +41,7 @@ class Shape:
 class Setting(Section):
     """Where the data come from, and the top-level hyperparameters that all built-in learners start from."""
 
-    family: FamilySpec
+    family: SourceSpec
     frequencies: FrequencySpec
     seed: int
     train: bool
@@ -48,11 +50,12 @@ class Setting(Section):
     variables: dict[str, float] = Field(default={})
     sizes: Sizes = None
     target: Target = None
+    data: str | None = None  # the digest of a table's values
 
     @property
     def scoring(self) -> str:
         """How a fit is scored, which decides the measures that apply."""
-        return "integration"
+        return "held_out" if isinstance(self.family, TableSpec) else "integration"
 
     @property
     def moving(self) -> bool:

@@ -1,7 +1,7 @@
 """What a measure is given: one learner's fit in one cell, and the truth behind it."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from typing import Any, TypeVar
@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mtlsim.arrays import Array
-from mtlsim.families import Family, Task
+from mtlsim.families import Family
 from mtlsim.study.allotment import target_tasks
 from mtlsim.study.design import Learner, Setting
 from mtlsim.study.estimators import resolve
@@ -17,6 +17,7 @@ from mtlsim.study.fitting import Fit, Fitter
 from mtlsim.study.kinds import kind_of
 from mtlsim.study.rows import Row
 from mtlsim.study.sampling import Sample
+from mtlsim.tables.table import Table
 from mtlsim.theory.population_curve import PopulationProblem
 
 T = TypeVar("T")
@@ -29,11 +30,12 @@ class Draw:
     setting: Setting
     n: int
     replicate: int
-    family: Family
+    family: Family | Table
     p: Array
     counts: Array
     names: dict[str, float]
     fitter: Fitter | None
+    held_out: Sample | None = None
 
 
 @dataclass
@@ -48,6 +50,8 @@ class FittedCell:
         For each task, the fitted function of an array of points, whose sign is the prediction.
     sample : Sample
         The training data `X`, `y` (±1) and `task` (from 0).
+    held_out : Sample
+        For a table, the rows that the fit is scored on.
     tasks : list of Task
         The true tasks, each with its `params`, `posterior(X)` and `sample(size, rng)`.
     n, N, replicate : int
@@ -88,11 +92,13 @@ class FittedCell:
 
     @property
     def family(self) -> Family:
+        if not isinstance(self.draw.family, Family):
+            raise ValueError("a table has no known Bayes rule")
         return self.draw.family
 
     @property
-    def tasks(self) -> list[Task]:
-        return self.family.tasks
+    def tasks(self) -> Sequence[Any]:
+        return self.draw.family.tasks
 
     @property
     def p(self) -> Array:
@@ -126,6 +132,12 @@ class FittedCell:
     @property
     def sample(self) -> Sample:
         return self.fitter.sample
+
+    @property
+    def held_out(self) -> Sample:
+        if self.draw.held_out is None:
+            raise ValueError("only a table has held-out rows")
+        return self.draw.held_out
 
     @cached_property
     def fit(self) -> Fit:

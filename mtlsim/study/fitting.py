@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from mtlsim.arrays import Array
 from mtlsim.learners.adaptive import folds_within
 from mtlsim.learners.base import TaskClassifier
-from mtlsim.solvers import Expansion
+from mtlsim.solvers import Expansion, warm_starts
 from mtlsim.solvers.kernel import rows_by_task
 from mtlsim.study.design import NO_CODE, Code, Learner
 from mtlsim.study.estimators import resolve
@@ -66,6 +66,14 @@ class Fit:
             raise ValueError("predict must return the labels that fit was given, -1 and 1")
         return values
 
+    def ranking(self, X: Array, t: int) -> Array:
+        """Scores that order the points: f_t(X), or the probability of +1 where there is no decision function."""
+        model = self._model(t)
+        if self.smooth(t) or not hasattr(model, "predict_proba"):
+            return self.values(X, t)
+        extra = {"task": np.full(len(X), t)} if self.mode == "with_task" else {}
+        return np.asarray(model.predict_proba(X, **extra), float)[:, -1]
+
     def _model(self, t: int) -> Any:
         return self.model[t] if self.mode == "per_task" else self.model
 
@@ -85,7 +93,7 @@ class Fitter:
 
     def learner(self, kind: type, spec: Learner) -> Fit:
         options = [resolve(spec.params | candidate, self.names) for candidate in spec.candidates or [{}]]
-        best = int(np.argmin([self._held_out_errors(kind, spec, params) for params in options])) if options[1:] else 0
+        best = int(np.argmin(self._held_out_errors(kind, spec, options))) if options[1:] else 0
         return self.fit(kind, spec.fit, options[best])
 
     def fit(self, kind: type, mode: str, params: dict[str, Any]) -> Fit:
@@ -94,15 +102,19 @@ class Fitter:
             self._fits[key] = self._fit(kind, mode, params, slice(None))
         return self._fits[key]
 
-    def _held_out_errors(self, kind: type, spec: Learner, params: dict[str, Any]) -> int:
-        """Every learner gets the same folds."""
-        sample, errors = self.sample, 0
+    def _held_out_errors(self, kind: type, spec: Learner, options: list[dict[str, Any]]) -> Array:
+        """Each candidate's count of errors. Every learner gets the same folds."""
+        sample, errors = self.sample, np.zeros(len(options), int)
         fold = folds_within(2 * sample.task + (sample.y > 0), spec.folds or 2)
         for k in np.unique(fold) if len(fold) > 1 else ():
-            fit, held = self._fit(kind, spec.fit, params, fold != k), np.flatnonzero(fold == k)
-            for t in np.unique(sample.task[held]):
-                rows = held[sample.task[held] == t]
-                errors += int(((fit.values(sample.X[rows], t) >= 0) != (sample.y[rows] > 0)).sum())
+            held = np.flatnonzero(fold == k)
+            by_task = {t: held[sample.task[held] == t] for t in np.unique(sample.task[held])}
+            with warm_starts():
+                # The grids run from a small penalty to a large one, and a fit starts best from a smoother one.
+                for index in reversed(range(len(options))):
+                    fit = self._fit(kind, spec.fit, options[index], fold != k)
+                    for t, rows in by_task.items():
+                        errors[index] += ((fit.values(sample.X[rows], t) >= 0) != (sample.y[rows] > 0)).sum()
         return errors
 
     def _fit(self, kind: type, mode: str, params: dict[str, Any], rows: Array | slice) -> Fit:

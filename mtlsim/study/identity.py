@@ -14,6 +14,7 @@ from mtlsim.study.estimators import variables_in
 from mtlsim.study.kinds import built_in_kinds
 from mtlsim.study.plan import Plan, Point
 from mtlsim.study.store import Header, Store
+from mtlsim.tables.spec import TableSpec
 from mtlsim.validation import ConfigError
 
 PACKAGES = ("mtlsim-svm", "numpy", "scipy", "scikit-learn", "numba", "pandas", "matplotlib", "cvxopt")
@@ -73,7 +74,11 @@ def _type_matters(spec: Learner, types_stored: bool, key: str) -> bool:
 def _differences_at(
     point: Point, setting: Setting, specs: dict[str, Learner], measured: bool, types_stored: bool
 ) -> Iterator[str]:
-    old, new = (each.model_dump(exclude={"variables"}) for each in (setting, point.setting))
+    # A table is known by its values, wherever its file lies and however that spells them.
+    ignored: Any = {"variables": True, "data": True, "family": {"path", "separator", "decimal", "missing", "score"}}
+    old, new = (each.model_dump(exclude=ignored) for each in (setting, point.setting))
+    if isinstance(point.setting.family, TableSpec) and old == new and setting.data != point.setting.data:
+        yield f"the data in {point.setting.family.path} have changed"
     yield from (line.removeprefix("shared.") for line in changes(old, new))
     for name, spec in point.learners.items():
         if name in specs:

@@ -19,6 +19,7 @@ from mtlsim.study.design import Learner
 from mtlsim.study.estimators import find_class, resolve, variables_in
 from mtlsim.study.kinds import PENALTIES, Kind, built_in_kinds, kind_of
 from mtlsim.study.nested import construct, find_targets
+from mtlsim.tables.spec import TableSpec
 from mtlsim.validation import ConfigError, at_key, parse, suggest
 
 DEFAULT_FOLDS = 5
@@ -138,5 +139,5 @@ def _check_built_in(kind: Kind, params: dict[str, Any], config: StudyConfig, mos
             raise ConfigError(f"must be a number, not {str(value).lower()}", key)
     if params.get("solver") == "cvxopt" and config.sweep.train and most_points > MAX_CVXOPT_POINTS:
         raise ConfigError(f"cvxopt takes N up to {MAX_CVXOPT_POINTS:,}, not {most_points:,}", "solver")
-    if params.get("class_weight") is not None:
+    if params.get("class_weight") is not None and not isinstance(config.family, TableSpec):
         raise ConfigError("would change the Bayes rule that a study measures against", "class_weight")

@@ -66,7 +66,14 @@ def _own_view(fitted: FittedCell) -> FittedCell:
     """The cell with its own copy of the data, which the other learners have yet to use."""
     draw, view = fitted.draw, copy(fitted)
     fitter = draw.fitter.with_sample(deepcopy(draw.fitter.sample)) if draw.fitter else None
-    view.draw = replace(draw, p=draw.p.copy(), counts=draw.counts.copy(), names=dict(draw.names), fitter=fitter)
+    view.draw = replace(
+        draw,
+        p=draw.p.copy(),
+        counts=draw.counts.copy(),
+        names=dict(draw.names),
+        fitter=fitter,
+        held_out=deepcopy(draw.held_out),
+    )
     return view
 
 

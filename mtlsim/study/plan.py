@@ -27,6 +27,8 @@ from mtlsim.study.own_measures import as_measure, taken_columns
 from mtlsim.study.quantities import Quantity
 from mtlsim.study.rows import OUTLOOK
 from mtlsim.study.shapes import checked_shape
+from mtlsim.study.table_source import checked_table_shape, packed_table, sizes_within, table_in
+from mtlsim.tables.spec import TableSpec
 from mtlsim.usercode import find, fingerprint, pack, unpack
 from mtlsim.validation import ConfigError, at_key, parse, suggest
 
@@ -75,12 +77,15 @@ class Plan:
         self.fingerprints: dict[str, dict[str, str]] = {}  # of the user's code, by dotted path
         self.unconfirmed: dict[str, str] = {}  # quantities that a user's measure may give, each with the key that asks
         self._code: dict[str, bytes] = {}
+        self._tables: dict[str, tuple[str, bytes]] = {}
+        self._table_sizes: list[int] = []
         self._checked: set[str] = set()
         self._kept: dict[str, Any] = {}  # values that a stored study holds on to
         with request.blaming():
             axes = self.config.sweep.axes
             combinations = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
             self.points = [self.point(values) for values in combinations]
+            self.config = self._config(combinations[0])
             self.resolved = request.compose(combinations[0])
             self.measures = {name: self._measure(name, path) for name, path in self.config.measures.items()}
             self._check_analysis()
@@ -150,7 +155,7 @@ class Plan:
             key, setting = point.key, point.setting
             code = {**point.code, **{path: self._code[path] for path in measures.values()}}
             # A picture is set against one Bayes rule, which is drawn without the user's code.
-            drawable = index < PICTURED_POINTS and not setting.moving and not setting.family.code_paths()
+            drawable = index < PICTURED_POINTS and not (setting.moving or setting.family.code_paths() or setting.data)
             for n, replicate in itertools.product(sweep.n, range(sweep.replicates)):
                 stored = done.get((key, n, replicate), ())
                 if missing := {name: spec for name, spec in point.learners.items() if name not in stored}:
@@ -179,8 +184,22 @@ class Plan:
                 if missing := {name: spec for name, spec in able.items() if name not in stored}:
                     yield Cell(point.key, n, OUTLOOK, setting, missing, dict(point.code))
 
+    def _config(self, values: dict[str, Any]) -> StudyConfig:
+        config = parse(StudyConfig, self.request.compose(values | self._kept))
+        if not isinstance(config.family, TableSpec) or config.sizes is not None:
+            return config
+        if not self._table_sizes:  # the first point's table decides, since all points share their sizes
+            self._table_sizes = sizes_within(config.sweep.n, unpack(self._table(config.family)[1]))
+        return config.model_copy(update={"sweep": config.sweep.model_copy(update={"n": self._table_sizes})})
+
+    def _table(self, spec: TableSpec) -> tuple[str, bytes]:
+        """A file is read once."""
+        if (key := spec.model_dump_json()) not in self._tables:
+            self._tables[key] = packed_table(spec, self.request.files.folders)
+        return self._tables[key]
+
     def _point(self, values: dict[str, Any]) -> Point:
-        config, files = parse(StudyConfig, self.request.compose(values | self._kept)), self.request.files
+        config, files = self._config(values), self.request.files
         setting = Setting(
             family=config.family,
             frequencies=config.frequencies,
@@ -191,10 +210,15 @@ class Plan:
             variables=config.vars,
             sizes=config.sizes,
             target=config.target,
+            data=self._table(config.family)[0] if isinstance(config.family, TableSpec) else None,
         )
         with at_key("family.class"):
             code = {path: self._packed(path, find) for path in config.family.code_paths()}
-        shapes = {n: checked_shape(setting, n, code, self._checked) for n in config.sweep.n}
+        if not isinstance(config.family, TableSpec):
+            shapes = {n: checked_shape(setting, n, code, self._checked) for n in config.sweep.n}
+        else:
+            code.update([self._table(config.family)])
+            shapes = {n: checked_table_shape(setting, n, table_in(code, setting)) for n in config.sweep.n}
         names = [setting.names(n, shape) for n, shape in shapes.items()]
         sections = learners.sections(config, files)
         specs = {name: learners.define(name, section, config, names, files) for name, section in sections.items()}

@@ -110,6 +110,8 @@ def _rank(point: Point, total: int) -> int | None:
     kernels = [resolve(spec.params, names) for spec in specs]
     ranks = [1, *(point.dim for params in kernels if params["kernel"] == "linear")]
     if gammas := {params["gamma"] for params in kernels if params["kernel"] != "linear"}:
+        if point.setting.data is not None:  # real features seldom have a low rank
+            return None
         tasks, rng = point.family().tasks, np.random.default_rng(0)
         X = np.concatenate([task.sample(PROBE_ROWS // 2, rng)[0] for task in (tasks[0], tasks[-1])])
         for gamma in gammas:

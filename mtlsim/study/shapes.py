@@ -1,9 +1,11 @@
 """Checking a setting's family, sizes and target at each n, which gives the study's shape there."""
 
+from typing import cast
+
 import numpy as np
 
 from mtlsim.config.schema import MAX_POPULATION, MAX_SAMPLE
-from mtlsim.families import Family
+from mtlsim.families import Family, FamilySpec
 from mtlsim.families.frequencies import Linear
 from mtlsim.study.allotment import target_tasks
 from mtlsim.study.design import Code, Setting, Shape
@@ -25,7 +27,7 @@ def checked_shape(setting: Setting, n: int, code: Code, checked: set[str]) -> Sh
 
 
 def _checked_family(setting: Setting, size: dict[str, int], code: Code, checked: set[str]) -> Family:
-    variables, spec = {**setting.variables, **size}, setting.family
+    variables, spec = {**setting.variables, **size}, cast(FamilySpec, setting.family)
     key = spec.model_dump_json() + repr([variables.get(name) for name in sorted(spec.variables_used())])
     with at_key("family"):
         if key not in checked:

@@ -1,0 +1,131 @@
+"""Deciding which columns hold numbers and which hold categories, and reading later rows the same way."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from mtlsim.validation import ConfigError, suggest
+
+MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A", "<NA>")
+# A number with signs, marks or a unit's symbol around it, such as "1,234.5", "12 %", "(3)" or "<5".
+_LIKE_A_NUMBER = r"\W*\d[\d\s.,'’]*([eE][-+]?\d+)?\W*"
+_WITH_A_COMMA = r"[-+]?\d*,\d+([eE][-+]?\d+)?"
+
+
+def as_text(column: pd.Series, missing: Collection[str] = ()) -> pd.Series:
+    """Each value as stripped text, and a missing one as empty text."""
+    if pd.api.types.is_float_dtype(column):  # whole numbers become floats when one is missing
+        column = column.astype(object).map(lambda value: str(value).removesuffix(".0"), na_action="ignore")
+    text = column.astype(object).where(column.notna(), "").map(str).astype(object).str.strip()
+    return text.mask(text.isin(missing), "")
+
+
+def as_numbers(text: pd.Series, decimal: str = ".") -> pd.Series:
+    """Text as floats, with NaN for what is no number."""
+    if decimal == ",":
+        text = text.mask(text.str.contains(".", regex=False), "").str.replace(",", ".", regex=False)
+    # to_numeric knows what a number looks like, but rounds the last digit less carefully than float does.
+    return text.where(pd.to_numeric(text, errors="coerce").notna(), np.nan).astype(float)
+
+
+def in_order(values: Collection[str]) -> list[str]:
+    """Sorted as numbers if all are numbers, and otherwise as text."""
+    ordered = sorted(values)
+    numbers = as_numbers(pd.Series(ordered, dtype=object))
+    return ordered if numbers.isna().any() else [ordered[k] for k in np.argsort(numbers.to_numpy(), kind="stable")]
+
+
+class TypedColumns(TransformerMixin, BaseEstimator):
+    """The first step of a saved pipeline: it picks the columns, and reads each as numbers or as categories.
+
+    `fit` learns only each column's type and spellings, which no prediction depends on.
+
+    Parameters
+    ----------
+    features : list of str
+        The columns to keep, before the task's.
+    task : str
+        The column of tasks, which is always text.
+    categories : list of str
+        Features that are categories whatever they hold.
+    missing : list of str
+        Further spellings of a missing value.
+    decimal : {".", ","}
+        The decimal mark in text.
+    """
+
+    def __init__(
+        self,
+        features: Sequence[str],
+        task: str,
+        categories: Sequence[str] = (),
+        missing: Sequence[str] = (),
+        decimal: str = ".",
+    ) -> None:
+        self.features = features
+        self.task = task
+        self.categories = categories
+        self.missing = missing
+        self.decimal = decimal
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        """Decide the types from the columns of X; y is not used."""
+        self.numeric_ = [name for name in self.features if name not in self.categories and self._numeric(X[name])]
+        texts = [name for name in (*self.features, self.task) if name not in self.numeric_]
+        self.levels_ = {name: sorted(self._text(X[name]).unique()) for name in texts}
+        return self
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        """The features and the task of X, a DataFrame with the table's column names, as floats and text."""
+        if not isinstance(X, pd.DataFrame):
+            raise ConfigError("the rows must be a DataFrame with the table's column names, as read_table gives")
+        X = X.rename(columns=lambda name: str(name).strip())
+        for name in (*self.features, self.task):
+            if name not in X:
+                raise ConfigError(f"the rows have no column '{name}'; {suggest(name, X.columns)}")
+        read = {name: self._numbers if name in self.numeric_ else self._levels for name in (*self.features, self.task)}
+        return pd.DataFrame({name: reader(X[name]) for name, reader in read.items()})
+
+    def _text(self, column: pd.Series) -> pd.Series:
+        # "NA" may well name a site.
+        return as_text(column, () if column.name == self.task else (*MISSING, *self.missing))
+
+    def _numeric(self, column: pd.Series) -> bool:
+        if isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(column):
+            return False
+        if pd.api.types.is_numeric_dtype(column):
+            return True
+        given = self._text(column).loc[lambda text: text != ""].drop_duplicates()
+        return given.empty or bool(given.head(1000).str.fullmatch(_LIKE_A_NUMBER).mean() >= 0.5)
+
+    def _numbers(self, column: pd.Series) -> pd.Series:
+        if pd.api.types.is_numeric_dtype(column):
+            codes = pd.to_numeric(pd.Series(self.missing, dtype=object), errors="coerce")
+            numbers = column.astype(float).mask(column.isin(codes))
+            wrong = np.isinf(numbers)
+        else:
+            column = self._text(column)
+            numbers = as_numbers(column, self.decimal)
+            wrong = ~np.isfinite(numbers) & (column != "")
+        if wrong.any():
+            raise ConfigError(self._not_a_number(column[wrong].astype(str)))
+        return numbers
+
+    def _not_a_number(self, wrong: pd.Series) -> str:
+        found = f"the column '{wrong.name}' holds numbers, but row {wrong.index[0]} has {wrong.iloc[0][:40]!r}"
+        if self.decimal == "." and wrong.str.fullmatch(_WITH_A_COMMA).all():
+            return f"{found}. If that is a decimal comma, set `decimal` to ','; if it groups digits, save it without"
+        return f"{found}. Correct it, or list the value in `missing`, or the column in `categories` or `drop`"
+
+    def _levels(self, column: pd.Series) -> pd.Series:
+        """Another reader may have turned the level "01" into 1, or "TRUE" into True."""
+        text, levels = self._text(column), self.levels_[str(column.name)]
+        if not (pd.api.types.is_numeric_dtype(column) and levels):
+            return text
+        known = pd.Series(levels, dtype=object)
+        spellings = as_text(as_numbers(known)).where(lambda numbers: numbers != "", known.str.capitalize())
+        clear = ~spellings.duplicated(keep=False)
+        return text.map(dict(zip(spellings[clear], known[clear], strict=True))).fillna(text).astype(object)
