@@ -71,8 +71,8 @@ def advise(results: Results) -> Advice | None:
     leads = sorted((Lead(rival, lead, lead - half, lead + half) for rival, lead, half in rows), key=lambda x: x.size)
     sentences = [_outcome(results, best, float(means[best]), leads)]
     # Beating the worst learner alone, often a plain reference, says little about any task.
-    for lead in [*(lead for lead in leads[:-1] if lead.clear), *leads][:1]:
-        sentences += _tasks(results, best, lead.rival, n, sign)
+    if beaten := [lead for lead in leads[:-1] or leads if lead.clear]:
+        sentences += _tasks(results, best, beaten[0].rival, n, sign)
     rows_used = results.variables(results.points[0], n)["N"]
     splits = int(pairs["replicates"].min()) if len(pairs) else 0
     sentences.append(f"This is for {rows_used:,.0f} training rows, over {splits} random split{'s' * (splits != 1)}.")

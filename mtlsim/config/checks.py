@@ -11,6 +11,7 @@ from mtlsim.config.compose import STANDALONE, Request, defines, is_choice
 from mtlsim.config.files import GROUPS
 from mtlsim.config.schema import NOT_AXES, LearnerSection, StudyConfig, Sweep
 from mtlsim.formula import formula
+from mtlsim.tables.spec import TableSpec
 from mtlsim.validation import ConfigError, at_key, parse, suggest
 
 # One study has one value of each, so no interpolation may tie them to an axis.
@@ -46,9 +47,10 @@ def check_formulas(request: Request, config: StudyConfig) -> None:
         request.compose(first)  # an error is blamed on the files of the point that was composed last
         for key in ("kernel.gamma", "lambda1", "lambda2"):
             with at_key(key):
-                if isinstance(text := attrgetter(key)(config), str):
+                if isinstance(text := attrgetter(key)(config), str) and (key, text) != ("kernel.gamma", "scale"):
                     formula(text).require([*variables, "T", "d"])
-        if not config.family.code_paths():  # the user's code may import anything
+        # A table is read by the plan, and the user's code may import anything.
+        if not isinstance(config.family, TableSpec) and not config.family.code_paths():
             with at_key("family"):
                 config.family.check(variables)
 

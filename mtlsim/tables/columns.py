@@ -1,5 +1,6 @@
 """Deciding which columns hold numbers and which hold categories, and reading later rows the same way."""
 
+import unicodedata
 from collections.abc import Collection, Sequence
 from typing import Any, Self
 
@@ -15,11 +16,16 @@ _LIKE_A_NUMBER = r"\W*\d[\d\s.,'’]*([eE][-+]?\d+)?\W*"
 _WITH_A_COMMA = r"[-+]?\d*,\d+([eE][-+]?\d+)?"
 
 
+def plain_text(value: Any) -> str:
+    """Text that looks the same is made the same: one form for accents, and single plain spaces."""
+    return " ".join(unicodedata.normalize("NFC", str(value)).split())
+
+
 def as_text(column: pd.Series, missing: Collection[str] = ()) -> pd.Series:
-    """Each value as stripped text, and a missing one as empty text."""
+    """Each value as plain text, and a missing one as empty text."""
     if pd.api.types.is_float_dtype(column):  # whole numbers become floats when one is missing
         column = column.astype(object).map(lambda value: str(value).removesuffix(".0"), na_action="ignore")
-    text = column.astype(object).where(column.notna(), "").map(str).astype(object).str.strip()
+    text = column.astype(object).where(column.notna(), "").map(plain_text).astype(object)
     return text.mask(text.isin(missing), "")
 
 
@@ -82,7 +88,7 @@ class TypedColumns(TransformerMixin, BaseEstimator):
         """The features and the task of X, a DataFrame with the table's column names, as floats and text."""
         if not isinstance(X, pd.DataFrame):
             raise ConfigError("the rows must be a DataFrame with the table's column names, as read_table gives")
-        X = X.rename(columns=lambda name: str(name).strip())
+        X = X.rename(columns=plain_text)
         for name in (*self.features, self.task):
             if name not in X:
                 raise ConfigError(f"the rows have no column '{name}'; {suggest(name, X.columns)}")

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mtlsim.arrays import Array
-from mtlsim.tables.columns import MISSING, TypedColumns, as_numbers, as_text, in_order
+from mtlsim.tables.columns import MISSING, TypedColumns, as_numbers, as_text, in_order, plain_text
 from mtlsim.tables.reading import check_size, read_table
 from mtlsim.tables.spec import TableSpec
 from mtlsim.tables.table import MOST_CATEGORIES, Table
@@ -55,7 +55,7 @@ def load_table(spec: TableSpec, folders: Sequence[Path] = ()) -> Table:
 
 def _frame(spec: TableSpec, folders: Sequence[Path]) -> pd.DataFrame:
     if spec.path in _frames:
-        return _frames[spec.path].rename(columns=lambda name: str(name).strip()).reset_index(drop=True)
+        return _frames[spec.path].reset_index(drop=True)
     if spec.path.startswith(IN_MEMORY):
         raise ConfigError("this study was given a DataFrame, which is not stored; pass it again", "path")
     given = Path(spec.path).expanduser()
@@ -65,6 +65,7 @@ def _frame(spec: TableSpec, folders: Sequence[Path]) -> pd.DataFrame:
 
 def _checked(frame: pd.DataFrame, spec: TableSpec) -> Table:
     check_size(*frame.shape)
+    frame = frame.rename(columns=plain_text)
     _require_columns(frame, spec)
     tasks, labels = as_text(frame[spec.task]), as_text(frame[spec.label], (*MISSING, *spec.missing))
     complete = (tasks != "") & (labels != "")
@@ -78,7 +79,7 @@ def _checked(frame: pd.DataFrame, spec: TableSpec) -> Table:
     if len(frame) < FEWEST_ROWS:
         raise ConfigError(f"has {len(frame)} row(s), and a study needs at least {FEWEST_ROWS}")
 
-    features = [name for name in frame.columns if name not in ("", spec.task, spec.label, *spec.drop)]
+    features = sorted(name for name in frame.columns if name not in ("", spec.task, spec.label, *spec.drop))
     if "" in frame.columns:
         _note(spec, "a column without a name, such as row numbers, is left out")
     if not features:

@@ -36,6 +36,8 @@ def test_a_clean_file_is_read_as_written():
     [
         ("\ufeff" + CLEAN.replace(",", ";").replace("\n", "\r\n") + ";;;\r\n\r\n", {}),
         (CLEAN.replace(",", "\t"), {}),
+        (CLEAN.replace("ü", "u\u0308", 1).replace("NA,", "NA\xa0,", 1), {}),
+        ("\n".join(",".join(line.split(",")[::-1]) for line in CLEAN.splitlines()), {}),
         (CLEAN.replace(",", ", "), {}),
         (CLEAN.replace("\n", ",,\n"), {}),
         (CLEAN.replace("\n", "\n,,,\n\n", 2), {}),
