@@ -114,6 +114,8 @@ def _is_whole(definition: dict[str, Any]) -> bool:
 def _check_nothing_hidden(request: Request, axis: str, values: list[Any]) -> None:
     advice = f"give the axis that value, or remove the axis with ~{AXES}.{axis}"
     of_files = all(is_choice(axis, value) for value in values)
+    if within(axis, "vars") and any(sets(change, f"{AXES}.{axis}") for change in _typed(request)):
+        return  # one command declares a variable and sweeps it, as a study file does
     for change in _typed(request):
         if of_files:
             hidden = change.key == axis and (is_choice(axis, change.value) or defines(change, axis))

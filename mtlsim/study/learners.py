@@ -13,10 +13,11 @@ from sklearn.base import is_regressor
 from mtlsim.config.files import ConfigFiles
 from mtlsim.config.schema import LearnerSection, StudyConfig
 from mtlsim.config.variables import Names
+from mtlsim.formula import evaluate
 from mtlsim.solvers.reference import MAX_POINTS as MAX_CVXOPT_POINTS
 from mtlsim.study.design import Learner
 from mtlsim.study.estimators import find_class, resolve, variables_in
-from mtlsim.study.kinds import Kind, built_in_kinds, kind_of
+from mtlsim.study.kinds import PENALTIES, Kind, built_in_kinds, kind_of
 from mtlsim.study.nested import construct, find_targets
 from mtlsim.tables.spec import TableSpec
 from mtlsim.validation import ConfigError, at_key, parse, suggest
@@ -51,6 +52,11 @@ def define(
         if section.all_orders and not options.get("all_orders"):
             raise ConfigError("is for a learner that takes the tasks in an order", "all_orders")
         fit = _fit_mode(section, kind, estimator)
+    for key in (*PENALTIES, "gamma"):
+        # At the top level these are never words, so a lone unknown name is a mistyped variable.
+        if key in kind.inherits and key not in section.params and params[key] != "scale":
+            with at_key(TOP_LEVEL.get(key, key)):
+                evaluate(params[key], names[0])
     try:
         for candidate in [{}, *candidates]:
             resolved = _check_parameters(estimator, params | candidate, names, files)

@@ -66,6 +66,11 @@ def test_variables_reach_the_family_and_the_learners_and_can_be_swept():
     assert np.array_equal(replay.sample.y > 0, replay.sample.X[:, 0] > shift)
 
 
+def test_one_call_may_declare_a_variable_and_sweep_it():
+    study = always_positive(family=thresholds("q"), vars={"q": 0}, sweep={"axes": {"vars": {"q": [0, 0.5]}}})
+    assert study.runs.groupby("vars.q")["excess_risk"].mean().tolist() == pytest.approx([0.5, 0.75], abs=1e-3)
+
+
 def test_a_family_may_move_with_the_total_size():
     study = always_positive(family=thresholds(0, "4 * N^(-1/2)"), sizes=["3 * n", "n"], target=1)
     risks = study.runs.groupby("n")["target_excess_risk"].mean()
