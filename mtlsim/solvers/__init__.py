@@ -8,6 +8,7 @@ from scipy import sparse
 
 from mtlsim.arrays import Array, dense
 from mtlsim.solvers.auto import solve_auto
+from mtlsim.solvers.binning import solve_binned, suits_binning
 from mtlsim.solvers.coupling import Coupling
 from mtlsim.solvers.dual import solve_dual
 from mtlsim.solvers.kernel import Expansion, Kernel, rows_by_task
@@ -26,7 +27,7 @@ SOLVERS: dict[str, Callable[[Problem, float], Solution]] = {
     "cvxopt": solve_reference,
 }
 MERGE_POINTS, MERGE_ENTRIES = 2000, 200_000
-SMALL_ENTRIES = 20_000
+SMALL_ENTRIES = 20_000  # sparse points that fit in this many entries are quicker to use as an array
 
 
 def solve(problem: Problem, solver: str = "auto", tol: float = 1e-6) -> Solution:
@@ -48,6 +49,8 @@ def solve(problem: Problem, solver: str = "auto", tol: float = 1e-6) -> Solution
         alpha = np.zeros(len(costly))
         return Solution(problem.functions(alpha), alpha, 0.0, 0.0, solver, 0)
     points = np.count_nonzero(costly)
+    if solver in ("auto", "lowrank") and suits_binning(problem) and (binned := solve_binned(problem, tol)):
+        return binned
     small = points <= MERGE_POINTS and points * problem.X.shape[1] <= MERGE_ENTRIES
     if not small and costly.all() and (problem.task[1:] >= problem.task[:-1]).all():
         return SOLVERS[solver](problem, tol)

@@ -7,6 +7,7 @@ The functions found lie in the span of the pivots, so their primal value is exac
 import numpy as np
 
 from mtlsim.arrays import Array
+from mtlsim.solvers.coupling import Coupling
 from mtlsim.solvers.features import SMALLEST_RESIDUAL, Features
 from mtlsim.solvers.interior import interior_point
 from mtlsim.solvers.newton import Design
@@ -26,7 +27,7 @@ def rank_limit(problem: Problem) -> int:
 
 def residual_target(problem: Problem, tol: float) -> float:
     """A residual that usually keeps the truncation within half of the tolerance."""
-    return min(tol * problem.c.sum() / _truncation(problem, problem.c), 1e-2 * tol)
+    return min(tol * problem.c.sum() / truncation(problem.coupling, problem.task, problem.c), 1e-2 * tol)
 
 
 def solve_lowrank(problem: Problem, tol: float, features: Features | None = None) -> Solution:
@@ -36,7 +37,7 @@ def solve_lowrank(problem: Problem, tol: float, features: Features | None = None
         features = features or memory.features(problem, target, rank_limit(problem))
         design = Design(features.values, problem.task, problem.tasks)
         found = interior_point(design, problem.y, problem.c, problem.b, problem.coupling, tol / 2)
-        left_out = _truncation(problem, found.alpha * np.sqrt(features.residual))
+        left_out = truncation(problem.coupling, problem.task, found.alpha * np.sqrt(features.residual))
         functions = features.expansion(found.weights)
         lower_bound = max(found.dual - left_out, 0.0)
         solution = Solution(functions, found.alpha, found.primal, lower_bound, "lowrank", found.iterations)
@@ -47,6 +48,7 @@ def solve_lowrank(problem: Problem, tol: float, features: Features | None = None
         target, features = target * min(0.1 * allowed / left_out, 0.01), None
 
 
-def _truncation(problem: Problem, sizes: Array) -> float:
-    by_task = np.bincount(problem.task, sizes, problem.tasks)
-    return 0.25 * float(by_task @ np.abs(problem.coupling.M) @ by_task)
+def truncation(coupling: Coupling, task: Array, sizes: Array) -> float:
+    """The most that the kernel's remainder can take from the dual value, where `sizes` is α √residual."""
+    by_task = np.bincount(task, sizes, len(coupling.own))
+    return 0.25 * float(by_task @ np.abs(coupling.M) @ by_task)

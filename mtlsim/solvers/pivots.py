@@ -89,7 +89,7 @@ def _first_ridge(diagonal: Array, alpha: Array, slack: Array, c: Array) -> float
 def _free_points(room: Array, shares: Array) -> Array:
     """Those inside the box, and the worst violators. The likeliest to be fixed come last, where that is cheapest."""
     free = np.flatnonzero((room > 0) | (shares > JOINING_SHARE * shares.max()))
-    inside = np.count_nonzero(room)
+    inside = int(np.count_nonzero(room))
     return free[np.lexsort((-shares[free], -room[free]))[: inside + max(inside // 3, 32)]]
 
 

@@ -73,8 +73,7 @@ def _shuffle(rows: Array, seed: int) -> None:
         rows[k], rows[other] = rows[other], rows[k]
 
 
-@intrinsic
-def _prefetch(context: Any, address: Any) -> Any:
+def _define_prefetch(context: Any, address: Any) -> Any:
     """Ask for the cache line at an address. In random order, rows would otherwise arrive one miss at a time."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -84,6 +83,9 @@ def _prefetch(context: Any, address: Any) -> Any:
         builder.call(function, [builder.inttoptr(arguments[0], pointer), number(0), number(3), number(1)])
 
     return types.void(types.int64), generate
+
+
+_prefetch: Any = intrinsic(_define_prefetch)
 
 
 @compiled
