@@ -15,12 +15,13 @@ from mtlsim.solvers.kernel import Expansion, Kernel, rows_by_task
 from mtlsim.solvers.lowrank import solve_lowrank
 from mtlsim.solvers.problem import Problem, Solution
 from mtlsim.solvers.reference import solve_reference
-from mtlsim.solvers.warm import warm_starts
+from mtlsim.solvers.warm import Memory, recall, warm_starts
 
 __all__ = ["SOLVERS", "Coupling", "Expansion", "Kernel", "Problem", "Solution", "solve", "warm_starts"]
 
-# Each takes a problem with positive costs, sorted by task, and the relative duality gap to reach.
-SOLVERS: dict[str, Callable[[Problem, float], Solution]] = {
+# Each takes a problem with positive costs, sorted by task, the relative duality gap to reach, and what is known
+# from earlier solves on the same points.
+SOLVERS: dict[str, Callable[[Problem, float, Memory], Solution]] = {
     "auto": solve_auto,
     "lowrank": solve_lowrank,
     "dual": solve_dual,
@@ -48,22 +49,19 @@ def solve(problem: Problem, solver: str = "auto", tol: float = 1e-6) -> Solution
     if not (costly & (problem.b > 0)).any():  # f = 0 already has no loss
         alpha = np.zeros(len(costly))
         return Solution(problem.functions(alpha), alpha, 0.0, 0.0, solver, 0)
-    points = np.count_nonzero(costly)
     if solver in ("auto", "lowrank") and suits_binning(problem) and (binned := solve_binned(problem, tol)):
         return binned
-    small = points <= MERGE_POINTS and points * problem.X.shape[1] <= MERGE_ENTRIES
-    if not small and costly.all() and (problem.task[1:] >= problem.task[:-1]).all():
-        return SOLVERS[solver](problem, tol)
-    rows, alpha = np.flatnonzero(costly), np.zeros(len(costly))
-    if small and not sparse.issparse(problem.X):
-        first, group = _distinct(problem.take(rows))
-        merged = replace(problem.take(rows[first]), c=np.bincount(group, problem.c[rows]))
-        solution = SOLVERS[solver](merged, tol)
-        alpha[rows] = (solution.alpha / merged.c)[group] * problem.c[rows]
-    else:
-        rows = rows[np.concatenate(rows_by_task(problem.task[rows], problem.tasks))]
-        solution = SOLVERS[solver](problem.take(rows), tol)
+    memory = recall(problem)
+    rows, group = memory.arrangement = memory.arrangement or _arrange(problem, np.flatnonzero(costly))
+    arranged = problem if len(rows) == len(costly) and (rows[1:] > rows[:-1]).all() else problem.take(rows)
+    if group is not None:
+        arranged = replace(arranged, c=np.bincount(group, problem.c[costly]))
+    solution = SOLVERS[solver](arranged, tol, memory)
+    memory.start, alpha = solution.alpha / arranged.c, np.zeros(len(costly))
+    if group is None:
         alpha[rows] = solution.alpha
+    else:
+        alpha[costly] = memory.start[group] * problem.c[costly]
     return replace(solution, alpha=alpha)
 
 
@@ -81,12 +79,15 @@ def _standard(problem: Problem) -> Problem:
     return replace(problem, X=X, y=y, task=np.asarray(problem.task, np.int64), c=c, b=b)
 
 
-def _distinct(problem: Problem) -> tuple[Array, Array]:
-    """The first of each set of equal rows, by task and then in a canonical order; and each row's set.
+def _arrange(problem: Problem, rows: Array) -> tuple[Array, Array | None]:
+    """The rows to solve for, sorted by task; and where repeats have merged, which of those stands for each of `rows`.
 
-    Weights and repeated rows then give the same fit to rounding, and not just to the tolerance.
+    In a small problem, repeats merge and the order is canonical. Weights and repeated rows then give the same fit to
+    rounding, and not just to the tolerance.
     """
-    columns = [problem.task, problem.X, problem.y, problem.b]
-    table = np.column_stack(columns).astype(">f8", order="C")  # in this byte order, bytes sort as tasks do
-    keys = table.view(f"V{table[0].nbytes}").ravel()
-    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+    if sparse.issparse(problem.X) or len(rows) > min(MERGE_POINTS, MERGE_ENTRIES / problem.X.shape[1]):
+        return rows[np.concatenate(rows_by_task(problem.task[rows], problem.tasks))], None
+    table = np.column_stack([problem.task, problem.X, problem.y, problem.b])[rows]
+    keys = table.astype(">f8", order="C").view(f"V{table[0].nbytes}")  # in this byte order, bytes sort as tasks do
+    _, first, group = np.unique(keys.ravel(), return_index=True, return_inverse=True)
+    return rows[first], group

@@ -12,11 +12,11 @@ from scipy import sparse
 from scipy.linalg.lapack import dpstrf
 
 from mtlsim.solvers.dual import solve_dual
-from mtlsim.solvers.features import SMALLEST_RESIDUAL, Features
+from mtlsim.solvers.features import SMALLEST_RESIDUAL
 from mtlsim.solvers.lowrank import rank_limit, residual_target, solve_lowrank
 from mtlsim.solvers.newton import POINTS_PER_FEATURE
 from mtlsim.solvers.problem import Problem, Solution
-from mtlsim.solvers.warm import Memory, recall
+from mtlsim.solvers.warm import Memory
 
 FIRST_PROBE, PROBE_POINTS = 100, 2000  # the fewest and the most points for measuring the rank
 FEWEST_FEATURES = 10
@@ -38,49 +38,44 @@ def dual_cost(n: int, stiffness: float = 1.0, support: float = 0.4) -> float:
     return 8e-4 + 4e-9 * support * n**2 * (1 + 0.25 * math.sqrt(min(stiffness, 1e6)))
 
 
-def solve_auto(problem: Problem, tol: float) -> Solution:
+def solve_auto(problem: Problem, tol: float, memory: Memory) -> Solution:
     """Take the cheaper path; if it falls short on a small problem, try the other too."""
-    features = _affordable_features(problem, tol)
-    first = solve_dual(problem, tol) if features is None else solve_lowrank(problem, tol, features)
+    paths = (solve_lowrank, solve_dual) if _lowrank_is_cheaper(problem, tol, memory) else (solve_dual, solve_lowrank)
+    first = paths[0](problem, tol, memory)
     dense_linear = problem.kernel.name == "linear" and not sparse.issparse(problem.X)
     if first.gap <= tol or (len(problem.y) > RETRY_POINTS and not dense_linear):
         return first
-    second = solve_lowrank(problem, tol) if features is None else solve_dual(problem, tol)
-    return min(first, second, key=lambda solution: solution.gap)
+    return min(first, paths[1](problem, tol, memory), key=lambda solution: solution.gap)
 
 
-def _affordable_features(problem: Problem, tol: float) -> Features | None:
-    """Features for the low-rank path, if that is the cheaper one."""
+def _lowrank_is_cheaper(problem: Problem, tol: float, memory: Memory) -> bool:
     if sparse.issparse(problem.X):
-        return None
-    (n, d), memory = problem.X.shape, recall(problem)
+        return False
+    n, d = problem.X.shape
     shape = (problem.tasks, problem.coupling.loadings.shape[1])
     # Large costs or a small penalty slow coordinate steps, and hardly touch Newton steps.
     stiffness = float(problem.c @ problem.diagonal) / (n * problem.tasks)
     if problem.kernel.name == "linear":
         passes = 10 + 10 * min(stiffness, 1e8) ** 0.75
         budget = 5e-4 + passes * n * (20 + 0.4 * d * (1 + shape[1] * (problem.tasks > 1))) * 1e-9
-        cheaper = d <= min(n, rank_limit(problem)) and 0.6 * lowrank_cost(n, d, *shape) < budget
-        return memory.features(problem, 0, d) if cheaper else None
+        return d <= min(n, rank_limit(problem)) and 0.6 * lowrank_cost(n, d, *shape) < budget
 
-    saving = WARM_SAVING if memory.solution else 1
+    saving = 1 if memory.start is None else WARM_SAVING
     budget, target = saving * dual_cost(n, stiffness), residual_target(problem, tol)
     if budget < lowrank_cost(n, FEWEST_FEATURES, *shape):
-        return None
+        return False
     points = FIRST_PROBE
-    rank = _sample_rank(problem, target, points)
+    rank = _sample_rank(problem, target, points, memory)
     if n > 10 * PILOT_POINTS and lowrank_cost(n, rank, *shape) > PILOT_WORTH:
-        budget = saving * dual_cost(n, stiffness, _support(problem))
+        memory.support = memory.support or _support(problem)
+        budget = saving * dual_cost(n, stiffness, memory.support)
     limit = rank_limit(problem)
     affordable = bisect_right(range(1, limit + 1), budget, key=lambda rank: lowrank_cost(n, rank, *shape))
     most = min(0.85 * affordable, 0.75 * PROBE_POINTS)  # all the points need a few more than a sample
     while rank <= most and points < min(3 * rank, n, PROBE_POINTS):
-        points = min(3 * points, 3 * affordable, PROBE_POINTS)
-        rank = _sample_rank(problem, target, points)
-    if rank > most:
-        return None
-    features = memory.features(problem, target, min(limit, affordable * 3 // 2))
-    return features if features.complete else None
+        points = min(2 * points, PROBE_POINTS)
+        rank = _sample_rank(problem, target, points, memory)
+    return rank <= most and memory.features(problem, target, min(limit, affordable * 3 // 2)).complete
 
 
 def _sample(problem: Problem, size: int) -> Problem:
@@ -88,14 +83,17 @@ def _sample(problem: Problem, size: int) -> Problem:
     return problem.take(np.sort(np.random.default_rng(0).choice(n, min(size, n), replace=False)))
 
 
-def _sample_rank(problem: Problem, target: float, size: int) -> int:
-    X = _sample(problem, size).X
-    return int(dpstrf(problem.kernel(X, X).T, tol=max(target, 8 * SMALLEST_RESIDUAL), overwrite_a=True)[2])
+def _sample_rank(problem: Problem, target: float, size: int, memory: Memory) -> int:
+    if size not in memory.pivots:
+        X = _sample(problem, size).X
+        factor, _, rank, _ = dpstrf(problem.kernel(X, X).T, tol=8 * SMALLEST_RESIDUAL, overwrite_a=True)
+        memory.pivots[size] = factor.diagonal()[:rank] ** 2
+    return int(np.count_nonzero(memory.pivots[size] > target))
 
 
 def _support(problem: Problem) -> float:
     """The likely share of support vectors. Errors keep their share as N grows, and the others thin out."""
     pilot = _sample(problem, PILOT_POINTS)
-    solution = solve_dual(pilot, 1e-2, Memory(pilot))
+    solution = solve_dual(pilot, 1e-2, Memory())
     errors = np.mean(pilot.y * solution.functions.at(pilot.X, pilot.task) < 0)
     return float(2 * errors + np.mean(solution.alpha > 0) * math.sqrt(PILOT_POINTS / len(problem.y)))

@@ -15,7 +15,7 @@ from mtlsim.solvers.hessian import Hessian
 from mtlsim.solvers.pairs import PairSteps
 from mtlsim.solvers.pivots import finish, finish_work
 from mtlsim.solvers.problem import Problem, Solution, primal_and_dual, relative_gap
-from mtlsim.solvers.warm import Memory, recall
+from mtlsim.solvers.warm import Memory
 from mtlsim.solvers.weights import WeightSteps
 
 MAX_ROUNDS = 200
@@ -25,10 +25,10 @@ MAX_WORKING_SET = 8000  # for the finish, which may store this block of the Hess
 NEARLY_SOLVED = 0.01  # a relative gap at which the free points are roughly known
 
 
-def solve_dual(problem: Problem, tol: float, memory: Memory | None = None) -> Solution:
+def solve_dual(problem: Problem, tol: float, memory: Memory) -> Solution:
     """Solve a problem whose points are sorted by task."""
-    c, b, memory = problem.c, problem.b, memory or recall(problem)
-    Q = Hessian(problem, memory.kernel_matrix())
+    c, b = problem.c, problem.b
+    Q = Hessian(problem, memory.kernel_matrix(problem))
     alpha, slack = _start(problem, Q, memory)
     primal, dual = primal_and_dual(c, b, alpha, slack)
     best, stalls, rounds, crawls = (alpha.copy(), primal, dual), 0, 0, 0
@@ -56,16 +56,14 @@ def solve_dual(problem: Problem, tol: float, memory: Memory | None = None) -> So
         if gap < best_gap:
             best = (alpha.copy(), primal, dual)
     alpha, primal, dual = best
-    solution = Solution(problem.functions(alpha), alpha, primal, max(dual, 0.0), "dual", rounds)
-    memory.keep(problem, solution)
-    return solution
+    return Solution(problem.functions(alpha), alpha, primal, max(dual, 0.0), "dual", rounds)
 
 
 def _start(problem: Problem, Q: Hessian, memory: Memory) -> tuple[Array, Array]:
     """Zero, or the best fraction of the last solution; and its slacks."""
-    if memory.solution is None:
+    if memory.start is None:
         return np.zeros(len(problem.b)), problem.b.copy()
-    alpha = memory.solution.alpha / memory.costs * problem.c
+    alpha = memory.start * problem.c
     margins = Q.times(alpha)
     linear, square = max(float(alpha @ problem.b), 0), float(alpha @ margins)
     fraction = linear / square if square > linear else 1.0

@@ -8,11 +8,11 @@ import numpy as np
 
 from mtlsim.arrays import Array
 from mtlsim.solvers.coupling import Coupling
-from mtlsim.solvers.features import SMALLEST_RESIDUAL, Features
+from mtlsim.solvers.features import SMALLEST_RESIDUAL
 from mtlsim.solvers.interior import interior_point
 from mtlsim.solvers.newton import Design
 from mtlsim.solvers.problem import Problem, Solution
-from mtlsim.solvers.warm import recall
+from mtlsim.solvers.warm import Memory
 
 MAX_RANK = 3000
 MAX_BLOCK_ENTRIES = 2e8  # for the Newton system's blocks
@@ -30,11 +30,11 @@ def residual_target(problem: Problem, tol: float) -> float:
     return min(tol * problem.c.sum() / truncation(problem.coupling, problem.task, problem.c), 1e-2 * tol)
 
 
-def solve_lowrank(problem: Problem, tol: float, features: Features | None = None) -> Solution:
+def solve_lowrank(problem: Problem, tol: float, memory: Memory) -> Solution:
     """Solve a problem whose points are sorted by task, adding features while truncation spoils the gap."""
-    target, memory = residual_target(problem, tol), recall(problem)
+    target = residual_target(problem, tol)
     while True:
-        features = features or memory.features(problem, target, rank_limit(problem))
+        features = memory.features(problem, target, rank_limit(problem))
         design = Design(features.values, problem.task, problem.tasks)
         found = interior_point(design, problem.y, problem.c, problem.b, problem.coupling, tol / 2)
         left_out = truncation(problem.coupling, problem.task, found.alpha * np.sqrt(features.residual))
@@ -43,9 +43,9 @@ def solve_lowrank(problem: Problem, tol: float, features: Features | None = None
         solution = Solution(functions, found.alpha, found.primal, lower_bound, "lowrank", found.iterations)
         allowed = tol * found.primal / 2
         if solution.gap <= tol or left_out <= allowed or not features.complete or target <= SMALLEST_RESIDUAL:
-            memory.keep(problem, solution)
             return solution
-        target, features = target * min(0.1 * allowed / left_out, 0.01), None
+        target *= min(0.1 * allowed / left_out, 0.01)
+        del features, design  # so that two sets are never held at once
 
 
 def truncation(coupling: Coupling, task: Array, sizes: Array) -> float:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from copy import deepcopy
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +12,7 @@ from scipy import sparse
 from mtlsim.arrays import Array, Points
 from mtlsim.solvers.features import Features, factorise
 from mtlsim.solvers.kernel import KernelRows
-from mtlsim.solvers.problem import Problem, Solution
+from mtlsim.solvers.problem import Problem
 
 STORED_POINTS = 5000  # the kernel matrix takes at most 200 MB
 SPARE_ACCURACY = 0.01  # features that are computed a second time also serve costs this much larger
@@ -19,21 +21,19 @@ SPARE_ACCURACY = 0.01  # features that are computed a second time also serve cos
 class Memory:
     """What is known about one set of points under one kernel."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.costs = problem, problem.c
-        self.solution: Solution | None = None
+    def __init__(self) -> None:
+        self.arrangement: tuple[Array, Array | None] | None = None  # the solvers' order of the rows
+        self.pivots: dict[int, Array] = {}  # of the kernel matrix on samples, by their size
+        self.support: float | None = None  # the likely share of support vectors
+        self.start: Array | None = None  # α/c in the last solution
         self._K: Array | None = None
         self._features: Features | None = None
         self._tolerance, self._max_rank = 0.0, 0
 
-    def keep(self, problem: Problem, solution: Solution) -> None:
-        """Remember a solution, as the next one's start."""
-        self.costs, self.solution = problem.c, solution
-
-    def kernel_matrix(self) -> Array | None:
+    def kernel_matrix(self, problem: Problem) -> Array | None:
         """The whole Gaussian kernel matrix, if it is small and the points have come back."""
-        kernel, X = self.problem.kernel, self.problem.X
-        if self._K is None and self.solution and kernel.name == "rbf" and X.shape[0] <= STORED_POINTS:
+        kernel, X = problem.kernel, problem.X
+        if self._K is None and self.start is not None and kernel.name == "rbf" and X.shape[0] <= STORED_POINTS:
             self._K = KernelRows(kernel, X).block(X)
         return self._K
 
@@ -48,7 +48,14 @@ class Memory:
         return self._features
 
 
-_memories: ContextVar[list[Memory] | None] = ContextVar("memories", default=None)
+@dataclass
+class _Block:
+    """The last problem of a `warm_starts` block, copied since its arrays may change, and what is known of it."""
+
+    last: tuple[Problem, Memory] | None = None
+
+
+_block: ContextVar[_Block | None] = ContextVar("block", default=None)
 
 
 @contextmanager
@@ -65,25 +72,26 @@ def warm_starts() -> Iterator[None]:
     >>> with warm_starts():
     ...     path = [PooledSVC(lambda2=1 / C).fit(X, y) for C in (0.1, 1, 10)]
     """
-    token = _memories.set([])
+    token = _block.set(_Block())
     try:
         yield
     finally:
-        _memories.reset(token)
+        _block.reset(token)
 
 
 def recall(problem: Problem) -> Memory:
     """The memory of these points. It is empty outside `warm_starts`, and other points replace it."""
-    memories = _memories.get()
-    if memories is None:
-        return Memory(problem)
-    if not (memories and _same_points(memories[0].problem, problem)):
-        memories[:] = [Memory(problem)]
-    return memories[0]
+    block = _block.get()
+    if block is None:
+        return Memory()
+    if block.last is None or not _same_points(block.last[0], problem):
+        block.last = (deepcopy(problem), Memory())
+    return block.last[1]
 
 
 def _same_points(old: Problem, new: Problem) -> bool:
-    return old is new or (old.kernel == new.kernel and np.array_equal(old.y, new.y) and _equal(old.X, new.X))
+    columns = ((old.X, new.X), (old.y, new.y), (old.task, new.task), (old.b, new.b), (old.c > 0, new.c > 0))
+    return old.kernel == new.kernel and old.tasks == new.tasks and all(_equal(*pair) for pair in columns)
 
 
 def _equal(X: Points, Z: Points) -> bool:

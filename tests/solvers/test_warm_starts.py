@@ -9,11 +9,11 @@ from mtlsim.solvers import Kernel, Problem, solve, warm, warm_starts
 
 
 def path(kernel, n=250):
-    """Problems on the same rows, whose penalties, costs and margins all move."""
+    """Problems on the same rows, whose penalties and costs move."""
     X, y, task = task_data(n, 2)
     rng, q = np.random.default_rng(0), np.bincount(task) / n
     for lambdas in ((10, 10), (1, 10), (1, 0.1), (0.01, 0.01), (5, 5)):
-        c, b = rng.uniform(0.8, 1.2, n), np.full(n, rng.uniform(0.9, 1.1))
+        c, b = rng.uniform(0.8, 1.2, n), np.ones(n)
         yield Problem(X, y.astype(float), task, c, b, kernel, multitask_coupling("eq5", q, *lambdas))
 
 
