@@ -28,13 +28,13 @@ NEARLY_SOLVED = 0.01  # a relative gap at which the free points are roughly know
 def solve_dual(problem: Problem, tol: float, memory: Memory) -> Solution:
     """Solve a problem whose points are sorted by task."""
     c, b = problem.c, problem.b
-    Q = Hessian(problem, memory.kernel_matrix(problem))
+    Q = Hessian(problem, memory.stored_kernel(problem))
     alpha, slack = _start(problem, Q, memory)
     primal, dual = primal_and_dual(c, b, alpha, slack)
     best, stalls, rounds, crawls = (alpha.copy(), primal, dual), 0, 0, 0
     while relative_gap(*best[1:]) > tol and stalls <= MAX_STALLS and rounds < MAX_ROUNDS:
         rounds += 1
-        before, previous = alpha.copy(), dual
+        previous = dual
         free = (alpha > 0) & (alpha < c)
         pull = np.where(free, np.abs(slack), np.where(alpha > 0, -slack, slack))  # negative where a point rests
         inside, unsettled = int(free.sum()), int((free | (pull > 0)).sum())
@@ -48,7 +48,7 @@ def solve_dual(problem: Problem, tol: float, memory: Memory) -> Solution:
         else:
             rows = np.flatnonzero(pull >= -2 * pull.max())
             crawls += _coordinate_steps(problem, rows, alpha, slack, dual, tol)
-        slack -= Q.times(alpha - before)
+        slack = b - Q.margins(alpha)
         primal, dual = primal_and_dual(c, b, alpha, slack)
         gap, best_gap = abs(primal - dual), abs(best[1] - best[2])
         if not (gap < 0.9 * best_gap or dual - previous > tol * abs(dual)):
@@ -64,7 +64,7 @@ def _start(problem: Problem, Q: Hessian, memory: Memory) -> tuple[Array, Array]:
     if memory.start is None:
         return np.zeros(len(problem.b)), problem.b.copy()
     alpha = memory.start * problem.c
-    margins = Q.times(alpha)
+    margins = Q.margins(alpha)
     linear, square = max(float(alpha @ problem.b), 0), float(alpha @ margins)
     fraction = linear / square if square > linear else 1.0
     return fraction * alpha, problem.b - fraction * margins

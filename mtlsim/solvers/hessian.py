@@ -6,36 +6,48 @@ import numpy as np
 
 from mtlsim.arrays import Array, compiled
 from mtlsim.solvers.kernel import KernelRows
+from mtlsim.solvers.pivots import add_rows
 from mtlsim.solvers.problem import Problem
 
 
+class StoredKernel:
+    """A whole kernel matrix, and each task's Σ α_j y_j K(x_j, ·) at the last α. Those sums serve any coupling."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.K = KernelRows(problem.kernel, problem.X).block(problem.X)
+        self.signed, self.sums = np.zeros(len(self.K)), np.zeros((problem.tasks, len(self.K)))
+
+    def margins(self, problem: Problem, alpha: Array) -> Array:
+        """Q α."""
+        change, self.signed = alpha * problem.y - self.signed, alpha * problem.y
+        moved = np.flatnonzero(change)
+        for t, rows in enumerate(np.split(moved, np.searchsorted(problem.task[moved], range(1, problem.tasks)))):
+            add_rows(self.sums[t], self.K, rows, change[rows])
+        return 0.5 * problem.y * np.einsum("it,ti->i", problem.coupling.M[problem.task], self.sums)
+
+
 class Hessian:
-    """Products with Q, and its rows, for a problem sorted by task. `K` is the kernel matrix, if it is stored."""
+    """Products with Q, and its rows, for a problem sorted by task."""
 
-    def __init__(self, problem: Problem, K: Array | None = None) -> None:
-        self.problem, self.K = problem, K
-        self.edges = np.searchsorted(problem.task, np.arange(problem.tasks + 1))
-        self.kernel_rows: dict[int, KernelRows] = {}
+    def __init__(self, problem: Problem, stored: StoredKernel | None) -> None:
+        self.problem, self.stored = problem, stored
+        self.kernel_rows = [] if stored else [KernelRows(problem.kernel, X) for _, X in problem.blocks]
+        self.alpha, self.values = np.zeros(len(problem.y)), np.zeros(len(problem.y))
 
-    def times(self, alpha: Array) -> Array:
-        """Q α, at a cost in proportion to the non-zeros of α."""
-        problem, out = self.problem, np.zeros(len(alpha))
-        used = np.flatnonzero(alpha)
-        signed, task = 0.5 * alpha[used] * problem.y[used], problem.task[used]
-        if self.K is not None:
-            _add_stored(out, self.K, used, signed, task, problem.coupling.M, self.edges)
-        elif problem.kernel.name == "linear":
+    def margins(self, alpha: Array) -> Array:
+        """Q α. For the Gaussian kernel, it costs in proportion to the variables that moved since the last call."""
+        problem = self.problem
+        if self.stored:
+            return self.stored.margins(problem, alpha)
+        if problem.kernel.name == "linear":
             functions = problem.functions(alpha)
             for (rows, X), w, intercept in zip(problem.blocks, functions.weights, functions.intercepts, strict=True):
-                out[rows] = X @ w + intercept
+                self.values[rows] = X @ w + intercept
         else:
-            Z = problem.X[used]
-            for t, (rows, X) in enumerate(problem.blocks):
-                if t not in self.kernel_rows:
-                    self.kernel_rows[t] = KernelRows(problem.kernel, X)
-                coef = signed * problem.coupling.M[t, task]
-                out[rows] = self.kernel_rows[t].combine(Z[coef != 0], coef[coef != 0])
-        return out * problem.y
+            change, self.alpha = problem.functions(alpha - self.alpha), alpha.copy()
+            for (rows, _), kernel_rows, coef in zip(problem.blocks, self.kernel_rows, change.coef.T, strict=True):
+                self.values[rows] += kernel_rows.combine(change.centres[coef != 0], coef[coef != 0])
+        return self.values * problem.y
 
     def restricted(self, working: Array) -> Callable[[Array, Array], None]:
         """A function that writes rows of the block of Q on the sorted points `working`."""
@@ -44,24 +56,13 @@ class Hessian:
         kernel_rows = KernelRows(problem.kernel, X)
 
         def write(points: Array, out: Array) -> None:
-            if self.K is not None:
-                _gather(out, self.K, working[points], working)
+            if self.stored:
+                _gather(out, self.stored.K, working[points], working)
             else:
                 kernel_rows.block(X[points], out)
             _couple(out, points, y, task, problem.coupling.M)
 
         return write
-
-
-@compiled
-def _add_stored(out: Array, K: Array, used: Array, signed: Array, task: Array, M: Array, edges: Array) -> None:
-    for j in range(len(used)):
-        for t in range(len(M)):
-            factor = signed[j] * M[task[j], t]
-            if factor != 0:
-                part, row = out[edges[t] : edges[t + 1]], K[used[j], edges[t] : edges[t + 1]]
-                for k in range(len(part)):
-                    part[k] += factor * row[k]
 
 
 @compiled

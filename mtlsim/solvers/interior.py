@@ -18,6 +18,7 @@ from mtlsim.solvers.newton import Design, factor_step
 MAX_ITERATIONS = 400
 MAX_STALLS = 8
 REDUCTION = 0.3  # of ε, once a step finds less to gain than the smoothing costs
+WARM_WIDTH = 0.015  # the first ε from a nearby solution, relative to the first from zero
 KEEP = 0.01  # a step leaves at least this much of a point's distance to the edge of the box
 
 
@@ -33,15 +34,20 @@ class Iterate:
 
 
 def interior_point(
-    design: Design, y: Array, c: Array, b: Array, coupling: Coupling, rtol: float, atol: float = 0.0
+    design: Design, y: Array, c: Array, b: Array, coupling: Coupling, rtol: float, start: Array | None = None
 ) -> Iterate:
-    """Iterate until primal − dual ≤ rtol·primal + atol, or until rounding stops the progress."""
+    """Iterate until primal − dual ≤ rtol·primal, or until rounding stops the progress. `start` is a nearby solution."""
     n, A, half_M = len(y), coupling.A, 0.5 * coupling.M
     w = np.zeros((len(A), design.rank))
     best = Iterate(w, np.zeros(n), float(c @ np.maximum(b, 0)), 0.0)
     if design.rank == 0 or best.primal == 0:
         return Iterate(w, c * (b > 0), best.primal, best.primal)
     z, a, v = b.copy(), np.full(n, 0.5), np.full(n, 0.5)  # v = 1 − a, kept apart for its precision
+    width = float(b.max())
+    if start is not None:
+        w, width = start, WARM_WIDTH * width
+        z = b - y * design.predict(w)
+        a, v = (0.5 + sign * 0.5 * z / np.hypot(z, 2 * width) for sign in (1, -1))
     curvature, pull = np.empty(n), np.empty(n)
 
     def record() -> float:
@@ -55,7 +61,7 @@ def interior_point(
             best.alpha, best.dual = alpha, dual
         return best.primal - best.dual
 
-    width, gap, stalls = float(b.max()), np.inf, 0
+    gap, stalls = np.inf, 0
     while best.iterations < MAX_ITERATIONS:
         best.iterations += 1
         _linearise(z, a, v, c, y, width, curvature, pull)
@@ -70,16 +76,16 @@ def interior_point(
         length, decrease = _line_search(z, dz, c, width, 2 * np.vdot(w, bent), 2 * np.vdot(change, bent))
         w = w + length * change
         spread, loss = _advance(z, dz, a, v, c, width, length)
-        allowed = rtol * (loss + np.vdot(w, A @ w)) + atol
+        allowed = rtol * (loss + np.vdot(w, A @ w))
         # The true gap costs a pass over the features, so it waits until it can be small enough.
         if spread <= allowed:
             previous, gap = gap, record()
             stalls += gap > 0.9 * previous and decrease < 1e-3 * allowed
-            if gap <= rtol * best.primal + atol or stalls > MAX_STALLS:
+            if gap <= rtol * best.primal or stalls > MAX_STALLS:
                 break
         if decrease <= spread and spread > allowed / 4:
             width *= REDUCTION
-    if gap > rtol * best.primal + atol:
+    if gap > rtol * best.primal:
         record()
     # z has been updated step by step, so the value that is reported is computed afresh.
     w = best.weights

@@ -36,7 +36,8 @@ def solve_lowrank(problem: Problem, tol: float, memory: Memory) -> Solution:
     while True:
         features = memory.features(problem, target, rank_limit(problem))
         design = Design(features.values, problem.task, problem.tasks)
-        found = interior_point(design, problem.y, problem.c, problem.b, problem.coupling, tol / 2)
+        found = interior_point(design, problem.y, problem.c, problem.b, problem.coupling, tol / 2, memory.weights)
+        memory.weights = found.weights
         left_out = truncation(problem.coupling, problem.task, found.alpha * np.sqrt(features.residual))
         functions = features.expansion(found.weights)
         lower_bound = max(found.dual - left_out, 0.0)

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from mtlsim.arrays import Array, Points
 from mtlsim.solvers.features import Features, factorise
-from mtlsim.solvers.kernel import KernelRows
+from mtlsim.solvers.hessian import StoredKernel
 from mtlsim.solvers.problem import Problem
 
 STORED_POINTS = 5000  # the kernel matrix takes at most 200 MB
@@ -26,16 +26,16 @@ class Memory:
         self.pivots: dict[int, Array] = {}  # of the kernel matrix on samples, by their size
         self.support: float | None = None  # the likely share of support vectors
         self.start: Array | None = None  # α/c in the last solution
-        self._K: Array | None = None
+        self.weights: Array | None = None  # the last solution on the stored features
+        self._stored: StoredKernel | None = None
         self._features: Features | None = None
         self._tolerance, self._max_rank = 0.0, 0
 
-    def kernel_matrix(self, problem: Problem) -> Array | None:
+    def stored_kernel(self, problem: Problem) -> StoredKernel | None:
         """The whole Gaussian kernel matrix, if it is small and the points have come back."""
-        kernel, X = problem.kernel, problem.X
-        if self._K is None and self.start is not None and kernel.name == "rbf" and X.shape[0] <= STORED_POINTS:
-            self._K = KernelRows(kernel, X).block(X)
-        return self._K
+        if self.start is not None and problem.kernel.name == "rbf" and len(problem.y) <= STORED_POINTS:
+            self._stored = self._stored or StoredKernel(problem)
+        return self._stored
 
     def features(self, problem: Problem, tolerance: float, max_rank: int) -> Features:
         """What `factorise` gives, or earlier features that are at least as good."""
@@ -43,7 +43,7 @@ class Memory:
         if known and (self._tolerance <= tolerance if known.complete else max_rank <= self._max_rank):
             return known
         self._tolerance, self._max_rank = tolerance * (SPARE_ACCURACY if known else 1), max_rank
-        known = self._features = None  # so that two sets are never held at once
+        known = self._features = self.weights = None  # so that two sets are never held at once
         self._features = factorise(problem, self._tolerance, max_rank)
         return self._features
 

@@ -1,4 +1,5 @@
 import tracemalloc
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from helpers import coupled_optimum, task_data
 from scipy.spatial.distance import cdist
 
+from mtlsim import MultiTaskSVC
 from mtlsim.learners.penalties import multitask_coupling
 from mtlsim.solvers import Kernel, Problem, lowrank, pairs, solve
 from mtlsim.solvers.features import factorise
@@ -118,3 +120,30 @@ def test_gaussian_values_are_accurate_down_to_their_cut_off():
     values, exact = Kernel("rbf", np.log(2))(x, np.zeros((1, 1))), np.exp2(-(x**2))
     np.testing.assert_allclose(values[x**2 < 499], exact[x**2 < 499], rtol=1e-14)
     assert not values[x**2 > 501].any()
+
+
+@pytest.mark.parametrize("scale", [1e3, 1e6, 1e9, 1e30])
+def test_cvxopt_fits_badly_scaled_features_or_gives_advice(scale):
+    X, y, task = task_data(80, 2)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model = MultiTaskSVC(kernel="linear", solver="cvxopt").fit(X * [scale, 1], y, task=task)
+    assert model.gap_ <= 1e-6 or "Standardise" in str(caught[-1].message)
+    assert model.gap_ <= 1e-6 or scale > 1e3
+
+
+@pytest.mark.parametrize(("d", "C"), [(2, 1e6), (3, 1e4), (12, 1e3)])
+def test_a_stiff_problem_is_certified_for_the_exact_kernel(d, C):
+    problem = problem_for(*task_data(500, d), Kernel("rbf", 1 / d), (1 / C, 1 / C))
+    solution = solve(problem, "dual")
+    losses = np.maximum(1 - problem.y * solution.functions.at(problem.X, problem.task), 0)
+    primal = losses.sum() + np.vdot(problem.coupling.A, solution.functions.gram())
+    assert solution.objective == pytest.approx(primal, rel=1e-7)
+    assert 0 <= solution.alpha.min() <= solution.alpha.max() <= 1
+    assert primal - exact_dual(problem, solution.alpha) <= 1.1e-6 * primal
+
+
+def test_kernel_entries_in_many_dimensions_survive_outliers():
+    X = np.random.default_rng(0).normal(size=(300, 20))
+    X[:40] += 1e5
+    K = np.exp(-0.05 * cdist(X, X, "sqeuclidean"))
+    np.testing.assert_allclose(Kernel("rbf", 0.05)(X, X), K, atol=1e-14)

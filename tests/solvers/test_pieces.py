@@ -1,0 +1,45 @@
+"""Work that is cut into pieces for the sake of Ctrl-C must give what it gives whole."""
+
+import numpy as np
+import pytest
+from helpers import task_data
+
+from mtlsim.learners.penalties import multitask_coupling
+from mtlsim.solvers import Kernel, Problem, factor, features, newton, solve, weights
+
+
+@pytest.fixture(autouse=True)
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(factor, "WHOLE", 12)
+    monkeypatch.setattr(factor, "PANEL", 5)
+
+
+def test_a_factor_in_panels_is_choleskys():
+    root = np.random.default_rng(0).normal(size=(33, 40))
+    A = root @ root.T
+    np.testing.assert_allclose(np.tril(factor.cholesky(np.triu(A))), np.linalg.cholesky(A), atol=1e-12)
+    A[-1, -1] = 0
+    with pytest.raises(np.linalg.LinAlgError):
+        factor.cholesky(A)
+
+
+def test_an_indefinite_system_is_solved_in_panels():
+    rng = np.random.default_rng(0)
+    noise, x = rng.normal(size=(33, 33)), rng.normal(size=33)
+    A = noise + noise.T + np.diag(rng.choice([-30, 30], 33))
+    np.testing.assert_allclose(factor.lu_solver(A.copy())(A @ x), x, atol=1e-12)
+
+
+@pytest.mark.parametrize("solver", ["lowrank", "dual", "cvxopt"])
+@pytest.mark.parametrize("kernel", [Kernel("rbf", 0.3), Kernel("linear", constant=1.0)])
+def test_fits_in_pieces_reach_the_same_optimum(monkeypatch, kernel, solver):
+    X, y, task = task_data(200, 2)
+    coupling = multitask_coupling("eq7", np.bincount(task) / 200, 0.01, 0.01)
+    problem = Problem(X, y, task, np.ones(200), np.ones(200), kernel, coupling)
+    monkeypatch.setattr(weights, "LONGEST_CALL", 1000)
+    monkeypatch.setattr(newton, "LARGEST_PRODUCT", 10**4)
+    monkeypatch.setattr(features, "LARGEST_PRODUCT", 10**5)
+    found = solve(problem, solver)
+    monkeypatch.undo()
+    assert found.gap <= 1e-6
+    assert found.objective == pytest.approx(solve(problem, "cvxopt").objective, rel=1e-6)
