@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint figures bench calibrate wheel-check install
+.PHONY: run test lint figures bench kill-test calibrate wheel-check install
 
 run: $(READY)
 	$(BIN)/python -m mtlsim.run sweep=n_grid $(ARGS)
@@ -23,6 +23,9 @@ bench: $(READY)
 
 calibrate: $(READY)
 	$(BIN)/python experiments/calibrate.py $(ARGS)
+
+kill-test: $(READY)
+	$(BIN)/python tests/kill.py $(ARGS)
 
 wheel-check: $(READY)
 	bash .ci/check-install $(BIN)/python

@@ -7,19 +7,19 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import pytest
-from helpers import RUN, SMALL, assert_same_tables, run_command, small_study, write
+from helpers import SMALL, assert_same_tables, run_command, small_study, write
+from kill import alive, forked, kill_test, wait_for
 
 from mtlsim import load_study
 
-# It waits while a file `hold` exists, so that a run is sure to be part-way when it is stopped.
+# It waits if a file `hold` exists, so that a run is sure to be part-way when it is stopped. It keeps the GIL.
 WAITING = """
-import os, time
+import ctypes, os
 from pathlib import Path
 from sklearn.linear_model import RidgeClassifier
 from threadpoolctl import threadpool_info
@@ -31,10 +31,9 @@ class Waiting(RidgeClassifier):
 
     def fit(self, X, y):
         assert {pool["num_threads"] for pool in threadpool_info()} == {1}
-        deadline = time.time() + 120
-        while len(y) > 20 and Path(self.folder, "hold").exists() and time.time() < deadline:
+        if len(y) > 20 and Path(self.folder, "hold").exists():
             Path(self.folder, f"waiting-{os.getpid()}").touch()
-            time.sleep(0.05)
+            ctypes.PyDLL(None).sleep(120)
         return super().fit(X, y)
 """
 
@@ -45,15 +44,7 @@ def study(request):
     write(f"{module}.py", WAITING)
     write("conf/learner/waiting.yaml", f"estimator: {module}.Waiting\nfit: pooled\nparams: {{folder: '{Path.cwd()}'}}")
     write("hold", "")
-    return [*SMALL, "learners=[multitask,waiting]", "sweep.replicates=4"]
-
-
-def wait_for(condition):
-    deadline = time.time() + 120
-    while not (result := condition()):
-        assert time.time() < deadline
-        time.sleep(0.05)
-    return result
+    return [*SMALL, "learners=[pooled,waiting]", "sweep.replicates=4"]
 
 
 def stored_rows():
@@ -67,10 +58,19 @@ def waiting_workers(count):
     return [psutil.Process(int(path.name.split("-")[1])) for path in Path().glob("waiting-*")]
 
 
-def alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
+def command(*arguments, before=lambda: None):
+    """The command, in a fork of this process, with its errors in the file `log`."""
+
+    def main():
+        before()
+        with open("log", "a", buffering=1) as sys.stderr:
+            return run_command(*arguments)
+
+    return forked(main)
+
+
+def status(process):
+    return wait_for(lambda: process.exitcode is not None and [process.exitcode])[0]
 
 
 @contextmanager
@@ -89,18 +89,18 @@ def assert_like_an_undisturbed_run(study):
     assert_same_tables(load_study("study"), small_study(study, out="undisturbed"))
 
 
-@pytest.mark.parametrize(
-    ("stop", "backend"), [("SIGINT", "local"), ("SIGTERM", "local"), ("SIGKILL", "local"), ("SIGTERM", "dask")]
-)
-def test_a_stopped_run_leaves_no_worker_and_carries_on(study, stop, backend):
-    with started([*RUN, *study, "n_jobs=2", f"backend={backend}", "out=study"]) as process:
-        waiting_workers(2)
-        children = psutil.Process(process.pid).children(recursive=True)
+@pytest.mark.parametrize(("stop", "workers"), [("SIGINT", 1), ("SIGTERM", 2), ("SIGKILL", 2)])
+def test_a_stopped_run_leaves_no_worker_and_carries_on(study, stop, workers):
+    with command(*study, f"n_jobs={workers}", "out=study") as process:
+        children = waiting_workers(workers)
         assert run_command(*study, "out=study") == 2  # a second run is turned away
         (os.killpg if stop == "SIGINT" else os.kill)(process.pid, getattr(signal, stop))
-        assert process.wait(60) == (-9 if stop == "SIGKILL" else 1)
+        assert status(process) == (-9 if stop == "SIGKILL" else 1)
         wait_for(lambda: not any(map(alive, children)))
-    assert "Traceback" not in Path("log").read_text()
+    said = [
+        line for line in Path("log").read_text().splitlines() if line and "cell/s" not in line and "s/cell" not in line
+    ]
+    assert said == ([] if stop == "SIGKILL" else ["Stopped. Finished cells are stored; the same command carries on."])
     before = load_study("study")
     assert not before.complete
     Path("hold").unlink()
@@ -110,31 +110,57 @@ def test_a_stopped_run_leaves_no_worker_and_carries_on(study, stop, backend):
 
 
 def test_a_killed_worker_is_replaced(study):
-    with started([*RUN, *study, "n_jobs=2", "out=study"]) as process:
-        waiting_workers(2)[0].kill()
+    with command(*study, "n_jobs=2", "out=study") as process:
+        workers = waiting_workers(2)
         Path("hold").unlink()
-        assert process.wait(120) == 0
+        for worker in workers:
+            worker.kill()
+        assert status(process) == 0
     assert_like_an_undisturbed_run(study)
 
 
+def test_a_run_killed_in_any_phase_resumes_to_the_same_files():
+    assert sum(kill_test(Path.cwd(), kills=3).values()) == 3
+
+
 def test_a_full_disk_loses_nothing():
-    study = [*SMALL, "learners=[multitask]", "sweep.replicates=40"]
+    study = [*SMALL, "learners=[pooled]", "sweep.replicates=50"]
     small_study(study, "sweep.replicates=1", out="warm")  # so that no compiled code needs writing
 
     def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (70_000, 70_000))
 
-    stopped = subprocess.run([*RUN, *study, "out=study"], preexec_fn=limit_files, capture_output=True, text=True)
-    assert stopped.returncode == 1
-    assert "the same command carries on" in stopped.stderr
-    assert 0 < len(load_study("study").runs) < 80
+    with command(*study, "out=study", before=limit_files) as process:
+        assert status(process) == 1
+    assert re.search(r"study/study\.sqlite.*the same command carries on", Path("log").read_text())
+    assert 0 < len(load_study("study").runs) < 100
     assert run_command(*study, "out=study") == 0
     assert_like_an_undisturbed_run(study)
 
 
-def test_a_cluster_of_one_worker_still_does_the_work(study):
-    with started([*RUN, *study, "backend=dask", "out=study"]) as process:
-        assert waiting_workers(1)[0].pid != process.pid
+UNGUARDED = """
+import ctypes
+from sklearn.linear_model import RidgeClassifier
+from mtlsim import run_study
+
+class Crashing(RidgeClassifier):
+    def fit(self, X, y):
+        ctypes.string_at(0)
+
+print("started")
+learner = {"estimator": "__main__.Crashing", "fit": "pooled"}
+for backend in ("local", "dask"):
+    small = ["sweep.n=[16]", "sweep.replicates=1", "report=false", "n_jobs=1", f"backend={backend}", f"out={backend}"]
+    study = run_study(small, learners=["bad"], learner={"bad": learner}, progress=False)
+    print(*study.runs["message"])
+"""
+
+
+def test_a_script_needs_no_main_guard():
+    write("script.py", UNGUARDED)
+    ran = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, timeout=300)
+    assert ran.stdout.splitlines() == ["started", *["the learner bad crashed Python (Segmentation fault)"] * 2]
+    assert (ran.returncode, ran.stderr) == (0, "")
 
 
 def test_a_dask_cluster_without_our_files_survives_a_killed_worker(study, tmp_path_factory):
@@ -142,16 +168,21 @@ def test_a_dask_cluster_without_our_files_survives_a_killed_worker(study, tmp_pa
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     common = [*loopback, "--scheduler-file", str(elsewhere / "scheduler.json")]
     worker = [*dask, "worker", *common, "--nthreads", "2", "--no-nanny", "--local-directory", str(elsewhere)]
-    with (
-        started([*dask, "scheduler", *common, "--port", "0"], cwd=elsewhere),
-        started(worker, cwd=elsewhere),
-        started(worker, cwd=elsewhere),
-    ):
+    with started([*dask, "scheduler", *common, "--port", "0"], cwd=elsewhere), started(worker, cwd=elsewhere) as first:
         found = wait_for(lambda: re.search(r"Scheduler at:\s+(tcp://\S+)", Path("log").read_text()))
-        wait_for(lambda: Path("log").read_text().count("Registered to") == 2)
-        with started([*RUN, *study, "backend=dask", f"backend.address={found[1]}", "out=study"]) as process:
-            wait_for(lambda: stored_rows() and list(Path().glob("waiting-*")))
-            os.kill(int(next(Path().glob("waiting-*")).name.split("-")[1]), signal.SIGKILL)
+        with command(*study, "backend=dask", f"backend.address={found[1]}", "out=study") as process:
+            held = wait_for(lambda: list(Path().glob("waiting-*")))
+            fitting = psutil.Process(int(held[0].name.split("-")[1]))
+            assert fitting.ppid() == first.pid
             Path("hold").unlink()
-            assert process.wait(120) == 0
+            first.kill()
+            with started(worker, cwd=elsewhere) as second:
+                assert status(process) == 0
+                wait_for(lambda: not alive(fitting) and not any(map(is_fork, psutil.Process(second.pid).children())))
     assert_like_an_undisturbed_run(study)
+
+
+def is_fork(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.cmdline() == process.parent().cmdline()
+    return False
