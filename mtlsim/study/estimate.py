@@ -15,7 +15,7 @@ from mtlsim.study.resources import most_demanding
 from mtlsim.study.rows import OUTLOOK
 
 PILOT_SECONDS = 6.0  # for all the pilot cells together
-FIRST_N, GROWTH = 256, 4
+FIRST_N, GROWTH = 256, 8
 
 
 @dataclass(frozen=True)
@@ -27,29 +27,43 @@ class Timing:
     later: float
 
 
-def estimate_seconds(plan: Plan, cells: Sequence[Cell]) -> float | None:
-    """Seconds on one worker, good to a small factor. None if not even a small cell ends in `PILOT_SECONDS`."""
+@dataclass(frozen=True)
+class Estimate:
+    """Seconds on one worker, good to a small factor. If the pilots showed too little of the growth, it is a bound."""
+
+    seconds: float
+    lower_bound: bool = False
+
+
+def estimate_seconds(plan: Plan, cells: Sequence[Cell]) -> Estimate | None:
+    """The time that these cells would take. None if not even two small ones end in `PILOT_SECONDS`."""
     sampled = [cell for cell in cells if cell.replicate != OUTLOOK] or cells
     if not sampled:
-        return 0.0
+        return Estimate(0.0)
     point = most_demanding(plan)[0].key
     pilot = next((cell for cell in sampled if cell.point == point), sampled[0])
-    sizes = sorted({cell.n for cell in sampled})
-    timings = _time_pilots(replace(pilot, pictured=False), _ladder(sizes), plan.config.backend.fork)
+    counts = Counter(cell.n for cell in sampled)
+    timings = _time_pilots(replace(pilot, pictured=False), _ladder(sorted(counts)), plan.config.backend.fork)
     if not timings:
         return None
-    once = max(float(np.median([each.first - each.later for each in timings[1:] or timings])), 0)
-    later = sum(count * seconds_at(n, timings) for n, count in Counter(cell.n for cell in sampled).items())
-    return later + once * len({(cell.point, cell.n) for cell in cells})
+    if len(timings) < 3 and timings[-1].n < max(counts):
+        return Estimate(sum(count * seconds_at(min(n, timings[-1].n), timings) for n, count in counts.items()), True)
+    later = sum(count * seconds_at(n, timings) for n, count in counts.items())
+    # The very first cell also loads the compiled code, and so says little of the others.
+    once = max(float(np.median([each.first - each.later for each in timings[1:]] or [0])), 0)
+    return Estimate(later + once * len({(cell.point, cell.n) for cell in cells}))
 
 
-def in_words(seconds: float | None, workers: int) -> str:
+def in_words(estimate: Estimate | None, workers: int) -> str:
     """An estimate as `--dry-run` gives it."""
-    if seconds is None:
+    if estimate is None:
         return f"unknown, since two small cells crashed or took over {PILOT_SECONDS:g} s (a first run also compiles)"
-    seconds /= workers
+    seconds = estimate.seconds / workers
     unit, length = ("s", 1) if seconds < 120 else ("min", 60) if seconds < 7200 else ("h", 3600)
-    return f"about {seconds / length:,.0f} {unit} on {workers} worker(s), plus start-up and figures"
+    words = f"{seconds / length:,.0f} {unit} on {workers} worker(s)"
+    if estimate.lower_bound:
+        return f"at least {words}; larger cells could not be timed in {PILOT_SECONDS:g} s"
+    return f"about {words}, plus start-up and figures"
 
 
 def seconds_at(n: int, timings: Sequence[Timing]) -> float:
@@ -57,11 +71,8 @@ def seconds_at(n: int, timings: Sequence[Timing]) -> float:
     sizes, seconds = np.array([(each.n, each.later) for each in timings]).T
     if n <= sizes[-1]:
         return float(np.interp(n, sizes, seconds))
-    if len(sizes) == 1:
-        return float(seconds[0] * n / sizes[0])
-    growing, power = np.maximum(seconds - seconds[0], 1e-3), 1.0
-    if len(sizes) > 2:
-        power = np.clip(np.log(growing[-1] / growing[-2]) / np.log(sizes[-1] / sizes[-2]), 1, 2)
+    growing = np.maximum(seconds - seconds[0], 1e-3)
+    power = np.clip(np.log(growing[-1] / growing[-2]) / np.log(sizes[-1] / sizes[-2]), 1, 2)
     return float(seconds[0] + growing[-1] * (n / sizes[-1]) ** power)
 
 
