@@ -2,7 +2,8 @@
 
 import json
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,10 @@ from mtlsim.config.figures import FigureSpec
 from mtlsim.config.files import ConfigFiles
 from mtlsim.config.schema import Sweep
 from mtlsim.config.values import plain
+from mtlsim.report.catalogue import catalogue
 from mtlsim.report.files import OutputFolder, adopt, refuse_obstacles
 from mtlsim.report.gallery import gallery, named_chart
-from mtlsim.report.output import study_files, write_description, write_report, write_tables
+from mtlsim.report.output import report_files, study_files, write_description, write_report, write_tables
 from mtlsim.report.render import render
 from mtlsim.study.cell import Cell, Replay, replay_cell
 from mtlsim.study.design import point_key
@@ -144,9 +146,11 @@ def execute(plan: Plan, progress: bool) -> Study:
     if room.workers < room.wanted and not config.backend.address:
         size = f"{room.worker_bytes / 1e9:.1f} GB"
         warnings.warn(f"using {room.workers} of {room.wanted} workers, since a cell may need {size}", stacklevel=2)
-    with workers_for(plan, room.workers) as workers, claim(plan, folder) as store:
-        if _is_rerun_from(folder, plan):
-            adopt(folder, "config.yaml")
+    with ExitStack() as stack:
+        workers = stack.enter_context(workers_for(plan, room.workers))
+        # Before there is a store, beside which a user's copies of our files would pass for our own.
+        adopt(folder, ["config.yaml"] if _is_rerun_from(folder, plan) else [])
+        store = stack.enter_context(claim(plan, folder))
         with OutputFolder(folder, names) as output:
             write_description(output, store.header())
         run_pending(plan, store, workers, progress)
@@ -164,20 +168,18 @@ def execute(plan: Plan, progress: bool) -> Study:
     return study
 
 
-def redraw(folders: Sequence[str | Path]) -> Iterator[Study]:
-    """Write each stored study's tables, figures and report again. All are checked before the first is written."""
-    configs = {}
-    for folder in (Path(folder).expanduser() for folder in folders):
-        with open_store(folder) as store:
-            configs[folder] = store.header().meta.get("config", {})
-        refuse_obstacles(folder, study_files(configs[folder], report=True))
-    for folder in (Path(folder).expanduser() for folder in folders):
-        workers = min(cores_wanted(configs[folder].get("n_jobs", 1)), cores_wanted(-1))
-        with OutputFolder(folder, []) as output:
-            study = Study(folder)  # read only now, or older rows could replace what a run has just written
-            write_tables(output, study)
-            write_report(output, study, workers)
-        yield study
+def redraw(folder: str | Path) -> Study:
+    """Write a stored study's tables, figures and report again."""
+    folder = Path(folder).expanduser()
+    with open_store(folder):  # refuses what is not a study, before anything is made there
+        pass
+    with OutputFolder(folder, []) as output:
+        study = Study(folder)  # read only now, or older rows could replace what a run has just written
+        refuse_obstacles(folder, [*study_files({}, report=False), *report_files(catalogue(study))])
+        n_jobs = study.header.meta["config"].get("n_jobs")  # as it was written, so perhaps an interpolation
+        write_tables(output, study)
+        write_report(output, study, min(cores_wanted(n_jobs if isinstance(n_jobs, int) else 1), cores_wanted(-1)))
+    return study
 
 
 def _refuse_obstacles(plan: Plan, folder: Path) -> None:

@@ -14,8 +14,8 @@ def main(arguments: Arguments = None) -> int:
     from mtlsim.api import redraw
     from mtlsim.report.terminal import closing_words
 
-    for folder, study in zip(folders, redraw(folders), strict=True):
-        print(closing_words(study, folder))
+    for folder in folders:
+        print(closing_words(redraw(folder), folder))
     return 0
 
 

@@ -36,10 +36,10 @@ def refuse_obstacles(folder: Path, names: Collection[str]) -> None:
             raise ConfigError("is read-only; make it writable, or use another folder", file=str(place))
 
 
-def adopt(folder: Path, name: str) -> None:
-    """Let mtlsim replace a file as it now stands."""
+def adopt(folder: Path, names: Iterable[str] = ()) -> None:
+    """Give a folder its ledger, if it has none, and let mtlsim replace these files as they now stand."""
     with OutputFolder(folder, []) as output:
-        output.record(_read_ledger(folder) | {(name, _digest(folder / name))})
+        output.record(_read_ledger(folder) | {(name, _digest(folder / name)) for name in names})
 
 
 class OutputFolder:
@@ -59,8 +59,11 @@ class OutputFolder:
 
     def __enter__(self) -> Self:
         refuse_obstacles(self.folder, self.names)
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self._lock.acquire()
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire()
+        except PermissionError as error:
+            raise ConfigError(f"cannot be written to: {error.strerror}", file=str(self.folder)) from None
         self._clear_scratch()  # of a command that was killed
         for path in first_release_scratch(self.folder):
             path.unlink()

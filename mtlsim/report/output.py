@@ -1,7 +1,7 @@
 """Everything in a study's folder besides its store. All of it can be written again from the store."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +24,12 @@ def study_files(config: Mapping[str, Any], report: bool) -> list[str]:
     """Every file that a study with this config may write beside its store."""
     names = [*(f"{name}.csv" for name in TABLES), *(f"{name}.tex" for name in LATEX_TABLES)]
     names += ["config.yaml", "manifest.json"]
-    if report:
-        names += [f"figures/{name}.{kind}" for name in possible_figures(config) for kind in ("png", "pdf", "csv")]
-        names.append("report.html")
-    return names
+    return names + report_files(possible_figures(config)) if report else names
+
+
+def report_files(figures: Iterable[str]) -> list[str]:
+    """The page, and the files of these figures."""
+    return ["report.html", *(f"figures/{name}.{kind}" for name in figures for kind in ("png", "pdf", "csv"))]
 
 
 def write_description(output: OutputFolder, header: Header) -> None:

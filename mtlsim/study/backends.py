@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any, Protocol
 
 from mtlsim.config.schema import Backend
-from mtlsim.study.processes import Death, Pool, main_script_hidden
+from mtlsim.study.processes import Death, Pool, ctrl_c_held, main_script_hidden
 from mtlsim.validation import ConfigError
 
 CONNECT_SECONDS = 10
@@ -92,16 +92,18 @@ def _connect(address: str | None, workers: int, stack: ExitStack) -> Any:
         raise ConfigError('Dask is not installed; in a clone, run pip install ".[dask]"', "backend") from None
     if address is None:
         stack.enter_context(main_script_hidden())  # for the whole run, since Dask replaces workers that die
-        cluster = LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            memory_limit=0,  # the number of workers already respects memory
-            silence_logs=logging.CRITICAL,
-            local_directory=stack.enter_context(tempfile.TemporaryDirectory()),
-        )
-        stack.enter_context(cluster)
+        with ctrl_c_held(spawning=True):
+            cluster = LocalCluster(
+                n_workers=0,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+                memory_limit=0,  # the number of workers already respects memory
+                silence_logs=logging.CRITICAL,
+                local_directory=stack.enter_context(tempfile.TemporaryDirectory()),
+            )
+            stack.enter_context(cluster)
+        cluster.scale(workers)  # without waiting for them
     try:
         return stack.enter_context(Client(address or cluster, timeout=CONNECT_SECONDS, set_as_default=False))
     except (OSError, ValueError) as error:

@@ -86,6 +86,21 @@ def main_script_hidden() -> Iterator[None]:
         main.__spec__ = spec
 
 
+@contextmanager
+def ctrl_c_held(spawning: bool) -> Iterator[None]:
+    """Threads and processes that start in the block stay deaf to Ctrl-C, which a terminal sends to them all."""
+    if sys.platform == "win32":
+        yield
+        return
+    if spawning:
+        multiprocessing.get_context("spawn").Lock()  # starts Python's resource tracker, which would undo the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 @dataclass
 class _Worker:
     process: Any
@@ -118,7 +133,7 @@ class Pool:
         self._workers: dict[int, _Worker] = {}
         self._busy: list[int] = []
         # OpenMP hangs in the fork of a thread that has used it, so a thread of our own starts the workers.
-        self._starter = ThreadPoolExecutor(1, initializer=_block_ctrl_c)
+        self._starter = ThreadPoolExecutor(1)
 
     def submit(self, slot: int, job: Any) -> None:
         """Give a job to an idle slot."""
@@ -159,7 +174,7 @@ class Pool:
         notice.deadline = math.inf
         function = self.function if self.forks else cloudpickle.dumps(self.function)
         process = context.Process(target=_serve, args=(function, theirs, notice, os.getpid()), daemon=True)
-        with main_script_hidden(), theirs:
+        with main_script_hidden(), ctrl_c_held(spawning=not self.forks), theirs:
             process.start()
         self._workers[slot] = _Worker(process, ours, notice)
 
@@ -187,12 +202,6 @@ def _death(step: Any, status: int) -> Death:
     if -status == signal.SIGKILL:
         return Death(step, "was killed, most likely for lack of memory", killed=True)
     return Death(step, f"crashed Python ({signal.strsignal(-status)})", killed=-status == signal.SIGTERM)
-
-
-def _block_ctrl_c() -> None:
-    """A worker inherits this, so that it is deaf to Ctrl-C even while it starts."""
-    if sys.platform != "win32":
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 
 
 def _serve(function: Callable[[Any], Any] | bytes, pipe: Connection, notice: _Notice, parent: int) -> None:

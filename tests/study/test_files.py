@@ -53,6 +53,13 @@ def test_a_users_file_or_edit_in_a_study_is_a_refusal_before_any_cell(capsys):
         small_study(ONE)
 
 
+def test_a_users_copies_from_another_study_are_not_taken_for_stale_files():
+    write_old_figure("paper/figures/paths")
+    before = contents("paper")
+    small_study(ONE, out="paper")
+    assert before.items() <= contents("paper").items()
+
+
 def test_a_studys_own_config_may_be_edited_to_extend_it():
     saved = small_study(ONE, out="study").folder / "config.yaml"
     saved.write_text(saved.read_text().replace("replicates: 1", "replicates: 3"))
