@@ -63,7 +63,8 @@ def replay_cell(cell: Cell, learner: str) -> Replay:
 
 
 def _run_row(cell: Cell, name: str, draw: Callable[[], Draw], steps: Steps) -> Row:
-    row, before_fit, start = Row(name), {}, time.perf_counter()
+    row, start = Row(name), time.perf_counter()
+    before_fit: dict[str, list[Any]] = {}
 
     @contextmanager
     def failing(subject: str) -> Iterator[None]:
