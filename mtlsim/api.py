@@ -43,10 +43,37 @@ Folders = str | Path | Sequence[str | Path]
 
 
 class Study(Results):
-    """A stored study. Its tables are DataFrames named like their files: `runs`, `tasks`, `summary`, `rates`, …"""
+    """A stored study, as it was when opened. Its tables are DataFrames named like their files.
+
+    Parameters
+    ----------
+    folder : str or Path
+        The folder that holds `study.sqlite`.
+
+    Attributes
+    ----------
+    runs : DataFrame
+        Everything measured, for each learner, n and replicate.
+    tasks : DataFrame
+        The same for each task.
+    orders : DataFrame
+        Each order's bound and error, for a curriculum learner with `all_orders`.
+    timings : DataFrame
+        The seconds that each row took.
+    axes, learners : list of str
+        The keys of the axes, each a column of every table, and the learners' names.
+    points : list of str
+        Each combination of the axes' values, as JSON.
+    """
 
     def figures(self) -> dict[str, Figure]:
-        """Every figure, newly drawn, by name. pyplot does not know of them."""
+        """Every figure, newly drawn. pyplot does not know of them.
+
+        Returns
+        -------
+        dict
+            A matplotlib Figure for each name.
+        """
         return {name: render(chart) for name, chart in gallery(self).charts.items()}
 
     def figure(self, name: str, **changes: Any) -> Figure:
@@ -71,9 +98,25 @@ class Study(Results):
         config_dir: Folders = (),
         table: pd.DataFrame | str | Path | None = None,
     ) -> Replay:
-        """Compute one cell again, alone, and return its sample and fitted model.
+        """Compute one cell again, alone. Nothing is written.
 
-        `at` gives the axis values, and `table` the data of a study that was run on a DataFrame or a moved file.
+        Parameters
+        ----------
+        learner : str
+            Its name in the study.
+        n, replicate : int
+            The value from `sweep.n`, and the replicate's number from 0.
+        at : mapping, optional
+            The value of each axis, by its key.
+        config_dir : str, Path or list of those, optional
+            Further folders in which to look for your modules.
+        table : DataFrame, str or Path, optional
+            The data of a study that was run on a DataFrame, or on a file that has moved.
+
+        Returns
+        -------
+        Replay
+            The cell's sample, fitted model and row.
         """
         at = plain(at or {})
         point = next((key for key in self.header.settings if json.loads(key) == json.loads(point_key(at))), None)
@@ -105,7 +148,17 @@ class Study(Results):
 
 
 def load_study(folder: str | Path) -> Study:
-    """Open a study, finished or not. Nothing is written."""
+    """Open a study, finished or not. Nothing is written.
+
+    Parameters
+    ----------
+    folder : str or Path
+        The folder that holds `study.sqlite`.
+
+    Returns
+    -------
+    Study
+    """
     return Study(folder)
 
 
@@ -116,12 +169,36 @@ def run_study(
     progress: bool = True,
     **values: Any,
 ) -> Study:
-    """Run a study, or what is missing of it, as `python -m mtlsim.run` does.
+    """Run a study, or what is missing of it, as `mtlsim run` does.
 
-    Config comes as `key=value` strings, as mappings or as keywords; later ones win. Bad input raises
-    `ConfigError` before anything is written.
+    Parameters
+    ----------
+    *overrides : str, list of str or mapping
+        Config, as ``key=value`` strings or as mappings. Later ones win.
+    config_dir : str, Path or list of those, optional
+        Further folders of config files and of your modules.
+    config_name : str or Path, optional
+        A study file.
+    progress : bool, default=True
+        Whether to show a progress bar.
+    **values
+        Config keys, such as ``kernel={"gamma": 4}``. They win over `overrides`.
 
-        run_study("sweep.n=[100,1000]", family="massart", kernel={"gamma": 4}, out="results/mine")
+    Returns
+    -------
+    Study
+
+    Raises
+    ------
+    ConfigError
+        For bad input, before anything is written.
+
+    Examples
+    --------
+    >>> from mtlsim import run_study
+    >>> study = run_study("sweep.n=[32,64]", "sweep.replicates=3", learners=["single"], n_jobs=1, report=False)
+    >>> study.runs["n"].tolist()
+    [32, 32, 32, 64, 64, 64]
     """
     with frames_as_paths([*overrides, values]) as arguments:
         plan = Plan(request_from_python(arguments, listed(config_dir), config_name))

@@ -25,7 +25,17 @@ MAX_DIMENSION = 1000
 
 
 class ConfigError(ValueError):
-    """Bad input. Nothing has been written when this is raised."""
+    """Bad input. Nothing has been written when this is raised.
+
+    Parameters
+    ----------
+    cause : str
+        What is wrong.
+    key : str, optional
+        The config key at fault.
+    file : str, optional
+        Where that key was set.
+    """
 
     def __init__(self, cause: str, key: str = "", file: str = "") -> None:
         super().__init__(cause, key, file)
@@ -35,7 +45,13 @@ class ConfigError(ValueError):
         return ": ".join(part for part in (self.file, self.key, self.cause) if part)
 
     def under(self, prefix: str) -> "ConfigError":
-        """The same error, seen from an enclosing key."""
+        """The same error, seen from an enclosing key.
+
+        Parameters
+        ----------
+        prefix : str
+            The enclosing key.
+        """
         return ConfigError(self.cause, ".".join(part for part in (prefix, self.key) if part), self.file)
 
 

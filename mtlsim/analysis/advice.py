@@ -14,7 +14,15 @@ NAMED_TASKS = 3
 
 @dataclass(frozen=True)
 class Lead:
-    """How far the best learner is ahead of a rival, with a 95% interval that holds for all rivals at once."""
+    """How far the best learner is ahead of a rival, with a 95% interval that holds for all rivals at once.
+
+    Attributes
+    ----------
+    rival : str
+        The other learner's name.
+    size, low, high : float
+        The lead in the score, and its interval.
+    """
 
     rival: str
     size: float
@@ -23,6 +31,7 @@ class Lead:
 
     @property
     def clear(self) -> bool:
+        """Whether the interval lies above zero."""
         return bool(self.low > NEGLIGIBLE)
 
 

@@ -86,6 +86,7 @@ class Results:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
+        """The mean and standard error of each quantity, for each learner and n."""
         summary = summarise(self.runs, self.axes)
         if self.has(OVERLAP):  # splits of one table share their rows, so more of them cannot remove all the error
             keys = [*self.axes, "learner", "n"]
@@ -109,6 +110,7 @@ class Results:
 
     @cached_property
     def claims(self) -> pd.DataFrame:
+        """The verdict on each claim, with its slope and reason, for each learner."""
         return claims_table(self.runs, self.axes, self.book)
 
     def claimed_curve(self, row: Mapping[str, Any]) -> pd.DataFrame:
@@ -123,6 +125,7 @@ class Results:
 
     @cached_property
     def takeover(self) -> pd.DataFrame:
+        """The N from which each learner's population curve is at least half of its risk."""
         return takeover_table(self.runs, self.outlook, self.axes, self.quantities.values())
 
     @cached_property
@@ -131,26 +134,32 @@ class Results:
 
     @property
     def rates(self) -> pd.DataFrame:
+        """The slope of each quantity against n, with its interval and verdict, for each learner."""
         return self._rate_tables["rates"]
 
     @property
     def local_slopes(self) -> pd.DataFrame:
+        """The slopes between neighbouring sizes."""
         return self._rate_tables["local_slopes"]
 
     @property
     def windows(self) -> pd.DataFrame:
+        """The slopes from every size to the largest."""
         return self._rate_tables["windows"]
 
     @cached_property
     def task_rates(self) -> pd.DataFrame:
+        """Slopes and verdicts for each task on its own."""
         return task_rates(self.tasks, self.axes, self.book)
 
     @cached_property
     def differences(self) -> pd.DataFrame:
+        """Paired differences and ratios between learners in `main_quantity`, at each n."""
         return self.compare(self.main_quantity.name)
 
     @cached_property
     def task_differences(self) -> pd.DataFrame:
+        """The paired differences for each task on its own."""
         return self.compare(main_quantity(self.quantities, self.tasks).name, by_task=True)
 
     def compare(self, quantity: str, by_task: bool = False) -> pd.DataFrame:
@@ -176,6 +185,7 @@ class Results:
 
     @cached_property
     def crossovers(self) -> pd.DataFrame:
+        """The sizes at which one learner is measurably better or worse than another."""
         return crossovers(self.differences, self.axes)
 
     @property
@@ -193,7 +203,13 @@ class Results:
         return chosen
 
     def quantity(self, name: str) -> Quantity:
-        """What is declared of a column. One that no measure declares has the defaults."""
+        """What is declared of a column. One that no measure declares has the defaults.
+
+        Parameters
+        ----------
+        name : str
+            The column's name.
+        """
         return self.quantities.get(name) or Quantity(name)
 
     @cached_property
@@ -204,7 +220,15 @@ class Results:
         return table.loc[:, (table.notna() & (table != "")).any() | table.columns.isin([*self.axes, "learner", "n"])]
 
     def variables(self, point: str, n: int) -> dict[str, float]:
-        """The study's variables, with n, N, T and d, at one point of the axes and one value of `sweep.n`."""
+        """The study's variables, with n, N, T and d, at one point of the axes and one value of `sweep.n`.
+
+        Parameters
+        ----------
+        point : str
+            One of `points`.
+        n : int
+            The value from `sweep.n`.
+        """
         setting, shapes = self.header.settings[point], self.header.meta.get("shapes", {}).get(point)
         if not shapes:  # format 1, whose families are built in
             family = setting.build()
@@ -215,13 +239,37 @@ class Results:
         return setting.names(n, setting.shape(n, last.T, last.d))
 
     def label(self, learner: str) -> str:
+        """A learner's name in figures and sentences.
+
+        Parameters
+        ----------
+        learner : str
+            Its name in the study.
+        """
         return self.header.meta["labels"].get(learner, learner)
 
     def at(self, table: pd.DataFrame, point: str, **equal: Any) -> pd.DataFrame:
-        """The rows of a table at one point of the axes, and with these further column values."""
+        """The rows of a table at one point of the axes, and with these further column values.
+
+        Parameters
+        ----------
+        table : DataFrame
+            One of the study's tables.
+        point : str
+            One of `points`.
+        **equal
+            A value for each further column, such as ``learner="single"``.
+        """
         for column, value in [*zip(self.axes, axis_values(point, self.axes), strict=True), *equal.items()]:
             table = table[table[column] == value]
         return table
 
     def has(self, quantity: str) -> bool:
+        """Whether any row has a value of a quantity.
+
+        Parameters
+        ----------
+        quantity : str
+            A column's name.
+        """
         return quantity in self.runs and bool(self.runs[quantity].notna().any())

@@ -38,13 +38,24 @@ class Task(ABC):
 
     @abstractmethod
     def clean_posterior(self, X: Array) -> Array:
-        """η before labels are flipped."""
+        """η before labels are flipped.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n_points, dim)
+            The points.
+        """
 
     @abstractmethod
     def draw(self, u: Array) -> tuple[Array, Array]:
         """Points and whether their clean label is positive, from rows of dim + 1 uniforms.
 
         Rows that fall outside the support are left out.
+
+        Parameters
+        ----------
+        u : ndarray of shape (n_rows, dim + 1)
+            Uniform numbers in [0, 1).
         """
 
     @abstractmethod
@@ -60,7 +71,13 @@ class Task(ABC):
         return None
 
     def log_density(self, X: Array) -> Array | None:
-        """The marginal's log density before any support restricts it, if it has a known one."""
+        """The marginal's log density before any support restricts it, if it has a known one.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n_points, dim)
+            The points.
+        """
         return None
 
     def exact_bayes_risk(self) -> float | None:
@@ -68,24 +85,60 @@ class Task(ABC):
         return None
 
     def linear_risks(self, weights: Array, intercept: float) -> tuple[float, float] | None:
-        """The excess risk and the excess hinge risk of f(x) = weights·x + intercept, where they have an exact form."""
+        """The excess risk and the excess hinge risk of f(x) = weights·x + intercept, where they have an exact form.
+
+        Parameters
+        ----------
+        weights : ndarray of shape (dim,)
+            The predictor's weights.
+        intercept : float
+            Its intercept.
+        """
         return None
 
     def inside(self, X: Array) -> Array:
-        """Whether each point meets the condition on the support."""
+        """Whether each point meets the condition on the support.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n_points, dim)
+            The points.
+        """
         return np.ones(len(X), bool)
 
     def checked_posterior(self, X: Array) -> Array:
-        """`clean_posterior` at points of the support, where it must be a probability."""
+        """`clean_posterior` at points of the support, where it must be a probability.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n_points, dim)
+            The points.
+        """
         return probabilities(self.clean_posterior(X), X, "x", "eta")
 
     def posterior(self, X: Array, checked: bool = True) -> Array:
-        """η(x), label noise included. Outside the support it means nothing, and is not to be checked."""
+        """η(x), label noise included. Outside the support it means nothing, and is not to be checked.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n_points, dim)
+            The points.
+        checked : bool, default=True
+            Whether to refuse values that are no probabilities.
+        """
         clean = self.checked_posterior(X) if checked else self.clean_posterior(X)
         return self.label_noise + (1 - 2 * self.label_noise) * clean
 
     def sample(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """X and y = ±1. With the same generator state, a smaller sample is a prefix of a larger one."""
+        """X and y = ±1. With the same generator state, a smaller sample is a prefix of a larger one.
+
+        Parameters
+        ----------
+        size : int
+            The number of points.
+        rng : Generator
+            The source of all their randomness.
+        """
         points, labels, drawn = [np.empty((0, self.dim))], [np.empty(0, bool)], 0
         batch = size
         while drawn < size:

@@ -39,7 +39,17 @@ class Cell:
 
 @dataclass(frozen=True)
 class Replay:
-    """One learner's cell, computed again. Under `sweep=population`, there is no sample and the model is f^H."""
+    """One learner's cell, computed again. Under `sweep=population`, there is no sample and the model is f^H.
+
+    Attributes
+    ----------
+    sample : Sample or None
+        The training data.
+    model : estimator
+        The fitted learner.
+    row : dict
+        What was measured, by column of runs.csv.
+    """
 
     sample: Sample | None
     model: Any

@@ -40,33 +40,7 @@ class Draw:
 
 @dataclass
 class FittedCell:
-    """The argument of a measure.
-
-    Attributes
-    ----------
-    model : estimator
-        The fitted learner; under `fit: per_task`, a list with one for each task.
-    functions : list of callable
-        For each task, the fitted function of an array of points, whose sign is the prediction.
-    sample : Sample
-        The training data `X`, `y` (±1) and `task` (from 0).
-    held_out : Sample
-        For a table, the rows that the fit is scored on.
-    tasks : list of Task
-        The true tasks, each with its `params`, `posterior(X)` and `sample(size, rng)`.
-    n, N, replicate : int
-        The value from `sweep.n`, the total number of points, and the replicate.
-    p, counts : ndarray
-        Each task's weight in the risk, and its number of points.
-    target : list of int or None
-        The tasks that the study names as its target.
-    vars : dict
-        The study's variables, with n, N, T and d.
-    learner : str
-        The learner's name in the study.
-    params : dict
-        The parameters that it was fitted with.
-    """
+    """The argument of a measure: one learner's fit in one cell, and the truth behind it. A study makes these."""
 
     draw: Draw
     spec: Learner
@@ -76,44 +50,54 @@ class FittedCell:
 
     @property
     def learner(self) -> str:
+        """The learner's name in the study."""
         return self.row.learner
 
     @property
     def n(self) -> int:
+        """The value from `sweep.n`."""
         return self.draw.n
 
     @property
     def N(self) -> int:
+        """The total number of points."""
         return int(self.draw.counts.sum())
 
     @property
     def replicate(self) -> int:
+        """The replicate's number, from 0."""
         return self.draw.replicate
 
     @property
     def family(self) -> Family:
+        """The true tasks with their integration rules. A table has none."""
         if not isinstance(self.draw.family, Family):
             raise ValueError("a table has no known Bayes rule")
         return self.draw.family
 
     @property
     def tasks(self) -> Sequence[Any]:
+        """The true tasks, each with its `params`, `posterior(X)` and `sample(size, rng)`."""
         return self.draw.family.tasks
 
     @property
     def p(self) -> Array:
+        """Each task's weight in the risk."""
         return self.draw.p
 
     @property
     def counts(self) -> Array:
+        """Each task's number of points."""
         return self.draw.counts
 
     @property
     def vars(self) -> dict[str, float]:
+        """The study's variables, with n, N, T and d."""
         return self.draw.names
 
     @property
     def target(self) -> list[int] | None:
+        """The tasks that the study names as its target, if it does."""
         target = self.draw.setting.target
         return None if target is None else target_tasks(target, self.vars)
 
@@ -131,54 +115,94 @@ class FittedCell:
 
     @property
     def sample(self) -> Sample:
+        """The training data `X`, `y` (±1) and `task` (from 0)."""
         return self.fitter.sample
 
     @property
     def held_out(self) -> Sample:
+        """For a table, the rows that the fit is scored on."""
         if self.draw.held_out is None:
             raise ValueError("only a table has held-out rows")
         return self.draw.held_out
 
     @cached_property
     def fit(self) -> Fit:
+        """The fitted learner with its parameters and status."""
         return self.fitter.learner(self.estimator, self.spec)
 
     @property
     def model(self) -> Any:
+        """The fitted estimator; under `fit: per_task`, a list with one for each task."""
         return self.fit.model if self.trained else self.population().model
 
     @property
     def functions(self) -> list[Callable[[Array], Array]]:
+        """For each task, the fitted function of an array of points, whose sign is the prediction."""
         return [partial(self.function, t) for t in range(len(self.p))]
 
     def function(self, t: int, X: Array) -> Array:
-        """Task t's fitted function at these points."""
+        """Task t's fitted function at these points.
+
+        Parameters
+        ----------
+        t : int
+            The task's number, from 0.
+        X : array-like of shape (n_points, d)
+            The points.
+        """
         return self.fit.values(np.asarray(X, float), t)
 
     @property
     def params(self) -> dict[str, Any]:
+        """The parameters that the learner was fitted with."""
         if self.trained:
             return self.fit.params
         return resolve(self.spec.params, self.draw.names)
 
     def population(self, **changes: Any) -> PopulationProblem:
-        """The learner's own problem, or that with some parameters changed, with the distribution for its sample."""
+        """The learner's own problem, or that with some parameters changed, with the distribution for its sample.
+
+        Parameters
+        ----------
+        **changes
+            Parameters of the estimator.
+        """
         return _population(self.spec.estimator, self.family, json.dumps(self.params | changes), self.N, tuple(self.p))
 
     def once(self, compute: Callable[["FittedCell"], T]) -> T:
-        """`compute(cell)`, remembered, so that measures can share costly work."""
+        """`compute(cell)`, remembered, so that measures can share costly work.
+
+        Parameters
+        ----------
+        compute : callable
+            A function of this cell.
+        """
         if compute not in self._remembered:
             self._remembered[compute] = compute(self)
         return self._remembered[compute]
 
     def require(self, converged: bool, message: str) -> None:
-        """Mark the row as unconverged, with this message, unless `converged`."""
+        """Mark the row as unconverged, with this message, unless `converged`.
+
+        Parameters
+        ----------
+        converged : bool
+            Whether the measure's own computation reached its tolerance.
+        message : str
+            What the row says if it did not.
+        """
         if not converged:
             self.row.run["status"] = "unconverged"
             self.row.say(message)
 
     def violates(self, checks: Iterable[str]) -> None:
-        """Record the names of statements that must hold of every fit, and fail for this one."""
+        """Record the names of statements that must hold of every fit, and fail for this one.
+
+        Parameters
+        ----------
+        checks : iterable of str
+            Names for the column `violations`.
+        """
         self.row.run["violations"] = " ".join([*self.row.run.get("violations", "").split(), *checks])
 
 

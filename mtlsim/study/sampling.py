@@ -15,7 +15,17 @@ HORIZON = 2.0**41  # beyond the limit on N
 
 @dataclass(frozen=True)
 class Sample:
-    """N draws in their order, with y = ±1 and tasks numbered from 0, and the frequencies p behind them."""
+    """N draws, in their order.
+
+    Attributes
+    ----------
+    X : ndarray of shape (N, d)
+        The points.
+    y, task : ndarray of shape (N,)
+        Their labels, ±1, and their tasks, numbered from 0.
+    p : ndarray of shape (T,)
+        The frequencies that the tasks were drawn with.
+    """
 
     X: Array
     y: Array
@@ -24,6 +34,7 @@ class Sample:
 
     @property
     def counts(self) -> Array:
+        """Each task's number of points."""
         return np.bincount(self.task, minlength=len(self.p))
 
 
