@@ -5,4 +5,4 @@ excess_risk:
   levels: {floor of pooling: pooling_floor}
 differences: {show: difference}
 ratios: {show: ratio}
-task_differences: {show: difference, x: task}
+task_differences: {show: difference, x: task, lines: learner}

@@ -32,7 +32,7 @@ def ratio_map(results: Results, axis: str) -> Chart:
         cells = rows.pivot(index="n", columns=axis, values="ratio").reindex(index=sizes, columns=values)
         marks = []
         for effect, word, marker in (("helps", "better", "o"), ("hurts", "worse", "X")):
-            sure, look = rows[rows["effect"] == effect], Look("black", marker, "none", hollow=effect == "helps")
+            sure, look = rows[rows["effect"] == effect], Look("black", marker, "none", marker_size=1.7, rim=True)
             if len(sure):
                 marks.append(Series(sure[axis].tolist(), sure["n"].tolist(), look, f"surely {word}", effect, keys))
         shading = Shading(values, sizes, cells.to_numpy(float), ramp, "ratio", keys)

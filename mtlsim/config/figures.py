@@ -95,8 +95,10 @@ class FigureSpec(Section):
         Guides for the eye.
     levels : mapping
         Horizontal lines by label: a number, or a quantity.
-    claims, population, bands : bool
-        Whether to draw claimed rates, population curves and 95% intervals.
+    claims, bands : bool
+        Whether to draw claimed rates and 95% intervals.
+    population : bool, optional
+        Whether to draw population curves; by default only along n.
     title, caption, xlabel, ylabel : str, optional
         Mathematics goes between dollar signs.
     labels : mapping
@@ -126,7 +128,7 @@ class FigureSpec(Section):
     )
     levels: dict[str, NumberOrFormula] = Field(default={})
     claims: StrictBool = True
-    population: StrictBool = True
+    population: StrictBool | None = None
     bands: StrictBool = True
     title: Label | None = None
     caption: Label | None = None
@@ -165,7 +167,14 @@ class FigureSpec(Section):
 
     def over(self, base: "FigureSpec | None") -> "FigureSpec":
         """The built-in figure of the same name with this one's keys changed, unless this one says what to plot."""
-        return self if self.model_fields_set & {"y", "show"} else self.changing(base)
+        if base is None or self.model_fields_set & {"y", "show"}:
+            return self
+        # A dimension that this one places leaves the place that it had.
+        placed = {self.x, *(self.lines or ()), *(self.panels or ())}
+        kept = {"x": None if base.x in placed else base.x}
+        return self.changing(
+            base.model_copy(update=kept | {"lines": [n for n in base.lines or () if n not in placed] or None})
+        )
 
 
 def _file_names(figures: dict[str, FigureSpec | None]) -> dict[str, FigureSpec | None]:

@@ -23,7 +23,7 @@ MOST_SENTENCES = 5
 MOST_OWN_CLAIMS = 3  # that get a sentence each
 OUTCOMES = {
     **dict.fromkeys(FAILURES, "fails"),
-    "inconclusive": "is not settled",
+    "inconclusive": "remains open",
     **dict.fromkeys(("compatible", "zero"), "agrees with the data"),
 }
 
@@ -71,6 +71,8 @@ def _cases(names: Names, rows: pd.DataFrame, among: pd.DataFrame) -> str:
     """Some of a claim's rows, named as briefly as will do."""
     records = rows.to_dict("records")
     learners = joined([names.learner(name) for name in rows["learner"].unique()], 4)
+    if len(rows) == len(among) and rows["learner"].nunique() > 2:
+        return f"for all {rows['learner'].nunique()} learners"
     if len(rows) == among["learner"].isin(rows["learner"]).sum():
         return f"for {learners}" + (" in every setting" if len(rows) > rows["learner"].nunique() else "")
     if len(rows) > 3:
@@ -99,14 +101,21 @@ def _tally(names: Names, claims: pd.DataFrame, whose: str) -> str:
         found[worst].append(f"{literal(first['source'])} (on {names.phrase(first['quantity'])}{partly})")
     failing, unsettled, agreeing = found.values()
     parts = []
+    total = claims["claim"].nunique()
+    if total in (len(agreeing), len(unsettled)):
+        outcome = (
+            ("agrees with the data" if agreeing else "remains open")
+            if total == 1
+            else ("agree with the data" if agreeing else "remain open")
+        )
+        return f"The {'one claim' if total == 1 else f'{total} claims'} {whose} {outcome}."
     if agreeing:
-        count = "all" if len(agreeing) == claims["claim"].nunique() > 1 else len(agreeing)
-        parts.append(f"{count} {'agrees' if count == 1 else 'agree'} with the data")
+        parts.append(f"{counted(len(agreeing), 'agrees', 'agree')} with the data")
     if unsettled:
-        parts.append(counted(len(unsettled), "is not settled", "are not settled"))
+        parts.append(f"{counted(len(unsettled), 'remains', 'remain')} open")
     if failing:
         parts.append(f"{counted(len(failing), 'fails', 'fail')}: {joined(failing, 3)}")
-    return f"Of {counted(claims['claim'].nunique(), 'claim')} {whose}, {joined(parts)}."
+    return f"Of {counted(total, 'claim')} {whose}, {joined(parts)}."
 
 
 def _best_setting(names: Names) -> Iterator[str]:
@@ -157,7 +166,7 @@ def _telling_ratio(results: Results, differences: pd.DataFrame) -> Row | None:
     for effect, ascending in (("helps", gain_is_low), ("hurts", not gain_is_low)):
         if len(sure := differences[differences["effect"] == effect]):
             return sure.sort_values("ratio", ascending=ascending, kind="stable").to_dict("records")[0]
-    last = differences[differences["n"] == differences["n"].max()]
+    last = differences[(differences["n"] == differences["n"].max()) & (differences["ratio_high"] < float("inf"))]
     return last.to_dict("records")[0] if len(last) == 1 else None
 
 
@@ -177,7 +186,7 @@ def _inconsistent(names: Names) -> Iterator[str]:
     claims = claims[claims["quantity"] == results.main_quantity.name]
     if len(failing := claims[claims["verdict"].isin(FAILURES)]):
         subject = capital(names.phrase(results.main_quantity.name))
-        yield f"{subject} does not fall to zero {_cases(names, failing, claims)}."
+        yield f"{subject} fails to vanish {_cases(names, failing, claims)}."
 
 
 def _best_learner(names: Names) -> Iterator[str]:

@@ -15,7 +15,7 @@ from mtlsim.study.pictures import grid, spread
 
 PLANE = "This is the plane of $x_1$ and $x_2$, with the other coordinates at their centres."
 RULE = Look("black", line=DASHED, width=0.75)
-SHADES = Ramp("Greys", 0, 3, r"$\eta = P(y = 1 | x)$", shown=(0, 1))  # light enough for lines to show on it
+SHADES = Ramp("Greys", 0, 3, r"$\eta$", shown=(0, 1))  # light enough for lines to show on it
 
 
 def zero_line(ticks: list[Array], values: Array) -> tuple[Array, Array]:
@@ -59,7 +59,7 @@ def truth_panel(task: Task, signed: bool) -> Panel:
         Series(ticks[0], scale * eta - offset, Look("0.65"), r"$2\eta - 1$" if signed else r"$\eta$", "posterior"),
         Series(ticks[0], scale * rule - offset, RULE, "Bayes rule", "bayes_rule"),
     ]
-    label, limits = ("$f_t(x)$", (-2.2, 2.2)) if signed else ("$P(y = 1 | x)$", (-0.05, 1.05))
+    label, limits = ("$f_t(x)$", (-2.2, 2.2)) if signed else (r"$P(y = 1 \mid x)$", (-0.05, 1.05))
     return Panel(x, Scale("value", label, "linear", limits), series)
 
 

@@ -28,6 +28,7 @@ class Look:
     width: float = 1.0
     alpha: float = 1.0
     hollow: bool = False
+    rim: bool = False  # a white edge, for markers on any ground
     marker_size: float = 1.0
     mark_every: tuple[int, int] | None = None
 

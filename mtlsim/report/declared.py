@@ -72,7 +72,7 @@ class Lines:
                 log = scale_kind(scale, np.array(values, float)) == "log"
                 self.ramp = Ramp("viridis", values[0], values[-1], names.dimension(name), log)
             elif scale.grid and len(values) > 2:  # in order, and short of the palest colours
-                self.ramp = Ramp("viridis", 0, 1.15 * (len(values) - 1))
+                self.ramp = Ramp("viridis", 0, 1.3 * (len(values) - 1))
 
     def look(self, keys: dict[str, Any]) -> Look:
         """Colour and marker follow the first dimension of the lines, and dashes the second."""
@@ -173,6 +173,8 @@ def _notes(lines: Lines, chart: Chart) -> list[str]:
     fixed = {name: selection.values[name][0] for name in unplaced if len(selection.values.get(name, ())) == 1}
     if fixed:
         notes.append(f"At {names.setting(fixed)}.")
+    if len(learners := selection.values["learner"]) == 1 and selection.lines not in ([], ["learner"]):
+        notes.append(f"The learner is {names.learner(learners[0])}.")
     if intervals := [series for series in drawn if series.low is not None]:
         marks = "Bars" if intervals[0].bars else "Bands"
         scope = " that hold at all sizes at once" if show in ("difference", "ratio") else ""
@@ -183,8 +185,8 @@ def _notes(lines: Lines, chart: Chart) -> list[str]:
         notes.append(f"{side} {NEUTRAL[show]:g} is better than {names.learner(names.results.baseline)}.")
     if any(panel.y.kind == "symlog" for panel in chart.filled):
         notes.append("The scale is linear near zero, and logarithmic beyond.")
-    if show == "mean" and (selection.rows["value"] == 0).any() and selection.rows["value"].any():
-        notes.append("A logarithmic scale leaves out the means that are zero.")
+    if any(panel.y.kind == "log" for panel in chart.filled) and (selection.rows["value"] <= 0).any():
+        notes.append("A logarithmic scale leaves out the means that are not above zero.")
     notes += [note for curve, note in guides.NOTES.items() if curve in curves]
     for name, count in selection.thinned.items():
         shown = len(selection.values[name])

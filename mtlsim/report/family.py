@@ -56,7 +56,7 @@ def _linear_picture(tasks: list[LinearTask]) -> Figure:
         points = first.projection(X[y == label])
         heights = np.full(len(points), 0.5 + 0.55 * label)
         links.append(Series(points, heights, Look(colour, marker, "none"), f"task 0's sample, $y = {label:+d}$"))
-    projection, probability = Scale("u", r"$u = w \cdot x$", "linear"), Scale("value", "$P(y = 1 | x)$", "linear")
+    projection, probability = Scale("u", r"$u = w \cdot x$", "linear"), Scale("value", r"$P(y = 1 \mid x)$", "linear")
     along = Panel(projection, probability, links, f"The link, in {first.dim} dimensions")
 
     each, numbers = Scale("task", "task", "linear", whole=True), range(len(tasks))

@@ -19,6 +19,7 @@ NOTES = {
     "its sample.",
     "claim": "A claimed rate is drawn over the range on which it is judged; only its slope is claimed, not its height.",
 }
+FARTHEST_BELOW = 1e-3  # of the smallest measured mean; anything lower would only flatten the curves
 BELOW = 0.6  # a reference rate keeps this far under the curves
 
 
@@ -46,7 +47,8 @@ def guides(names: Names, spec: FigureSpec, x: Scale, measured: list[Series]) -> 
     """
     overall = "task" not in (x.column, *measured[0].keys)
     found, rates = [], []
-    if spec.population and spec.show == "mean" and overall and x.grid:
+    population = x.column == "n" if spec.population is None else spec.population
+    if population and spec.show == "mean" and overall and x.grid:
         found += _population_curves(names.results, x.column, measured)
     if spec.claims and spec.show in ("mean", "slope") and overall and x.grid:
         rates += _claimed_rates(names, x.column, measured, spec.show)
@@ -59,12 +61,16 @@ def guides(names: Names, spec: FigureSpec, x: Scale, measured: list[Series]) -> 
     return found + list(_levels(names.results, spec, x, measured))
 
 
+def _smallest(measured: list[Series]) -> float:
+    return min(np.abs(line.y).min() for line in measured)
+
+
 def _own_rows(table: pd.DataFrame, line: Series) -> pd.DataFrame:
     return matching(table, {name: value for name, value in line.keys.items() if name not in ("quantity", "task")})
 
 
 def _population_curves(results: Results, x: str, measured: list[Series]) -> list[Series]:
-    curves = []
+    curves, least = [], FARTHEST_BELOW * _smallest(measured)
     for line in measured:
         column = results.quantity(line.keys["quantity"]).population
         if not column or not results.has(column):
@@ -76,7 +82,7 @@ def _population_curves(results: Results, x: str, measured: list[Series]) -> list
         error = results.quantity(column).error
         means = rows.reindex(columns=[x, column, error]).groupby(x).mean()
         # What its integration error could explain says nothing on a logarithmic scale.
-        values = means[column].where(means[column] > means[error].fillna(0))
+        values = means[column].where(means[column] > np.maximum(means[error].fillna(0), least))
         if values.count() > 1:
             look = Look(line.look.colour, line.look.marker, DOTTED, 0.9, hollow=line.look.hollow)
             look = replace(look, mark_every=(int(np.flatnonzero(values.notna())[-1]), len(values)))
@@ -135,7 +141,8 @@ def _reference_rates(names: Names, reference: Reference, x: str, measured: list[
     )
     shape = np.array([float(rate(names.results.book.variables.at({**keys, x: value}))) for value in lowest.index])
     usable = np.isfinite(shape) & (shape > 0)
-    if usable.sum() > 1:
+    # A rate in n says nothing along another axis.
+    if usable.sum() > 1 and (np.ptp(shape[usable]) > 0 or not rate.names):
         lowest, shape = lowest[usable], shape[usable]
         # A curve that falls little leaves little room, and the guide must stay near it.
         gap = max(BELOW, (lowest.min() / lowest.max()) ** 0.25)
@@ -152,13 +159,19 @@ def _levels(results: Results, spec: FigureSpec, x: Scale, measured: list[Series]
             for line in _distinct_settings(results, measured):
                 keys = {name: value for name, value in line.keys.items() if name in (*results.axes, "n")}
                 rows = matching(results.runs, keys)
-                means = rows[rows[x.column].isin(line.x)].groupby(x.column)[level].mean() if x.grid else None
-                means = (pd.Series([rows[level].mean()]) if means is None else means).dropna()
-                # A level far below everything that was measured would only flatten the curves.
-                if len(means) and means.max() > 1e-4 * min(np.abs(each.y).max() for each in measured):
-                    constant, keys = np.allclose(means, means.iloc[0], 1e-3, 0), {"quantity": level, **keys}
-                    along, values = (None, means[:1]) if constant else (means.index.tolist(), means)
-                    yield Series(along, values.to_numpy(), look, label, "level", keys)
+                if x.column in ("task", "learner"):
+                    means = pd.Series(rows[level].mean(), line.x)
+                else:
+                    means = rows.groupby(x.column, sort=False)[level].mean().reindex(line.x)
+                means, keys = (
+                    means.where(means.abs() > FARTHEST_BELOW * _smallest(measured)),
+                    {"quantity": level, **keys},
+                )
+                if np.allclose(means, means.iloc[0], 1e-3, 0):
+                    yield Series(None, means.to_numpy()[:1], look, label, "level", keys)
+                elif means.count():
+                    dashes = replace(look, line="none", marker="_", marker_size=6) if x.categories else look
+                    yield Series(line.x, means.to_numpy(), dashes, label, "level", keys)
 
 
 def _distinct_settings(results: Results, measured: list[Series]) -> list[Series]:

@@ -44,7 +44,7 @@ def _data(names: Names) -> Iterator[str]:
         return
     yield f"We simulated {shape} of binary classification in {dim} dimension{'' if dim == '1' else 's'}."
     if "family" not in results.axes and (eta := first.family.model_dump().get("eta")):
-        yield f"The posterior was $P(y = 1 | x)$ = {typeset(eta)}."
+        yield rf"The posterior was $P(y = 1 \mid x)$ = {typeset(eta)}."
     if first.family.random_tasks:
         when = "anew in each replicate" if first.family.redraw else "once for all replicates"
         yield f"The tasks were drawn at random, {when}."

@@ -153,9 +153,12 @@ def _tex(node: ast.AST) -> tuple[str, float]:
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
             sign, strength = _OPERATORS[type(op)]
             second = _bound(right, strength + 0.1 if isinstance(op, ast.Div) else 2)
+            first = _bound(left, min(strength, _NEGATED))
+            if strength == 2 and re.search(r"\\log\\,[^()]*$", first):  # log n/n would read as log(n/n)
+                first = f"({first})"
             if isinstance(op, ast.Mult) and (second[0].isdigit() or "/" in _tex(left)[0]):
                 sign = r" \cdot "
-            return f"{_bound(left, min(strength, _NEGATED))}{sign}{second}", strength
+            return f"{first}{sign}{second}", strength
         case ast.Call(func=ast.Name(id="sqrt"), args=[argument]):
             return rf"\sqrt{{{_tex(argument)[0]}}}", _POWER
         case ast.Call(func=ast.Name(id="abs"), args=[argument]):

@@ -19,13 +19,19 @@ from mtlsim.report.naming import Names
 from mtlsim.report.notation import counted, joined, literal, number, plain, span
 from mtlsim.report.render import Layout
 from mtlsim.report.selection import leading_quantity
-from mtlsim.report.verdicts import MEANINGS, standings, verdict_rows, why_unanswered, without_empty_columns
+from mtlsim.report.verdicts import (
+    MEANINGS,
+    compact_verdicts,
+    standings,
+    verdict_rows,
+    why_unanswered,
+    without_empty_columns,
+)
 from mtlsim.report.wording import (
     Row,
     crossover_sentence,
     ratio_text,
     setting_of,
-    slope_text,
     takeover_sentence,
     troubles,
     verdict_sentence,
@@ -51,20 +57,6 @@ class Picture:
     wide: bool
 
 
-@dataclass(frozen=True)
-class ClaimRow:
-    """A row of the table of claims, as texts that may hold mathematics."""
-
-    verdict: str
-    claim: str
-    quantity: str
-    learner: str
-    setting: str
-    slope: str
-    over: str
-    sentence: str
-
-
 def render_page(results: Results, figures: Gallery, folder: Path) -> str:
     """The report's HTML.
 
@@ -84,6 +76,7 @@ def render_page(results: Results, figures: Gallery, folder: Path) -> str:
         pictures.setdefault(picture.image, picture)
     environment = Environment(loader=PackageLoader("mtlsim.report", "."), autoescape=True, undefined=StrictUndefined)
     environment.filters |= {"math": marked_up, "plain": plain}
+    environment.filters["label"] = lambda quantity: names.quantity(names.declared(quantity).magnitude)
     return environment.get_template("page.html.jinja").render(
         title=results.header.meta["title"],
         scope=_scope(names),
@@ -92,9 +85,13 @@ def render_page(results: Results, figures: Gallery, folder: Path) -> str:
         # Commands are given for the study's own folder, so the page holds no path of this machine.
         cautions=[*troubles(results, "."), *figures.cautions()],
         pictures=list(pictures.values()),
-        claims=[_claim_row(names, row) for row in rows[:MOST_ROWS].to_dict("records")],
-        claims_left_out=max(len(rows) - MOST_ROWS, 0),
-        open_rows=OPEN_ROWS if len(rows) > OPEN_ROWS + 2 else len(rows),
+        claims=compact_verdicts(results, 2 * OPEN_ROWS),
+        open_rows=OPEN_ROWS,
+        reasons=[
+            (row["verdict"], row["claim"] and names.claim(row["claim"]), verdict_sentence(names, row))
+            for row in rows[:MOST_ROWS].to_dict("records")
+        ],
+        reasons_left_out=max(len(rows) - MOST_ROWS, 0),
         meanings={verdict: meaning for verdict, meaning in MEANINGS.items() if verdict in set(rows["verdict"])},
         citations=dict.fromkeys(filter(None, (results.declared_claims[name].cite for name in rows["claim"] if name))),
         unanswered=why_unanswered(results),
@@ -132,20 +129,6 @@ def _terms(names: Names) -> str:
     quantity = names.declared(leading_quantity(names.results))
     meaning = f" {literal(quantity.in_words).capitalize()} is {quantity.meaning}." if quantity.meaning else ""
     return f"{names.size} is {size}{' in all tasks together' if size.endswith('points') else ''}.{meaning}"
-
-
-def _claim_row(names: Names, row: Row) -> ClaimRow:
-    along = names.dimension(row["along"], short=True)
-    return ClaimRow(
-        verdict=row["verdict"],
-        claim=names.claim(row["claim"]) if row["claim"] else "",
-        quantity=names.quantity(names.declared(row["quantity"]).magnitude),
-        learner=names.learner(row["learner"]),
-        setting=setting_of(names, row),
-        slope=slope_text(row),
-        over="" if pd.isna(row["from"]) else f"{along} = {span(row['from'], row['to'])}",
-        sentence=verdict_sentence(names, row),
-    )
 
 
 def _compared(results: Results) -> pd.DataFrame:

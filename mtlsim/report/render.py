@@ -23,8 +23,11 @@ from mtlsim.report.scales import scale_kind, set_scale
 from mtlsim.report.style import styled
 
 ONE_PANEL = 4.5  # inches
+PAGE_HEIGHT = 7.0
+PANEL_HEIGHTS = (1.2, 3.2)
 MOST_CATEGORIES = 24
 FAR = 12  # a bar that reaches beyond this factor of its value does not widen the panel
+MOST_IN_FULL_SIZE = 6  # entries of a legend
 DODGE = 0.012  # of an axis, between the bars of two series
 
 
@@ -49,7 +52,8 @@ class Layout:
         columns = min(chart.columns or natural, count)
         rows = math.ceil(count / columns)
         aspect = chart.aspect or (0.66 if columns == 1 else 0.76 if columns == 2 else 0.9)
-        return cls(rows, columns, width, 0.8 * chart.size[1] / rows if exact else min(aspect * width / columns, 3.2))
+        height = min(aspect * width / columns, max(PAGE_HEIGHT / rows, PANEL_HEIGHTS[0]), PANEL_HEIGHTS[1])
+        return cls(rows, columns, width, 0.8 * chart.size[1] / rows if exact else height)
 
     @property
     def panel_width(self) -> float:
@@ -83,13 +87,13 @@ def render(chart: Chart) -> Figure:
             _draw_panel(ax, panel)
         for ax, panel in placed:
             _limit(ax, panel)
-        extra_lines = _label_panels(chart, layout, axes) + _legends(figure, chart, layout, placed)
+        extra_lines, legend_height = _label_panels(chart, layout, axes), _legends(figure, chart, layout, placed)
         _colour_bar(figure, chart, layout)
         if heading := "\n".join(line for line in (chart.warning, chart.title) if line):
             heading = wrapped(heading, characters(layout.width - 0.2, mpl.rcParams["figure.titlesize"]))
             figure.suptitle(heading, color="#B00020" if chart.warning else None)
             extra_lines += heading.count("\n") + 1.5
-        natural = layout.rows * layout.panel_height + extra_lines * 1.3 * mpl.rcParams["font.size"] / 72
+        natural = layout.rows * layout.panel_height + legend_height + extra_lines * 1.4 * mpl.rcParams["font.size"] / 72
         figure.set_figheight(chart.size[1] if isinstance(chart.size, list) else natural)
         return figure
 
@@ -102,9 +106,9 @@ def _share_scales(placed: list[tuple[Axes, Panel]], side: str) -> None:
         plotted = [getattr(each, side) for _, panel in members for each in (*panel.series, panel.shading) if each]
         values = np.concatenate([[], *(scale.positions(each) for each in plotted if each is not None)])
         first, *others = (ax for ax, _ in members)
-        set_scale(getattr(first, f"{side}axis"), scale, scale_kind(scale, values), values)
-        for ax in others:
+        for ax in others:  # first, since only a scale that is set afterwards reaches them
             getattr(ax, f"share{side}")(first)
+        set_scale(getattr(first, f"{side}axis"), scale, scale_kind(scale, values), values)
 
 
 def _line_properties(look: Look) -> dict[str, Any]:
@@ -114,8 +118,9 @@ def _line_properties(look: Look) -> dict[str, Any]:
         "linewidth": look.width * mpl.rcParams["lines.linewidth"],
         "alpha": look.alpha,
         "marker": look.marker,
-        "markersize": look.marker_size * mpl.rcParams["lines.markersize"],
-        "markerfacecolor": mpl.rcParams["axes.facecolor"] if look.hollow else look.colour,
+        "markersize": look.marker_size * (1.2 if look.hollow else 1) * mpl.rcParams["lines.markersize"],
+        "markerfacecolor": "none" if look.hollow else look.colour,  # an equal line beneath stays in sight
+        "markeredgecolor": "white" if look.rim else look.colour,
         "markevery": look.mark_every,
     }
 
@@ -132,11 +137,11 @@ def _draw_panel(ax: Axes, panel: Panel) -> None:
             ax.axhline(series.y[0], zorder=1.5, label=series.label, **_line_properties(series.look))
         elif len(series.x):
             x = panel.x.positions(series.x)
-            _draw_series(ax, series, _dodged(ax, x, panel, barred, shifts[id(series)]) if series.bars else x, panel.y)
+            _draw_series(ax, series, _dodged(ax, x, panel, barred, shifts[id(series)]) if series.bars else x, panel)
 
 
-def _draw_series(ax: Axes, series: Series, x: Array, scale: Scale) -> None:
-    y, logarithmic = scale.positions(series.y), ax.get_yscale() == "log"
+def _draw_series(ax: Axes, series: Series, x: Array, panel: Panel) -> None:
+    y, logarithmic = panel.y.positions(series.y), ax.get_yscale() == "log"
     if logarithmic:
         y = np.where(y > 0, y, np.nan)
     ax.plot(x, y, label=series.label, **_line_properties(series.look))
@@ -145,7 +150,8 @@ def _draw_series(ax: Axes, series: Series, x: Array, scale: Scale) -> None:
     low, high = np.asarray(series.low, float), np.asarray(series.high, float)
     if not series.bars:
         low = np.maximum(low, y / 10) if logarithmic else low
-        ax.fill_between(x, low, high, color=series.look.colour, alpha=0.18, linewidth=0)
+        bands = sum(each.low is not None for each in panel.series)
+        ax.fill_between(x, low, high, color=series.look.colour, alpha=min(0.18, 0.6 / bands), linewidth=0)
         return
     style: dict[str, Any] = {
         "color": series.look.colour,
@@ -233,7 +239,7 @@ def _category_ticks(ax: Axes, scale: Scale, across: float) -> float:
 
 
 def _legends(figure: Figure, chart: Chart, layout: Layout, placed: list[tuple[Axes, Panel]]) -> float:
-    """One legend for what the panels have in common, and one in a panel for the rest. Returns the lines added."""
+    """One legend for what the panels have in common, and one in a panel for the rest. Returns the inches added."""
     if chart.legend == "none":
         return 0
     labelled = [[series for series in panel.series if series.label] for _, panel in placed]
@@ -249,15 +255,18 @@ def _legends(figure: Figure, chart: Chart, layout: Layout, placed: list[tuple[Ax
             ax.legend(_handles(inside), labels, loc="best", fontsize="small", handlelength=1.8, borderpad=0.1)
     if not common:
         return 0
-    room, handle = characters(layout.width - 0.1, mpl.rcParams["legend.fontsize"]), 8
-    labels = [wrapped(label, min(room - handle, 42)) for label in common]
+    size = "small" if len(common) > MOST_IN_FULL_SIZE else mpl.rcParams["legend.fontsize"]
+    room, handle = characters(layout.width - 0.1, size), 8
+    labels = [wrapped(label, room - handle) for label in common]
     lengths = [max(map(len, plain(label).split("\n"))) + handle for label in labels]
     for rows in range(1, len(labels) + 1):
         columns = np.array_split(np.arange(len(labels)), math.ceil(len(labels) / rows))
         if sum(max(lengths[k] for k in column) for column in columns) <= room + 2:
             break
-    figure.legend(_handles(common), labels, loc="outside lower center", ncols=len(columns), borderpad=0.1)
-    return 0.5 + max(sum(labels[k].count("\n") + 1 for k in column) for column in columns)
+    legend = figure.legend(
+        _handles(common), labels, loc="outside lower center", ncols=len(columns), fontsize=size, borderpad=0.1
+    )
+    return legend.get_window_extent().height / figure.dpi + 0.1
 
 
 def _entries(labelled: list[Series]) -> dict[str, Look]:

@@ -33,7 +33,7 @@ def scale_kind(scale: Scale, values: Array) -> str:
         return scale.kind
     span = sizes.max() / sizes.min()
     if not scale.grid:
-        return "log" if values[0] >= 0 and span >= WIDE else "linear"
+        return "log" if values[0] > 0 and span >= WIDE else "linear"
     if values[0] < 0 or len(sizes) < 3:
         return "log" if values[0] > 0 and span >= WIDE else "linear"
     # Chosen values are logarithmic if their ratios are more even than their differences.

@@ -4,23 +4,22 @@ import shutil
 import textwrap
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from mtlsim.analysis.results import Results
 from mtlsim.report.answers import answers
 from mtlsim.report.gallery import gallery
-from mtlsim.report.naming import Names
 from mtlsim.report.notation import counted, joined, plain
-from mtlsim.report.verdicts import standings, verdict_rows, why_unanswered, without_empty_columns
-from mtlsim.report.wording import Caution, setting_of, slope_text, troubles
+from mtlsim.report.verdicts import compact_verdicts, standings, why_unanswered, without_empty_columns
+from mtlsim.report.wording import Caution, troubles
 
 UNKNOWN_SCREEN = (100, 36)
 WIDTHS, HEIGHTS = (60, 120), (24, 40)
+MOST_ROWS = 16
 FEWEST_ROWS = 3  # of a table, whatever else there is to say
-MOST_WARNING_LINES = 3
-WRAPPING: dict[str, Any] = {"subsequent_indent": "  ", "placeholder": " …", "break_on_hyphens": False}
+MOST_SENTENCE_LINES = 6
+MOST_WARNING_LINES = 4
 NARROWEST = 8  # column
 
 
@@ -48,11 +47,19 @@ def closing_words(results: Results, folder: str, with_report: bool = True) -> st
     room -= _rows(warnings, width)
     sentences: list[str] = []
     for sentence in answers(results):
-        lines = textwrap.wrap(plain(sentence), width, max_lines=6, **WRAPPING)
+        lines = _paragraph(plain(sentence), width, MOST_SENTENCE_LINES)
         if not sentences or len(sentences) + len(lines) <= room - FEWEST_ROWS - 3:
             sentences += lines
     table = _table(results, width, room - len(sentences), said=sentences)
     return "\n" + "\n\n".join("\n".join(block) for block in (sentences, table, warnings, closing) if block)
+
+
+def _paragraph(text: str, width: int, most_lines: int) -> list[str]:
+    glued = text.replace(" = ", "\xa0=\xa0")
+    lines = textwrap.wrap(
+        glued, width, subsequent_indent="  ", max_lines=most_lines, placeholder=" …", break_on_hyphens=False
+    )
+    return [line.replace("\xa0", " ") for line in lines]
 
 
 def _rows(lines: list[str], width: int) -> int:
@@ -64,7 +71,7 @@ def _warnings(found: list[Caution], width: int, room: int, elsewhere: str) -> li
     lines: list[str] = []
     for place, caution in enumerate(found):
         text = f"warning: {plain(caution.text)}"
-        own = textwrap.wrap(text, width, max_lines=MOST_WARNING_LINES, **WRAPPING)
+        own = _paragraph(text, width, MOST_WARNING_LINES)
         own += [f"  Replay it with: {caution.command}"] if caution.command else []  # unbroken, so that it can be copied
         if lines and _rows(lines + own, width) > room - (place < len(found) - 1):
             return [*lines, f"warning: {len(found) - place} more; see {elsewhere}"]
@@ -74,24 +81,28 @@ def _warnings(found: list[Caution], width: int, room: int, elsewhere: str) -> li
 
 def _table(results: Results, width: int, room: int, said: list[str]) -> list[str]:
     """The verdicts or, if the design can give none, the means at the largest n."""
-    rows, names, note = verdict_rows(results), Names(results), plain(why_unanswered(results))
+    note = plain(why_unanswered(results))
     notes = [] if note in " ".join(map(str.strip, said)) else textwrap.wrap(note, width)
-    room = max(room - len(notes), 2)
-    if rows.empty:
+    room = int(np.clip(room - len(notes), 3, MOST_ROWS + 2))
+    if not (lines := compact_verdicts(results, room - 1)):
         title, table = standings(results)
         kept = len(table) if len(table) < room else room - 2
         more = [f"… and {counted(len(table) - kept, 'more row')} in summary.csv"] if kept < len(table) else []
         return [f"{plain(title)}:"[:width], *_aligned(table[:kept], width), *more, *notes] if kept > 1 else notes
 
-    kept = len(rows) if len(rows) < room else room - 2
-    table = [["verdict", "claim", "quantity", "learner", "at", "slope [95%]"]]
-    for row in rows[:kept].to_dict("records"):
-        claim = names.claim(row["claim"]) if row["claim"] else ""
-        table.append([row["verdict"], claim, row["quantity"], names.learner(row["learner"]), setting_of(names, row)])
-        table[-1].append(slope_text(row))
-    left = [f"{count:,} {verdict}" for verdict, count in Counter(rows["verdict"][kept:]).items()]
-    more = [f"… and {len(rows) - kept:,} more in claims.csv: {joined(left)}"[:width]] if left else []
-    return [*_aligned(without_empty_columns(table), width, whole=("verdict", "slope [95%]")), *more, *notes]
+    kept = len(lines) if len(lines) < room else room - 2
+    for with_rates in (True, False):  # the first thing to go on a narrow screen
+        table = [["verdict", "claim", "quantity", "learner", "at", "slope [95%]"]]
+        for line in lines[:kept]:
+            claim = line.claim if with_rates else line.source
+            table.append([line.verdict, claim, line.quantity, line.learner, line.setting, line.slope])
+        table = without_empty_columns(table)
+        if max(map(len, _aligned(table, 10 * width))) <= width:
+            break
+    left = Counter(line.verdict for line in lines[kept:] for _ in range(line.rows))
+    tally = joined([f"{count:,} {verdict}" for verdict, count in left.items()])
+    more = [_shortened(f"… and {left.total():,} more in claims.csv and rates.csv: {tally}", width)] if left else []
+    return [*_aligned(table, width, whole=("verdict", "slope [95%]")), *more, *notes]
 
 
 def _aligned(table: list[list[str]], width: int, whole: tuple[str, ...] = ()) -> list[str]:

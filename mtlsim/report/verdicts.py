@@ -1,14 +1,17 @@
 """The rows of the two compact tables that the terminal and the page share: verdicts, and means at the largest size."""
 
+from dataclasses import dataclass
+
+import numpy as np
 import pandas as pd
 
 from mtlsim.analysis.evidence import MIN_POINTS, MIN_REPLICATES
 from mtlsim.analysis.rates import UNCLAIMED
 from mtlsim.analysis.results import Results
 from mtlsim.report.naming import Names
-from mtlsim.report.notation import counted, number
+from mtlsim.report.notation import counted, joined, literal, number, span
 from mtlsim.report.selection import leading_quantity
-from mtlsim.report.wording import capital, slope_text
+from mtlsim.report.wording import capital, setting_of, slope_text
 
 FAILURES = ("slower", "faster", "plateau")
 GRAVITY = dict.fromkeys(FAILURES, 0) | {"inconclusive": 1, "zero": 2, "compatible": 2, UNCLAIMED: 3}
@@ -63,6 +66,65 @@ def verdict_rows(results: Results) -> pd.DataFrame:
     fallback = rows["claim"].map(lambda name: bool(name) and results.declared_claims[name].fallback).astype(bool)
     rank = rows.assign(built_in=built_in, gravity=rows["verdict"].map(GRAVITY), fallback=fallback)
     return rank.sort_values(["built_in", "gravity", "fallback"], kind="stable").reset_index(drop=True)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A line of the compact table, which may stand for several rows. Its texts may hold mathematics."""
+
+    verdict: str
+    claim: str
+    source: str
+    quantity: str
+    learner: str
+    setting: str
+    slope: str
+    over: str
+    rows: int
+
+
+def compact_verdicts(results: Results, most: int) -> list[Verdict]:
+    """The `verdict_rows`. If there are too many, those that agree are merged over settings, and then over learners.
+
+    Parameters
+    ----------
+    results : Results
+        The study.
+    most : int
+        The number of lines to aim for.
+    """
+    rows, names = verdict_rows(results).reset_index(), Names(results)
+    for keys in (["index"], ["learner"], []):
+        groups = rows.groupby(["claim", "quantity", "verdict", *keys], sort=False)
+        if groups.ngroups <= most:
+            break
+    alike = rows.groupby(["claim", "quantity", "learner"]).size()
+    return [_merged(names, group, alike) for _, group in groups]
+
+
+def _merged(names: Names, group: pd.DataFrame, alike: pd.Series) -> Verdict:
+    records, learners = group.to_dict("records"), list(group["learner"].unique())
+    first = records[0]
+    settings, total = (
+        {setting_of(names, row) for row in records},
+        alike[first["claim"], first["quantity"]][learners].sum(),
+    )
+    cases = (
+        "every setting" if len(group) == total else f"{len(group)} of {total} {'cases' if learners[1:] else 'settings'}"
+    )
+    slopes = [slope_text({"slope": slope, "low": np.nan, "high": np.nan}) for slope in sorted(group["slope"].dropna())]
+    along = names.dimension(first["along"], short=True)
+    return Verdict(
+        verdict=first["verdict"],
+        claim=names.claim(first["claim"]) if first["claim"] else "",
+        source=literal(names.results.declared_claims[first["claim"]].source) if first["claim"] else "",
+        quantity=first["quantity"],
+        learner=joined([*map(names.learner, learners)]) if len(learners) <= 2 else counted(len(learners), "learner"),
+        setting=settings.pop() if len(settings) == 1 else cases,
+        slope=slope_text(first) if len(group) == 1 else " to ".join(dict.fromkeys(slopes[:1] + slopes[-1:])),
+        over="" if pd.isna(first["from"]) else f"{along} = {span(group['from'].min(), group['to'].max())}",
+        rows=len(group),
+    )
 
 
 def last_means(results: Results) -> pd.DataFrame:

@@ -104,7 +104,7 @@ def takeover_sentence(names: Names, row: Row) -> str:
     if pd.isna(since := row["takes_over_from"]):
         return f"{sentence}."
     if row["extrapolated"]:
-        return f"{sentence}; it should take over from about {names.size} = {number(since)}, and end the measured slope."
+        return f"{sentence}; it would take over from about {names.size} = {number(since)}."
     return f"{sentence}; it takes over from {names.size} = {number(since)}, so the measured slope is not the asymptote."
 
 
