@@ -76,7 +76,7 @@ def clock_stopped() -> Iterator[None]:
 
 
 @contextmanager
-def main_script_hidden() -> Iterator[None]:
+def _main_script_hidden() -> Iterator[None]:
     """New interpreters run the user's script again, unless it has this name. Our workers get its classes by value."""
     main = sys.modules["__main__"]
     spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
@@ -84,21 +84,6 @@ def main_script_hidden() -> Iterator[None]:
         yield
     finally:
         main.__spec__ = spec
-
-
-@contextmanager
-def ctrl_c_held(spawning: bool) -> Iterator[None]:
-    """Threads and processes that start in the block stay deaf to Ctrl-C, which a terminal sends to them all."""
-    if sys.platform == "win32":
-        yield
-        return
-    if spawning:
-        multiprocessing.get_context("spawn").Lock()  # starts Python's resource tracker, which would undo the mask
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @dataclass
@@ -148,14 +133,21 @@ class Pool:
 
         A job is late when its announced time is up, or `time.monotonic()` passes `until`.
         """
-        while True:
-            ready = wait([self._workers[slot].pipe for slot in self._busy], POLL_SECONDS)
-            for slot in self._busy:
-                worker = self._workers[slot]
-                late = time.monotonic() > min(worker.notice.deadline, until)
-                if worker.pipe in ready or late or not worker.process.is_alive():
-                    self._busy.remove(slot)
-                    return slot, self._outcome(slot, late)
+        while (found := self.finished(until)) is None:
+            pass
+        slot, late = found
+        self._busy.remove(slot)
+        return slot, self._outcome(slot, late)
+
+    def finished(self, until: float = math.inf) -> tuple[int, bool] | None:
+        """A slot that can be collected and whether it is late, or None after a short wait."""
+        ready = wait([self._workers[slot].pipe for slot in self._busy], POLL_SECONDS)
+        for slot in self._busy:
+            worker = self._workers[slot]
+            late = time.monotonic() > min(worker.notice.deadline, until)
+            if worker.pipe in ready or late or not worker.process.is_alive():
+                return slot, late
+        return None
 
     def interrupt(self) -> None:
         """From another thread, end the jobs in hand."""
@@ -173,8 +165,12 @@ class Pool:
         notice, (ours, theirs) = context.RawValue(_Notice), context.Pipe()
         notice.deadline = math.inf
         function = self.function if self.forks else cloudpickle.dumps(self.function)
+        if not self.forks:
+            context.Lock()  # starts Python's resource tracker, which would otherwise undo the mask below
+        if sys.platform != "win32":
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # so it is deaf to Ctrl-C even while it starts
         process = context.Process(target=_serve, args=(function, theirs, notice, os.getpid()), daemon=True)
-        with main_script_hidden(), ctrl_c_held(spawning=not self.forks), theirs:
+        with _main_script_hidden(), theirs:
             process.start()
         self._workers[slot] = _Worker(process, ours, notice)
 
