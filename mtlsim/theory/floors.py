@@ -15,6 +15,7 @@ from mtlsim.theory.risks import NEGLIGIBLE, UNSEEN_NODES
 POOLING_POINTS = {1: 2**15, 2: 2**14}  # in each scrambling, over all the tasks
 POOLING_POINTS_ABOVE = 2**12
 MOST_POOLING_WORK = 2e9  # in coordinates read: several seconds
+MARGINAL_PROBES = 1024
 LIMIT_SIZES = (10**8, 10**10)
 SETTLED = 0.05  # the most that a limit may change between those sizes
 
@@ -35,7 +36,7 @@ def pooling_floor(family: Family, p: Array) -> Estimate:
     Returns
     -------
     Estimate
-        Empty, with a reason, if the tasks' densities are unknown or there are too many tasks.
+        Empty, with a reason, if the tasks have different, unknown densities or there are too many tasks.
     """
     present = [(task, share) for task, share in zip(family.tasks, p, strict=True) if share > 0]
     discrete = [(task, share) for task, share in present if task.atoms() is not None]
@@ -70,13 +71,14 @@ def _floor_on_densities(tasks: list[Task], shares: Array, size: float) -> Estima
     draws = [[sobol_draw(task, size, engine) for engine in engines] for task in tasks]
     supports = np.array([np.mean([share for _, share in own]) for own in draws])
     weights = shares / supports  # a support scales the density up by what it leaves out
+    alike = _same_marginal(tasks)
     parts, losses = np.zeros(SCRAMBLES), []
     for k in range(SCRAMBLES):
         points = [own[k][0] for own in draws]
         counts = np.array([len(X) for X in points])
-        loss = _pooling_loss(tasks, weights, np.concatenate(points))
+        loss = _pooling_loss(tasks, weights, np.concatenate(points), alike)
         if loss is None:
-            return Estimate(reason="the tasks' densities are unknown")
+            return Estimate(reason="the tasks' marginals differ, and their densities are unknown")
         parts[k] = np.repeat(shares / counts, counts) @ loss
         losses.append(loss)
     loss = np.concatenate(losses)
@@ -84,11 +86,18 @@ def _floor_on_densities(tasks: list[Task], shares: Array, size: float) -> Estima
     return Estimate(float(value(parts)), float(error(parts) + unseen))
 
 
-def _pooling_loss(tasks: list[Task], weights: Array, X: Array) -> Array | None:
+def _same_marginal(tasks: list[Task]) -> bool:
+    """Whether all the tasks turn the same random numbers into the same points, so that their densities cancel."""
+    u = np.random.default_rng(0).random((MARGINAL_PROBES, tasks[0].dim + 1))
+    first = tasks[0].draw(u)[0]
+    return len(first) == len(u) and all(np.array_equal(task.draw(u)[0], first) for task in tasks[1:])
+
+
+def _pooling_loss(tasks: list[Task], weights: Array, X: Array, alike: bool) -> Array | None:
     """The excess risk of the better label at each point, over the tasks that the point may have come from."""
     log_masses, leans = np.full((len(tasks), len(X)), -np.inf), np.zeros((len(tasks), len(X)))
     for t, task in enumerate(tasks):
-        if (log_density := task.log_density(X)) is None:
+        if (log_density := np.zeros(len(X)) if alike else task.log_density(X)) is None:
             return None
         own = (log_density > -np.inf) & task.inside(X)
         # A density may be infinite at the very edge of its box.

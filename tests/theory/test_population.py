@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import REFERENCE_P, dense_optimum, family, small_study
+from helpers import REFERENCE_P, dense_optimum, family, small_study, write
 from scipy import integrate, optimize, special, stats
 from sklearn.metrics.pairwise import rbf_kernel
 
@@ -13,6 +13,24 @@ from mtlsim.theory.population_curve import PopulationProblem
 LINE = {"kind": "posterior", "marginal": {"kind": "uniform", "low": -1, "high": 1}}
 SHIFTS = np.array([0, 0.1, 0.2, 0.3])
 CURRICULUM = CurriculumSVC(C=1, c_power=1, kernel="rbf")
+STEPS = """
+class Step:
+    def __init__(self, threshold, reach):
+        self.threshold, self.reach = threshold, reach
+
+    def sample(self, size, rng):
+        return rng.uniform(-self.reach, self.reach, (size, 1))
+
+    def eta(self, X):
+        return 1.0 * (X[:, 0] > self.threshold)
+
+class Steps:
+    def __init__(self, stretch):
+        self.stretch = stretch
+
+    def tasks(self, rng):
+        return [Step(0, 1), Step(0.4, self.stretch)]
+"""
 
 
 # From a Newton method in the kernel's Taylor basis, on 24,000 or 40,000 midpoints for each task.
@@ -138,6 +156,19 @@ def floor_by_quadrature(weighted_leans, low, high):
 def test_the_floor_of_pooling(spec, p, expected):
     found, exact = pooling_floor(family(spec), p), expected()
     assert abs(found.value - exact) <= found.error <= 0.02 * exact + 1e-5
+
+
+@pytest.mark.parametrize("stretch", [1, 2])
+def test_tasks_that_can_only_be_sampled_have_a_floor_if_their_marginals_are_alike(stretch):
+    write("conf/steps.py", STEPS)
+    spec = {"kind": "python", "class": "steps.Steps", "params": {"stretch": stretch}}
+    runs = small_study("learners=[pooled]", "frequencies=uniform", "sweep.n=[64]", family=spec, config_dir="conf").runs
+    assert (runs.population_reason == "the tasks can only be sampled").all()
+    if stretch == 1:
+        assert ((runs.excess_risk_floor - 0.1).abs() <= runs.excess_risk_floor_integration_error).all()
+        assert (runs.excess_risk_floor_integration_error < 0.005).all()
+    else:
+        assert "pooling_floor" not in runs.dropna(axis=1)
 
 
 def test_a_study_gives_each_learner_its_curve_and_floor():
