@@ -25,7 +25,8 @@ TOLERANCE, PLANE_TOLERANCE, LARGEST_GAP = 1e-8, 1e-6, 1e-4
 LINE_RESOLUTION, PIECES, MOST_FITS, AGREEMENT = 0.5, 4, 7, 0.03  # one dimension
 PLANE_RESOLUTIONS = (0.28, 0.38, 0.5)
 PLANE_SAFETY = 2  # along one line each fit improves much on the last; in the plane, slowly and unevenly
-SEGMENTS_PER_WIDTH = 1 / 48  # the resolution that gives a line four segments in each width of the kernel
+MOST_WIDTHS = 24  # of the kernel along the line, so that each has four segments
+MOST_REFINED = 2e6  # a task's nodes times squared widths, past which the solver slows sharply
 MOST_WORK = 1e10  # for one fit, in nodes times squared features: a few seconds
 
 
@@ -138,13 +139,17 @@ def _fits(family: Family, p: Array, n: int, learner: TaskClassifier) -> list[_Fi
 def _refined_fits(family: Family, p: Array, n: int, learner: TaskClassifier) -> list[_Fit]:
     """The last three of some fits on ever finer nodes where the one before met the margin. It stops once they agree."""
     widths = _kernel_widths(family, learner).max()
-    rules, fits = _nodes(family, max(LINE_RESOLUTION, SEGMENTS_PER_WIDTH * widths), learner), []
+    if widths > MOST_WIDTHS * family.resolution:
+        raise _Unresolved("the kernel is too narrow for the nodes; raise integration.resolution")
+    rules, fits = _nodes(family, LINE_RESOLUTION, learner), []
     for _ in range(MOST_FITS):
         fits.append(last := _fit(family, rules, p, n, learner))
         risk, error = _risk(fits[-3:], p)
         if len(fits) >= 3 and error <= AGREEMENT * risk + 10 * NEGLIGIBLE:
             break
         rules = [rule.refined(last.functions(rule.points, t), MARGINS, PIECES) for t, rule in enumerate(rules)]
+        if len(fits) >= 3 and max(len(rule.eta) for rule in rules) * widths**2 > MOST_REFINED * family.resolution**3:
+            break
     return fits[-3:]
 
 
@@ -158,7 +163,7 @@ def _risk(fits: list[_Fit], weights: Array) -> tuple[float, float]:
 def _fit(family: Family, rules: list[Rule], p: Array, n: int, learner: TaskClassifier) -> _Fit:
     model = fit_to_nodes(learner, rules, p, n)
     if model.gap_ > LARGEST_GAP:
-        raise _Unresolved("N magnifies rounding errors beyond what the solver can certify")
+        raise _Unresolved("the solver cannot certify a solution at so large an N")
     functions = functions_by_task(model, len(family))
     return _Fit(model, functions, task_risks(family, kernel_predictors(functions))[0])
 

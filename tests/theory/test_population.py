@@ -72,6 +72,7 @@ def test_a_discrete_population_is_solved_exactly_in_any_dimension():
         ("twonorm", MultiTaskSVC(), 100, "above two dimensions"),
         ("logistic", CurriculumSVC(C=[1, 2]), 100, "cross-validation"),
         ("logistic", CurriculumSVC(order="random"), 100, "random"),
+        ("logistic", MultiTaskSVC(gamma=1000), 10**10, "too narrow"),
         ("circles", MultiTaskSVC(gamma=1e4), 100, "too costly"),
     ],
 )
