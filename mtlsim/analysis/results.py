@@ -160,7 +160,7 @@ class Results:
     @cached_property
     def task_differences(self) -> pd.DataFrame:
         """The paired differences for each task on its own."""
-        return self.compare(main_quantity(self.quantities, self.tasks).name, by_task=True)
+        return self.compare(self.task_quantity.name, by_task=True)
 
     def compare(self, quantity: str, by_task: bool = False) -> pd.DataFrame:
         """A table like `differences`, for any quantity.
@@ -201,6 +201,16 @@ class Results:
         if isinstance(source, TableSpec):  # it names its score, of the target if there is one
             return self.quantities[f"target_{source.score}" if chosen.needs else source.score]
         return chosen
+
+    @property
+    def task_quantity(self) -> Quantity:
+        """The quantity on which learners are compared in each task."""
+        source = self.header.settings[self.header.meta["requested"]["points"][0]].family
+        return (
+            self.quantities[source.score]
+            if isinstance(source, TableSpec)
+            else main_quantity(self.quantities, self.tasks)
+        )
 
     def quantity(self, name: str) -> Quantity:
         """What is declared of a column. One that no measure declares has the defaults.

@@ -1,6 +1,5 @@
 """Claims about how a quantity behaves as N, or another axis, grows. The built-in ones are in conf/claims/."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping
 from functools import cache
@@ -10,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_v
 
 from mtlsim.config.files import BUILT_IN
 from mtlsim.config.values import parse_yaml
-from mtlsim.formula import NumberOrFormula, evaluate
+from mtlsim.formula import NumberOrFormula
 from mtlsim.validation import ConfigError, Positive, Section, listed, parse
 
 Names = Annotated[list[Annotated[str, BeforeValidator(str)]], BeforeValidator(listed), Field(min_length=1)]
@@ -66,11 +65,6 @@ class Claim(Section):
     def rate_text(self) -> str:
         """The rate for a reader."""
         return self.stated or (f"{self.rate:g}" if isinstance(self.rate, float) else self.rate) or "vanishes"
-
-    @property
-    def slope(self) -> float | None:
-        """The exponent of a rate that is a power of N."""
-        return None if self.rate is None else math.log2(evaluate(self.rate, {"N": 2.0**16})) / 16
 
     def covers(self, learner: str, estimator: str) -> bool:
         """Whether it is made for the learner with this name and estimator, leaving `fallback` aside."""

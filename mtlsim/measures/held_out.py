@@ -13,8 +13,24 @@ from mtlsim.study.quantities import Quantity
 
 
 @measure(
-    Quantity("risk", "error rate", "the error rate", by_task=True, position=1, compared=0),
-    Quantity("auc", "AUC", "the AUC", higher_is_better=True, by_task=True, position=2),
+    Quantity(
+        "risk",
+        "error rate",
+        "the error rate",
+        by_task=True,
+        position=1,
+        compared=0,
+        meaning="the share of held-out rows that get the wrong label",
+    ),
+    Quantity(
+        "auc",
+        "AUC",
+        "the AUC",
+        higher_is_better=True,
+        by_task=True,
+        position=2,
+        meaning="the chance that a positive held-out row ranks above a negative one of its task",
+    ),
     Quantity("target_risk", "target's error rate", "the target's error rate", compared=1, needs="target"),
     Quantity("target_auc", "target's AUC", "the target's AUC", higher_is_better=True, needs="target"),
     Quantity("split_overlap", "held-out rows over the others", random=False),

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from mtlsim.analysis.advice import advise
 from mtlsim.analysis.results import Results
 from mtlsim.report.naming import Names
 from mtlsim.report.notation import counted, joined, literal, number
@@ -37,6 +38,8 @@ def answers(results: Results) -> list[str]:
         The study.
     """
     names = Names(results)
+    if advice := advise(results):  # a real table is brought with one question: which learner to use
+        return [*map(literal, advice.sentences), *_own_claims(names)][:MOST_SENTENCES]
     # In the order of what a study is run for. Each gives nothing where the study has nothing to say.
     sources = (_own_claims, _published_claims, _best_setting, _comparison, _takeover, _inconsistent, _best_learner)
     sentences = [sentence for source in sources for sentence in source(names)]

@@ -20,6 +20,7 @@ from mtlsim.report.style import learner_looks, nth_look
 
 MOST_IN_LEGEND = 12  # more numbered lines than this get a colour bar, and no intervals
 MOST_MARKERS = 25  # on one line
+MOST_BARS = 40
 MOST_ACROSS = 4
 NEUTRAL = {"difference": 0.0, "ratio": 1.0, "slope": 0.0}
 
@@ -45,15 +46,20 @@ def declared_chart(results: Results, spec: FigureSpec, built_in: bool = False) -
     if not any(panels):
         raise NothingToShow("every value is zero")
 
+    chart = replace(_arranged(panels, selection, spec), ramp=lines.ramp if lines.crowded else None).dressed(spec)
+    return replace(chart, caption=" ".join([spec.caption or _subject(lines), *_notes(lines, chart)]))
+
+
+def _arranged(panels: list[Panel | None], selection: Selection, spec: FigureSpec) -> Chart:
+    """A grid if two dimensions make one that fits, and otherwise one panel after the other."""
+    filled: list[Panel | None] = [panel for panel in panels if panel]
+    if spec.columns:
+        return Chart(filled, columns=spec.columns)
+    if len(selection.values[selection.x]) > MOST_IN_LEGEND and selection.x == "task" and len(filled) <= MOST_ACROSS:
+        return Chart(filled, columns=1, aspect=0.3, size="two_columns")  # many tasks need the whole width
     across = len(selection.values[selection.panels[-1]]) if len(selection.panels) > 1 else 0
-    is_grid = 1 < across <= (2 if spec.size == "one_column" else MOST_ACROSS) and not spec.columns
-    chart = Chart(
-        panels if is_grid else [panel for panel in panels if panel],
-        columns=across if is_grid else spec.columns,
-        ramp=lines.ramp if lines.crowded else None,
-    ).dressed(spec)
-    chart.caption = " ".join([spec.caption or _subject(lines), *_notes(lines, chart)])
-    return chart
+    is_grid = 1 < across <= (2 if spec.size == "one_column" else MOST_ACROSS)
+    return Chart(panels, columns=across) if is_grid else Chart(filled)
 
 
 class Lines:
@@ -67,9 +73,9 @@ class Lines:
         if selection.lines:
             name = selection.lines[0]
             values, scale = selection.values[name], names.scale(name, selection.values[name])
-            self.crowded = not scale.categories and len(values) > MOST_IN_LEGEND
+            self.crowded = (name == "task" or not scale.categories) and len(values) > MOST_IN_LEGEND
             if self.crowded:
-                log = scale_kind(scale, np.array(values, float)) == "log"
+                log = scale.grid and scale_kind(scale, np.array(values, float)) == "log"
                 self.ramp = Ramp("viridis", values[0], values[-1], names.dimension(name), log)
             elif scale.grid and len(values) > 2:  # in order, and short of the palest colours
                 self.ramp = Ramp("viridis", 0, 1.3 * (len(values) - 1))
@@ -95,7 +101,7 @@ class Lines:
         rows = rows.iloc[np.argsort(self.x.positions(rows[selection.x]))]
         keys = {name: rows[name].iloc[0] for name in selection.values if name != selection.x}
         look, apart = self.look(keys), bool(self.x.categories) or selection.x == "task"
-        dense = len(rows) > MOST_MARKERS
+        dense = len(rows) > (MOST_BARS if apart else MOST_MARKERS)
         if apart or len(rows) == 1:
             look = replace(look, line="none", marker=look.marker or "o", marker_size=0.5 if dense else 1.2)
         elif dense:

@@ -1,11 +1,12 @@
 """Text with mathematics as HTML. Browsers set MathML themselves, so the page needs no script and no font."""
 
 import html
+import itertools
 from functools import lru_cache
 from xml.etree.ElementTree import tostring
 
 from latex2mathml.converter import convert_to_element
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from mtlsim.report.notation import pieces
 
@@ -21,7 +22,10 @@ def marked_up(text: str) -> Markup:
     text : str
         Everything in it stays text.
     """
-    return Markup("").join(_mathml(part) if is_mathematics else escape(part) for part, is_mathematics in pieces(text))
+    parts = (
+        _mathml(part) if is_mathematics else part.replace(" = ", "\xa0=\xa0") for part, is_mathematics in pieces(text)
+    )
+    return Markup("").join(parts)  # which escapes whatever is not markup
 
 
 @lru_cache(maxsize=1024)
@@ -35,4 +39,7 @@ def _mathml(tex: str) -> Markup:
         element.text = element.text and html.unescape(element.text)
         if element.tag == "mo" and element.text in ("/", "|", "×"):  # tight, as TeX sets them
             element.attrib |= {"lspace": "0", "rspace": "0", "stretchy": "false"}
+    for before, element in itertools.pairwise(root.iter()):
+        if (before.text, element.text) == ("(", "−"):  # a sign, and no subtraction
+            element.attrib["form"] = "prefix"
     return Markup(tostring(root, encoding="unicode"))

@@ -1,6 +1,8 @@
 """A paragraph on how a study was done, for the methods section of a paper."""
 
+import re
 from collections.abc import Iterator, Mapping
+from pathlib import PurePath
 from typing import Any
 
 from mtlsim.analysis.results import Results
@@ -8,12 +10,13 @@ from mtlsim.report.answers import against_baseline
 from mtlsim.report.naming import Names
 from mtlsim.report.notation import counted, joined, literal, number, span, symbol, typeset, value_text
 from mtlsim.report.verdicts import unanswerable
+from mtlsim.study.design import Learner, Setting
 from mtlsim.study.kinds import kind_of
+from mtlsim.tables.spec import TableSpec
 
 REPRODUCE = "python -m mtlsim.run --config-name config.yaml out=again"
 KERNELS = {"rbf": "a Gaussian kernel", "linear": "a linear kernel"}
-# Parameters that say how a problem is solved, or that another sentence gives.
-UNSAID = {"solver", "tol", "kernel", "graph", "random_state"}
+MOST_CHARACTERS = 400  # of a family's parameters; config.yaml has any longer list
 
 
 def methods(results: Results) -> str:
@@ -28,38 +31,77 @@ def methods(results: Results) -> str:
     return " ".join(sentence for part in (_data, _design, _learners, _statistics) for sentence in part(names))
 
 
+def own_files(results: Results) -> list[str]:
+    """The user's files that the study needs besides its config: their code, and a table."""
+    tables = (each.family.path for each in results.header.settings.values() if isinstance(each.family, TableSpec))
+    code = (name for files in results.header.meta.get("code", {}).values() for name in files)
+    return list(dict.fromkeys(PurePath(path).name for path in (*tables, *code)))
+
+
 def _given(value: Any) -> str:
     return typeset(value) if isinstance(value, str) else number(value, 6)
 
 
 def _data(names: Names) -> Iterator[str]:
     results = names.results
-    first = results.header.settings[results.points[0]]
-    sizes = results.runs["n"].drop_duplicates().tolist()
+    first, sizes = results.header.settings[results.points[0]], results.runs["n"].drop_duplicates().tolist()
     variables = [results.variables(point, n) for point in results.points for n in (min(sizes), max(sizes))]
     tasks, dim = (span(min(each[key] for each in variables), max(each[key] for each in variables)) for key in "Td")
     shape = f"{tasks} task{'' if tasks == '1' else 's'}"
-    if results.scoring != "integration":
-        yield f"We used a table of {shape}, and scored every fit on rows that were held out of its training sample."
-        return
-    yield f"We simulated {shape} of binary classification in {dim} dimension{'' if dim == '1' else 's'}."
-    if "family" not in results.axes and (eta := first.family.model_dump().get("eta")):
-        yield rf"The posterior was $P(y = 1 \mid x)$ = {typeset(eta)}."
-    if first.family.random_tasks:
-        when = "anew in each replicate" if first.family.redraw else "once for all replicates"
-        yield f"The tasks were drawn at random, {when}."
+    if isinstance(table := first.family, TableSpec):
+        file, label = literal(PurePath(table.path).name), literal(table.label)
+        yield f"We used the table {file}, with {shape}, to predict “{label}”."
+        yield (
+            f"Each replicate was a random split, stratified by task and class, that held out {table.held_out:.0%} of "
+            "the rows for scoring; nothing was fitted on those."
+        )
+        if table.components:
+            yield f"The features were replaced by {table.components:,} Nyström features of a Gaussian kernel."
+    else:
+        yield f"We simulated {shape} of binary classification in {dim} dimension{'' if dim == '1' else 's'}."
+        yield from _family(results, first)
     if isinstance(first.sizes, list):
         yield f"The tasks had exactly {joined([*map(_given, first.sizes)], 8)} points."
     elif first.sizes is not None:
         yield f"Each task had exactly {_given(first.sizes)} points."
-    elif not any(axis.startswith("frequencies") for axis in results.axes):
-        yield f"Each point came from a task chosen at random, with {literal(first.frequencies.kind)} frequencies."
     if isinstance(first.target, list):
         yield f"The target was task{'s' if len(first.target) > 1 else ''} {joined([*map(_given, first.target)])}."
     elif first.target is not None:
         yield f"The target was given by {_given(first.target)}."
     if fixed := {key: value for key, value in first.variables.items() if f"vars.{key}" not in results.axes}:
         yield f"We set {_assignments(fixed)}."
+
+
+def _family(results: Results, first: Setting) -> Iterator[str]:
+    """What is the same at every setting of the axes."""
+    specs = [results.header.settings[point].family.model_dump(exclude_defaults=True) for point in results.points]
+    family = _common(specs)
+    if marginal := family.pop("marginal", None):
+        kind = literal(marginal.pop("kind", "normal"))
+        yield f"The inputs were {kind}{f' ({_assignments(marginal)})' if marginal else ''}."
+    if eta := family.pop("eta", None):
+        yield rf"The posterior was $P(y = 1 \mid x)$ = {typeset(eta)}."
+    if isinstance(tasks := family.get("tasks"), dict) and tasks.keys() == {"count", "rule", "first", "last"}:
+        yield f"The tasks were evenly spaced from {_assignments(tasks['first'])} to {_assignments(tasks['last'])}."
+        del family["tasks"]
+    family = family.pop("params", {}) | {key: value for key, value in family.items() if key not in ("kind", "redraw")}
+    if family and len(described := _assignments(family)) <= MOST_CHARACTERS:
+        yield f"The family had {described}."
+    if first.family.random_tasks:
+        when = "anew in each replicate" if first.family.redraw else "once for all replicates"
+        yield f"The tasks were drawn at random, {when}."
+    if first.sizes is None:
+        chances = results.tasks.groupby("task")["p"].agg(["min", "max"])
+        listed = joined([*map(number, chances["min"])], 8) if chances["min"].nunique() > 1 else ""
+        with_chances = f", with probabilities {listed}" if listed else ", each as likely"
+        yield f"Each point came from a random task{with_chances if chances['min'].equals(chances['max']) else ''}."
+
+
+def _common(mappings: list[dict[str, Any]]) -> dict[str, Any]:
+    """The entries that all of these have."""
+    return {
+        key: value for key, value in mappings[0].items() if all(key in each and each[key] == value for each in mappings)
+    }
 
 
 def _design(names: Names) -> Iterator[str]:
@@ -72,7 +114,8 @@ def _design(names: Names) -> Iterator[str]:
     yield f"We ran {counted(runs['replicate'].nunique(), 'replicate')}{seed} at {sizes}."
     for axis in results.axes:
         values = [value_text(value) for value in runs[axis].drop_duplicates().tolist()]
-        yield f"We varied {names.dimension(axis)} over {joined(values, 12)}."
+        label = names.dimension(axis)
+        yield f"We varied {label if label.startswith('$') else f'the {label}'} over {joined(values, 12)}."
     if not first.train:
         yield "No sample was drawn: each learner's problem was solved with the distribution in its place."
         return
@@ -85,45 +128,59 @@ def _design(names: Names) -> Iterator[str]:
 
 
 def _assignments(params: Mapping[str, Any]) -> str:
-    def value(given: Any) -> str:
-        is_word = isinstance(given, str) and given.isidentifier()
-        return _given(given) if type(given) in (int, float, str) and not is_word else literal(given)
+    keys = (f"${tex}$" if (tex := symbol(str(key))) else literal(key) for key in params)
+    return ", ".join(f"{key} = {_value(value)}" for key, value in zip(keys, params.values(), strict=True))
 
-    return ", ".join(
-        f"{f'${tex}$' if (tex := symbol(key)) else literal(key)} = {value(given)}" for key, given in params.items()
-    )
+
+def _value(given: Any) -> str:
+    if isinstance(given, Mapping):
+        return f"({_assignments(given)})"
+    if isinstance(given, list | tuple):
+        return _value(given[0]) if len(given) == 1 else f"[{', '.join(map(_value, given))}]"
+    is_words = isinstance(given, str) and re.fullmatch(r"[\w.]+", given)
+    return _given(given) if type(given) in (int, float, str) and not is_words else literal(given)
+
+
+def _fixed_parameters(specs: list[Learner]) -> dict[str, Any]:
+    """Those of one learner that are neither swept nor tuned, less those that are switched off."""
+    tuned = {key for spec in specs for candidate in spec.candidates for key in candidate}
+    fixed = {key: value for key, value in _common([spec.params for spec in specs]).items() if key not in tuned}
+    if not kind_of(specs[0].estimator).estimator:
+        return fixed
+    unused = {"solver", "random_state", *(["gamma"] if fixed.get("kernel") == "linear" else [])}
+    switched_off = {key for key in ("constant", "chains", "graph") if not fixed.get(key)}
+    return {key: value for key, value in fixed.items() if key not in unused | switched_off}
 
 
 def _learners(names: Names) -> Iterator[str]:
-    results, described = names.results, []
-    kernels, folds, tolerances = set(), set(), set()
-    for name in results.learners:
-        specs = [spec for (_, learner), spec in results.header.learners.items() if learner == name]
-        spec = specs[0]
-        tuned = list(dict.fromkeys(key for candidate in spec.candidates for key in candidate))
-        # What varies over the axes has been said, and what is off needs no mention.
-        fixed = {
-            key: value for key, value in spec.params.items() if all(each.params.get(key) == value for each in specs)
-        }
-        built_in = kind_of(spec.estimator).estimator is not None
-        if built_in:
-            kernels.add(fixed.get("kernel"))
-            tolerances.add(fixed.get("tol"))
-            unsaid = UNSAID | ({"gamma"} if fixed.get("kernel") == "linear" else set())
-            fixed = {key: value for key, value in fixed.items() if key not in unsaid and (value or key != "constant")}
-        details = [] if built_in else [literal(spec.estimator)]
-        details.append(_assignments({key: value for key, value in fixed.items() if key not in tuned}))
-        if tuned:
-            folds.add(spec.folds)
-            details.append(f"tuned over {counted(len(spec.candidates), 'candidate')}")
+    results = names.results
+    specs = {
+        name: [spec for (_, own), spec in results.header.learners.items() if own == name] for name in results.learners
+    }
+    params = {name: _fixed_parameters(own) for name, own in specs.items()}
+    # A value that is the same for all the learners that have it is given once.
+    everywhere = {}
+    for key in dict.fromkeys(key for own in params.values() for key in own):
+        values = [own[key] for own in params.values() if key in own]
+        if (len(values) > 1 or key in ("kernel", "tol")) and all(value == values[0] for value in values):
+            everywhere[key] = values[0]
+    described = []
+    for name, (spec, *_) in specs.items():
+        details = [
+            "" if kind_of(spec.estimator).estimator else literal(spec.estimator.rpartition(".")[2]),
+            _assignments({key: value for key, value in params[name].items() if key not in everywhere}),
+            f"chosen from {len(spec.candidates)} settings by {spec.folds}-fold cross-validation"
+            if spec.candidates
+            else "",
+        ]
         inside = "; ".join(filter(None, details))
         described.append(names.learner(name) + (f" ({inside})" if inside else ""))
     yield f"The learner{'s were' if len(described) > 1 else ' was'} {joined(described, 12)}."
-    if len(kernels) == 1 and (kernel := KERNELS.get(str(*kernels))):
-        gap = f", and were solved to a relative duality gap of {number(max(tolerances))}" if all(tolerances) else ""
-        yield f"The support vector machines used {kernel}{gap}."
-    if len(folds) == 1:
-        yield f"Tuning was by {folds.pop()}-fold cross-validation within the training sample."
+    shared = [KERNELS[everywhere.pop("kernel")]] if everywhere.get("kernel") in list(KERNELS) else []
+    if "tol" in everywhere and any(kind_of(own[0].estimator).estimator for own in specs.values()):
+        shared.append(f"a relative duality gap of {number(everywhere.pop('tol'))}")
+    if shared := shared + [_assignments({key: value}) for key, value in everywhere.items()]:
+        yield f"Where they apply, we used {joined(shared, 20)}."
 
 
 def _statistics(names: Names) -> Iterator[str]:

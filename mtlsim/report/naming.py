@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -35,6 +36,12 @@ class Names:
     def __init__(self, results: Results, labels: Mapping[str, str] | None = None) -> None:
         self.results, self.labels = results, labels or {}
         self.size = self.labels.get("n") or self.labels.get("N") or f"${results.book.size_name}$"
+
+    @cached_property
+    def tasks(self) -> dict[Any, str]:
+        """The names of a table's tasks, by number. Simulated tasks have none."""
+        named = self.results.tasks.reindex(columns=["task", "task_name"]).dropna()
+        return named.groupby("task")["task_name"].first().to_dict()
 
     def learner(self, name: str) -> str:
         """A learner's label."""
@@ -81,6 +88,8 @@ class Names:
         """One value of a dimension, where the dimension is clear."""
         if dimension == "learner":
             return self.learner(value)
+        if dimension == "task" and value in self.tasks:
+            return self.labels.get(self.tasks[value]) or literal(self.tasks[value])
         return self.quantity(value) if dimension == "quantity" else self.labels.get(str(value)) or value_text(value)
 
     def setting(self, values: Mapping[str, Any]) -> str:
@@ -101,7 +110,7 @@ class Names:
     def scale(self, dimension: str, values: Iterable[Any]) -> Scale:
         """An axis that runs along a dimension. It is numeric if these values are."""
         values, label = list(values), "" if dimension in ("learner", "quantity") else self.dimension(dimension)
-        if any(isinstance(value, str) for value in values):
+        if any(isinstance(value, str) for value in values) or (dimension == "task" and self.tasks):
             return Scale(dimension, label, categories=tuple((value, self.value(dimension, value)) for value in values))
         whole = all(float(value).is_integer() for value in values)
         if dimension == "task":

@@ -39,7 +39,7 @@ def plain(text: str) -> str:
 
 def _plain_mathematics(tex: str) -> str:
     tex = re.sub(rf"\\({GREEK})(?![a-zA-Z])", lambda name: _greek_letter(name[1]), tex)
-    tex = re.sub(r"\{?\\times\}?", "×", tex).replace(r"\cdot", "·").replace(r"\,", " ")
+    tex = re.sub(r"\{?\\times\}?", "×", tex).replace(r"\cdot", "·").replace(r"\mid", "|").replace(r"\,", " ")
     tex = re.sub(r"\\math[a-z]+\{([^{}]*)\}", r"\1", tex)
     tex = re.sub(r"(?<=10)\^\{(-?\d+)\}", lambda power: power[1].translate(_RAISED), tex)
     tex = re.sub(r"_(?:\{(\d+)\}|(\d))", lambda index: (index[1] or index[2]).translate(_LOWERED), tex)

@@ -14,7 +14,7 @@ from mtlsim.report.answers import against_baseline, answers
 from mtlsim.report.chart import Chart
 from mtlsim.report.gallery import Gallery
 from mtlsim.report.markup import marked_up
-from mtlsim.report.methods import REPRODUCE, methods
+from mtlsim.report.methods import REPRODUCE, methods, own_files
 from mtlsim.report.naming import Names
 from mtlsim.report.notation import counted, joined, literal, number, plain, span
 from mtlsim.report.render import Layout
@@ -29,6 +29,7 @@ from mtlsim.report.verdicts import (
 )
 from mtlsim.report.wording import (
     Row,
+    capital,
     crossover_sentence,
     ratio_text,
     setting_of,
@@ -103,6 +104,7 @@ def render_page(results: Results, figures: Gallery, folder: Path) -> str:
         tables=_tables(results),
         methods=methods(results) if len(results.runs) else "",
         reproduce=REPRODUCE,
+        own_files=joined(own_files(results)),
         config=as_yaml(results.header.meta["config"]),
     )
 
@@ -125,10 +127,12 @@ def _scope(names: Names) -> str:
 
 def _terms(names: Names) -> str:
     """What the opening sentences take for granted."""
-    size = "the size that the study sweeps" if names.results.book.size_name == "n" else "the number of training points"
+    size = "the number of training points in all tasks together"
+    if names.results.book.size_name == "n":
+        size = "the swept size, from which each task's number of points follows"
     quantity = names.declared(leading_quantity(names.results))
-    meaning = f" {literal(quantity.in_words).capitalize()} is {quantity.meaning}." if quantity.meaning else ""
-    return f"{names.size} is {size}{' in all tasks together' if size.endswith('points') else ''}.{meaning}"
+    meaning = f" {capital(literal(quantity.in_words))} is {literal(quantity.meaning)}." if quantity.meaning else ""
+    return f"{names.size} is {size}.{meaning}"
 
 
 def _compared(results: Results) -> pd.DataFrame:

@@ -25,8 +25,8 @@ from mtlsim.report.style import styled
 ONE_PANEL = 4.5  # inches
 PAGE_HEIGHT = 7.0
 PANEL_HEIGHTS = (1.2, 3.2)
-MOST_CATEGORIES = 24
-FAR = 12  # a bar that reaches beyond this factor of its value does not widen the panel
+MOST_CATEGORIES = 40
+FAR = 12  # a bar that reaches about this factor beyond the values does not widen the panel
 MOST_IN_FULL_SIZE = 6  # entries of a legend
 DODGE = 0.012  # of an axis, between the bars of two series
 
@@ -52,7 +52,9 @@ class Layout:
         columns = min(chart.columns or natural, count)
         rows = math.ceil(count / columns)
         aspect = chart.aspect or (0.66 if columns == 1 else 0.76 if columns == 2 else 0.9)
-        height = min(aspect * width / columns, max(PAGE_HEIGHT / rows, PANEL_HEIGHTS[0]), PANEL_HEIGHTS[1])
+        height = min(
+            max(aspect * width / columns, PANEL_HEIGHTS[0]), max(PAGE_HEIGHT / rows, PANEL_HEIGHTS[0]), PANEL_HEIGHTS[1]
+        )
         return cls(rows, columns, width, 0.8 * chart.size[1] / rows if exact else height)
 
     @property
@@ -158,11 +160,13 @@ def _draw_series(ax: Axes, series: Series, x: Array, panel: Panel) -> None:
         "linewidth": 0.6 * mpl.rcParams["lines.linewidth"],
         "zorder": 1.8,
     }
-    # An interval that is open, or nearly so, runs off the panel and has no say in its limits.
-    off = np.array([low < y / FAR, high > y * FAR]) if logarithmic else np.isinf([low, high])
+    # An interval that is open, or dwarfs every value, runs off the panel and has no say in its limits.
+    reach = FAR / 2 * max(np.nanmax(np.abs(each.y)) for each in panel.series if each.low is not None) or np.inf
+    least, most = (y / FAR, y * FAR) if logarithmic else (-reach, reach)
+    off = np.array([low < least, high > most])
     ax.vlines(x, np.where(off[0], y, low), np.where(off[1], y, high), **style)
     if off.any():
-        ends = np.clip([low, high], y / FAR**4, y * FAR**4) if logarithmic else np.clip([low, high], -(FAR**4), FAR**4)
+        ends = np.clip([low, high], least / FAR**3 if logarithmic else least * FAR**3, most * FAR**3)
         bars = [[(at, start), (at, end)] for at, start, end in np.column_stack([x, *ends])[off.any(axis=0)]]
         ax.add_collection(LineCollection(bars, **style), autolim=False)
 
@@ -227,7 +231,7 @@ def _label_panels(chart: Chart, layout: Layout, axes: dict[int, Axes]) -> float:
 
 def _category_ticks(ax: Axes, scale: Scale, across: float) -> float:
     """Level labels if their words fit side by side, and slanted ones otherwise. Returns the lines that they add."""
-    places = range(0, len(scale.categories), math.ceil(len(scale.categories) / min(MOST_CATEGORIES, across / 4)))
+    places = range(0, len(scale.categories), math.ceil(len(scale.categories) / min(MOST_CATEGORIES, across / 3)))
     labels, room = [scale.categories[place][1] for place in places], across / len(places) - 1
     level = [wrapped(label, room) for label in labels]
     if all(len(word) <= room for label in labels for word in plain(label).split()) and "…" not in "".join(level):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mtlsim.analysis.comparisons import OVERLAP, main_quantity
+from mtlsim.analysis.comparisons import OVERLAP
 from mtlsim.analysis.curves import t_quantile
 from mtlsim.analysis.results import Results
 from mtlsim.analysis.tables import summarise
@@ -55,7 +55,7 @@ class Selection:
 
 def leading_quantity(results: Results, by_task: bool = False) -> str:
     """The quantity that a study is about: the one on which learners are compared, or else one that was measured."""
-    main = main_quantity(results.quantities, results.tasks) if by_task else results.main_quantity
+    main = results.task_quantity if by_task else results.main_quantity
     claimed = [results.quantity(claim.quantity).magnitude for claim in results.declared_claims.values()]
     return next((name for name in (main.name, main.population, *claimed) if name and results.has(name)), main.name)
 
@@ -150,7 +150,7 @@ def _means(results: Results, name: str, by_task: bool) -> pd.DataFrame:
     summary = summarise(table[[*keys, "learner", "n", "replicate", name]], keys) if by_task else results.summary
     rows = summary[summary["quantity"] == name]
     half = t_quantile(rows["replicates"].to_numpy()) * rows["se"]
-    if results.has(OVERLAP):  # splits of one table share their rows, as in `paired_differences`
+    if by_task and results.has(OVERLAP):  # as `summary` has it: the splits of one table share their rows
         overlap = results.runs.groupby([*results.axes, "n"])[OVERLAP].mean()
         half *= np.sqrt(1 + rows["replicates"] * rows.join(overlap, on=[*results.axes, "n"])[OVERLAP])
     low = rows["mean"] - half

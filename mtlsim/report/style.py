@@ -43,8 +43,14 @@ DEFAULTS: dict[Any, Any] = {
     "pdf.fonttype": 42,
     "savefig.dpi": 200,
 }
-# Labels are checked as matplotlib's own mathematics, and users' words are kept safe from that alone.
-REQUIRED: dict[Any, Any] = {"text.usetex": False, "text.parse_math": True}
+REQUIRED: dict[Any, Any] = {
+    # Labels are checked as matplotlib's own mathematics, and users' words are kept safe from that alone.
+    "text.usetex": False,
+    "text.parse_math": True,
+    # Each figure has its own layout.
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+}
 
 
 def current_style() -> dict[Any, Any]:
@@ -80,11 +86,11 @@ def save(figure: Figure, stem: Path) -> None:
         The files' path, without an ending.
     """
     with styled():
-        # Solved here once; savefig would go through the whole figure again to do it.
+        # Solved here once. While a figure has any layout engine, savefig goes through it twice for each file.
         if engine := figure.get_layout_engine():
             figure.set_dpi(mpl.rcParams["savefig.dpi"] if mpl.rcParams["savefig.dpi"] != "figure" else figure.dpi)
             engine.execute(figure)
-        figure.set_layout_engine("none")
+        figure.set_layout_engine(None)
         for kind, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
             figure.savefig(stem.with_name(f"{stem.name}.{kind}"), format=kind, metadata=metadata)
 
