@@ -101,8 +101,9 @@ class Formula:
         self._check(self.tree, 0)
 
     def __call__(self, values: Mapping[str, Any]) -> Array:
+        floats = {name: float(value) if type(value) is int else value for name, value in values.items()}
         with np.errstate(all="ignore"):
-            return np.asarray(_Evaluator({**CONSTANTS, **values}).eval(self.text, self.tree), dtype=float)
+            return np.asarray(_Evaluator({**CONSTANTS, **floats}).eval(self.text, self.tree), dtype=float)
 
     def require(self, known: Iterable[str]) -> None:
         known = {*known, *CONSTANTS}

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, PlainValidator
 
 from mtlsim.formula import CONSTANTS, NumberOrFormula, evaluate, number_or_formula
-from mtlsim.validation import ConfigError, Seed, at_key, listed, parse
+from mtlsim.validation import ConfigError, Seed, at_key, listed, parse, to_number
 
 TAKEN = {
     "n": "the value from sweep.n",
@@ -28,13 +28,17 @@ def _named(entries: dict[str, Any]) -> dict[str, Any]:
 
 
 def _worked_out(variables: dict[str, Any]) -> dict[str, float]:
-    """A variable may be a formula in those above it."""
+    """A variable may be a formula in those above it. An integer stays one, since a learner may tell 1 from 1.0."""
     values: dict[str, float] = {}
     for name, value in variables.items():
         if meaning := TAKEN.get(name) or (re.fullmatch(r"x\d+", name) and "a coordinate"):
             raise ConfigError(f"{name} is already {meaning}; choose another name", name)
         with at_key(name):
-            values[name] = evaluate(value, values)
+            values[name] = (
+                value
+                if type(value) is int and to_number(value) == value
+                else evaluate(number_or_formula(value), values)
+            )
     return values
 
 
@@ -56,9 +60,7 @@ def _or_empty(given: Any) -> Any:
     return {} if given is None else given
 
 
-Variables = Annotated[
-    dict[str, NumberOrFormula], BeforeValidator(_or_empty), AfterValidator(_named), AfterValidator(_worked_out)
-]
+Variables = Annotated[dict[str, Any], BeforeValidator(_or_empty), AfterValidator(_named), AfterValidator(_worked_out)]
 Measures = Annotated[dict[str, str], BeforeValidator(_or_empty), AfterValidator(_named)]
 Sizes = Annotated[Any, PlainValidator(_sizes)]
 Target = Annotated[Any, PlainValidator(_target)]

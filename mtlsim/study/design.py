@@ -47,7 +47,7 @@ class Setting(Section):
     train: bool
     resolution: float
     shared: dict[str, Any]
-    variables: dict[str, float] = Field(default={})
+    variables: dict[str, int | float] = Field(default={})
     sizes: Sizes = None
     target: Target = None
     data: str | None = None  # the digest of a table's values

@@ -40,7 +40,8 @@ def resolve(params: Mapping[str, Any], names: Mapping[str, float]) -> dict[str, 
 
 def _worked_out(text: str, names: Mapping[str, float]) -> float:
     number = evaluate(text, names)
-    whole = number.is_integer() and (_WHOLE.search(text) or text.strip() in names)
+    counts = text.strip() in ("n", "N", "T", "d") or type(names.get(text.strip())) is int
+    whole = number.is_integer() and (counts or _WHOLE.search(text))
     return int(number) if whole else number
 
 

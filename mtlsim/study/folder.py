@@ -76,7 +76,7 @@ def claim(plan: Plan, folder: Path) -> Iterator[Store]:
         if cause := conflict(plan, store, folder):  # another run may have come first
             raise ConfigError(cause, "out")
         record(plan, store)
-        if plan.fingerprints:  # where a replay finds the user's code; relative, so that a project can be moved
+        if plan.supplies.fingerprints:  # where a replay finds the user's code; relative, so that a project can be moved
             searched = [Path.cwd(), *(each for each in plan.request.files.folders if each != BUILT_IN)]
             store.register(Header({"folders": [os.path.relpath(each, folder.resolve()) for each in searched]}, {}, {}))
         yield store

@@ -12,7 +12,8 @@ from mtlsim.config.values import from_json, to_json
 from mtlsim.study.design import Learner, Setting, changes
 from mtlsim.study.estimators import variables_in
 from mtlsim.study.kinds import built_in_kinds
-from mtlsim.study.plan import Plan, Point
+from mtlsim.study.plan import Plan
+from mtlsim.study.point import Point
 from mtlsim.study.store import Header, Store
 from mtlsim.tables.spec import TableSpec
 from mtlsim.validation import ConfigError
@@ -85,12 +86,15 @@ def _differences_at(
             typed = partial(_type_matters, spec, types_stored)
             yield from changes(specs[name].model_dump(), spec.model_dump(), f"learner.{name}", typed)
     # A variable that only a claim or a figure uses may change. A user's measure can read any.
-    used = setting.variables_used()
+    used, passed_on = setting.variables_used(), set()
     for spec in specs.values():
-        used = used.union(*(variables_in(params, setting.variables) for params in (spec.params, *spec.candidates)))
+        mentioned = [variables_in(params, setting.variables) for params in (spec.params, *spec.candidates)]
+        used = used.union(*mentioned)
+        if spec.estimator not in built_in_kinds():  # it may tell 1 from 1.0
+            passed_on |= {f"vars.{name}" for names in mentioned for name in names}
     for name, value in setting.variables.items():
         if (measured or name in used) and name in point.setting.variables:
-            yield from changes(value, point.setting.variables[name], f"vars.{name}")
+            yield from changes(value, point.setting.variables[name], f"vars.{name}", passed_on.__contains__)
 
 
 def _edited_files(plan: Plan, stored: Header, store: Store) -> Iterator[str]:
@@ -99,7 +103,7 @@ def _edited_files(plan: Plan, stored: Header, store: Store) -> Iterator[str]:
     paths |= {path for key in protected for path in stored.learners[key].nested_paths()}
     paths |= {path for point, _ in protected for path in stored.settings[point].family.code_paths()}
     paths |= {stored.meta["measures"][name]["path"] for name in store.measured()}
-    for path, digests in plan.fingerprints.items():
+    for path, digests in plan.supplies.fingerprints.items():
         earlier = stored.meta.get("code", {}).get(path)  # format 1 recorded none
         if path in paths and earlier is not None:
             yield from (file for file in earlier if digests.get(file) != earlier[file])
@@ -111,7 +115,7 @@ def new_header(plan: Plan, stored: Header) -> Header:
     versions = {"python": python_version(), **{name: _version(name) for name in PACKAGES}}
     all_versions = earlier.get("versions", [])
     measures = {
-        name: {"path": path, "quantities": [asdict(quantity) for quantity in plan.measures[name].quantities]}
+        name: {"path": path, "quantities": [asdict(quantity) for quantity in plan.questions.measures[name].quantities]}
         for name, path in config.measures.items()
     }
     planned = {point.key: point for point in plan.points}
@@ -133,7 +137,7 @@ def new_header(plan: Plan, stored: Header) -> Header:
         },
         "versions": all_versions if versions in all_versions else [*all_versions, versions],
         "measures": earlier.get("measures", {}) | measures,
-        "code": earlier.get("code", {}) | plan.fingerprints,
+        "code": earlier.get("code", {}) | plan.supplies.fingerprints,
         "values": {key: to_json(point.values) for key, point in points.items()},
         "shapes": {key: _shapes(point, earlier.get("shapes", {}).get(key, {})) for key, point in points.items()},
     }

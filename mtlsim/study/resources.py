@@ -13,7 +13,8 @@ from mtlsim.families.lines import ORDER
 from mtlsim.study.estimators import resolve
 from mtlsim.study.kinds import kind_of
 from mtlsim.study.memory import available_memory
-from mtlsim.study.plan import Plan, Point
+from mtlsim.study.plan import Plan
+from mtlsim.study.point import Point
 from mtlsim.validation import ConfigError
 
 PROCESS_BYTES = 0.35e9  # an interpreter with the libraries loaded, and a solver's cache

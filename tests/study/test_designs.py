@@ -71,6 +71,13 @@ def test_one_call_may_declare_a_variable_and_sweep_it():
     assert study.runs.groupby("vars.q")["excess_risk"].mean().tolist() == pytest.approx([0.5, 0.75], abs=1e-3)
 
 
+@pytest.mark.parametrize("value", [1, 1.0])
+def test_a_variable_reaches_a_learner_as_it_was_written(value):
+    tree = {"estimator": "sklearn.tree.DecisionTreeClassifier", "fit": "pooled", "params": {"max_features": "k"}}
+    study = small_study(learners=["tree"], learner={"tree": tree}, vars={"k": value}, lambda1="k^-k")
+    assert type(load_study(study.folder).replay("tree", 16, 0).model.max_features) is type(value)
+
+
 def test_a_family_may_move_with_the_total_size():
     study = always_positive(family=thresholds(0, "4 * N^(-1/2)"), sizes=["3 * n", "n"], target=1)
     risks = study.runs.groupby("n")["target_excess_risk"].mean()
@@ -97,7 +104,7 @@ def test_a_variable_may_change_only_if_no_row_used_it():
     again = small_study(vars={"a": 1, "b": 2, "c": 3}, **common)
     assert again.timings.equals(first.timings)
     assert again.variables("{}", 16)["b"] == 2
-    with pytest.raises(ConfigError, match=r"vars\.a was 1\.0 and is now 2\.0"):
+    with pytest.raises(ConfigError, match=r"vars\.a was 1 and is now 2"):
         small_study(vars={"a": 2}, **common)
 
 

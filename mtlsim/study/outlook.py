@@ -1,0 +1,36 @@
+"""The cells that carry a population curve on, beyond the last sampled N."""
+
+from collections.abc import Iterator, Mapping
+
+from mtlsim.config.schema import Sweep
+from mtlsim.families.frequencies import Dirichlet
+from mtlsim.study.cell import Cell
+from mtlsim.study.kinds import kind_of
+from mtlsim.study.measuring import built_in_measures
+from mtlsim.study.point import Point
+from mtlsim.study.rows import OUTLOOK
+
+MOST_POINTS = 6  # of the axes
+FEWEST_SIZES = 3  # with fewer, there is no curve to carry on
+
+
+def outlook_cells(points: list[Point], sweep: Sweep, done: Mapping[tuple[str, int, int], set[str]]) -> Iterator[Cell]:
+    """A cell at each power of ten beyond the last sampled N, where all replicates share one population."""
+    if not sweep.train or sweep.outlook is None or len(sweep.n) < FEWEST_SIZES:
+        return
+    sizes = [10**power for power in range(13) if sweep.n[-1] < 10**power <= sweep.outlook]
+    for point in points[:MOST_POINTS]:
+        setting = point.setting
+        one_population = not setting.family.redraw and not isinstance(setting.frequencies, Dirichlet)
+        same_tasks = len({(shape.T, shape.d) for shape in point.shapes.values()}) == 1
+        if not (one_population and same_tasks and any(each.outlook for each in built_in_measures(setting.scoring))):
+            continue
+        able = {
+            name: spec
+            for name, spec in point.learners.items()
+            if kind_of(spec.estimator).population and not spec.candidates
+        }
+        for n in sizes:
+            stored = done.get((point.key, n, OUTLOOK), ())
+            if missing := {name: spec for name, spec in able.items() if name not in stored}:
+                yield Cell(point.key, n, OUTLOOK, setting, missing, dict(point.code))

@@ -1,0 +1,34 @@
+"""The code and the tables that a study's cells need. Each is taken once, so every cell gets what was recorded."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from mtlsim.study.table_source import packed_table
+from mtlsim.tables.spec import TableSpec
+from mtlsim.usercode import find, fingerprint, pack
+
+
+class Supplies:
+    """Looks in these folders, after the working one. `fingerprints` has the user's files, by dotted path."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self.folders = folders
+        self.fingerprints: dict[str, dict[str, str]] = {}
+        self._code: dict[str, bytes] = {}
+        self._tables: dict[str, tuple[str, bytes]] = {}
+
+    def code(self, path: str, finder: Callable[[str, Sequence[Path]], Any] = find) -> bytes:
+        """A class or function as workers receive it."""
+        if path not in self._code:
+            found = finder(path, self.folders)
+            self._code[path] = pack(path, found)
+            if digests := fingerprint(path, found):
+                self.fingerprints[path] = digests
+        return self._code[path]
+
+    def table(self, spec: TableSpec) -> tuple[str, bytes]:
+        """A table's digest, and the table as workers receive it."""
+        if (key := spec.model_dump_json()) not in self._tables:
+            self._tables[key] = packed_table(spec, self.folders)
+        return self._tables[key]
