@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+DOCS_READY := .venv/.docs-ready
 
-.PHONY: run test lint figures bench kill-test calibrate wheel-check install
+.PHONY: run test lint docs figures bench kill-test calibrate wheel-check install
 
 run: $(READY)
 	$(BIN)/python -m mtlsim.run sweep=n_grid $(ARGS)
@@ -14,6 +15,11 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(DOCS_READY)
+	rm -rf build/docs docs/api docs/gallery examples/results
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs $(ARGS)
+	@echo "Open build/docs/index.html"
 
 figures: $(READY)
 	$(BIN)/python experiments/publish.py $(ARGS)
@@ -35,4 +41,8 @@ install: $(READY)
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(DOCS_READY): $(READY)
+	$(BIN)/python -m pip install --quiet --editable ".[docs]"
 	touch $@

@@ -30,7 +30,15 @@ CRITERIA: dict[str, Callable[[Step], float]] = {
 
 @dataclass(frozen=True)
 class Bound:
-    """The right-hand side of their Theorem 1, in parts. It bounds half the mean error over tasks."""
+    """The right-hand side of their Theorem 1, in parts. It bounds half the mean error over tasks.
+
+    Attributes
+    ----------
+    error, complexity : float
+        The means, over the steps, of the two terms of a step's score.
+    confidence : float
+        What the number of orders and δ add.
+    """
 
     error: float
     complexity: float
@@ -38,10 +46,12 @@ class Bound:
 
     @property
     def rhs(self) -> float:
+        """The sum of the parts."""
         return self.error + self.complexity + self.confidence
 
     @property
     def vacuous(self) -> bool:
+        """Whether it allows a mean error of 1, and so says nothing."""
         return self.rhs >= 0.5
 
 
