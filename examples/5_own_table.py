@@ -8,7 +8,7 @@ shares, on held-out rows. This table is simulated: one of its tasks has the oppo
 
 from mtlsim import compare_table, sample_table
 
-table = sample_table(400, family="outlier")
+table = sample_table(400, family="outlier", frequencies="uniform")
 table.head()
 
 # %%

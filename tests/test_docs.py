@@ -43,8 +43,9 @@ def test_examples_run(name):
             exec(block, namespace)
             ran += 1
         for line in block.replace("\\\n", " ").splitlines() if language == "sh" else ():
-            if command := re.match(r"python -m (mtlsim\.\w+) (.*)", line):
-                assert guarded(import_module(command[1]).main, shlex.split(command[2], comments=True)) == 0
+            if command := re.match(r"(?:python -m mtlsim\.|mtlsim )(\w+) (.*)", line):
+                main = import_module(f"mtlsim.{command[1]}").main
+                assert guarded(main, shlex.split(command[2], comments=True)) == 0
                 ran += 1
     assert ran
     if name == "docs/tutorial.md":  # the verdicts that its text announces
@@ -67,8 +68,7 @@ def test_every_config_key_is_documented():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"(?m)^    .*", "", page.read_text(encoding="utf-8"))  # indented formulas hold no links
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
