@@ -17,10 +17,10 @@ myst_enable_extensions = ["dollarmath"]
 myst_fence_as_directive = ["math"]
 myst_heading_anchors = 3
 
-default_role = "literal"
+smartquotes = False  # the quotes in docstrings are Python's
+default_role = "py:obj"
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
-numpydoc_attributes_as_param_list = True
 
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",

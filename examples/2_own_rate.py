@@ -20,7 +20,7 @@ study = run_study(
     report=False,
     progress=False,
 )
-figure = study.figure("excess_risk")
+figure = study.figure("excess_risk", population=False)
 figure.savefig("results/own_rate.pdf")
 
 # %%

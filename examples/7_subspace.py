@@ -3,7 +3,8 @@ Find what the tasks share
 =========================
 
 Forty tasks in 30 dimensions have weight vectors in one plane. They point every way within it, so a common function
-is of no use. ``SubspaceSVC`` penalises the singular values of the weights, and a large enough μ leaves only two.
+is of no use. ``SubspaceSVC`` penalises the singular values of the weights,
+and as μ grows, little but that plane is left.
 """
 
 import matplotlib.pyplot as plt

@@ -62,7 +62,7 @@ class SubspaceSVC(SelectiveSVC):
     ----------
     rank_ : int
         The dimension of the subspace.
-    singular_values_ : ndarray of shape (rank_,)
+    singular_values_ : ndarray of shape (rank,)
         The σ_k that are not zero, largest first.
     components_ : ndarray
         With a linear kernel, orthonormal rows that span the rows of `coef_`.
