@@ -25,7 +25,7 @@ figures: $(READY)
 	$(BIN)/python experiments/publish.py $(ARGS)
 
 bench: $(READY)
-	$(BIN)/python experiments/benchmark.py $(ARGS)
+	$(BIN)/python -m experiments.benchmark $(ARGS)
 
 calibrate: $(READY)
 	$(BIN)/python experiments/calibrate.py $(ARGS)

@@ -46,7 +46,7 @@ class PairSteps:
         self.features, self.sparse = self._single_precision(problem.X[rows])
         self.cache = np.empty(min(len(rows) ** 2, max(CACHE_ENTRIES, 2 * len(rows))), f32)
         self.slot, self.owner = np.full(len(rows), -1), np.full(len(rows), -1)
-        self.cursor = 0
+        self.cursor = self.steps = 0
 
     def advance(self) -> Progress:
         """Take some steps, and drop the points that have settled."""
@@ -54,7 +54,8 @@ class PairSteps:
         edges = np.searchsorted(self.task, np.arange(self.problem.tasks + 1))
         source = (self.features, *self.sparse, self.task, edges, self.correlation, f32(self.problem.kernel.constant))
         cache = self.cache[: min(len(self.cache) // size, size) * size].reshape(-1, size)
-        steps = max(size // 16, 200_000 // (size + 100))
+        steps = max(min(self.steps // 8, size // 8), 200_000 // (size + 100), 32)
+        self.steps += steps
         gain, work, self.cursor = _climb(self.state, self.box, cache, self.slot, self.owner, self.cursor, source, steps)
         keep = np.empty(size, np.bool_)
         gap, worst, free, kept = _survey(self.state, keep, SHRINK_DISTANCE)
