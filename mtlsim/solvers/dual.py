@@ -14,7 +14,7 @@ from mtlsim.arrays import Array
 from mtlsim.solvers.hessian import Hessian
 from mtlsim.solvers.pairs import PairSteps
 from mtlsim.solvers.pivots import finish, finish_work
-from mtlsim.solvers.problem import Problem, Solution, primal_and_dual, relative_gap
+from mtlsim.solvers.problem import Problem, Progress, Solution, primal_and_dual, relative_gap
 from mtlsim.solvers.warm import Memory
 from mtlsim.solvers.weights import WeightSteps
 
@@ -22,6 +22,7 @@ MAX_ROUNDS = 200
 MAX_STALLS = 4
 MAX_ROUND_WORK = 2e10  # nanoseconds
 MAX_WORKING_SET = 8000  # for the finish, which may store this block of the Hessian: 512 MB
+FEWEST_VISITS = 1.5  # until each point has had its turn, the gap says nothing of the rate
 NEARLY_SOLVED = 0.01  # a relative gap at which the free points are roughly known
 
 
@@ -83,10 +84,17 @@ def _coordinate_steps(problem: Problem, rows: Array, alpha: Array, slack: Array,
         works.append(works[-1] + progress.work)
         gaps.append(min(gaps[-1], progress.gap))
         alternative = finish_work(progress.free)
-        patience = 0.2 if progress.gap < NEARLY_SOLVED * dual else 1 + 0.3 * progress.active / (progress.free + 100)
-        if works[-1] > patience * alternative and len(works) > 3 and 1.5 * progress.free < MAX_WORKING_SET:
+        if works[-1] > _patience(progress, dual) * alternative and len(works) > 3:
             half = bisect_left(works, works[-1] / 2, 1, len(works) - 2)
             rate = math.log(gaps[half] / gaps[-1]) / (works[-1] - works[half])
             crawling = math.log(gaps[-1] / target) > rate * alternative
     steps.store()
     return crawling
+
+
+def _patience(progress: Progress, dual: float) -> float:
+    """How long coordinate steps go unquestioned, as a multiple of the work of a finish."""
+    if progress.visits < FEWEST_VISITS or 1.5 * progress.free > MAX_WORKING_SET:
+        return math.inf
+    # Far from the solution, a finish needs many more stages than usual.
+    return 0.2 if progress.gap < NEARLY_SOLVED * dual else 1 + 0.3 * progress.active / (progress.free + 100)

@@ -19,7 +19,7 @@ from mtlsim.solvers.problem import Problem, Progress
 CACHE_ENTRIES = 100_000_000  # 400 MB at most; pages are only taken as rows are written
 SHRINK_DISTANCE = 0.8  # times the worst violation: a point further than this from moving is dropped
 SHRINK_SHARE = 0.6  # repacking the cache pays once no more than this share of the points stays
-ACCURACY = 1e-7  # of the starting violations; below it, single precision sees only its own rounding
+NOISE = 1e-6  # the rounding that gathers in a gradient, relative to the largest at the start
 SERIES = tuple(np.float32(coefficient) for coefficient in EXP2_SERIES[-7:])
 # Without these casts, Numba widens every scalar to 64 bits, which halves the vectors.
 f32: Any = np.float32
@@ -58,11 +58,11 @@ class PairSteps:
         self.steps += steps
         gain, work, self.cursor = _climb(self.state, self.box, cache, self.slot, self.owner, self.cursor, source, steps)
         keep = np.empty(size, np.bool_)
-        gap, worst, free, kept = _survey(self.state, keep, SHRINK_DISTANCE)
+        gap, span, free, kept = _survey(self.state, keep, SHRINK_DISTANCE)
         if 0 < kept <= SHRINK_SHARE * size and size > 64:
             self._shrink(np.flatnonzero(keep))
-        exhausted = worst <= ACCURACY or gain <= 0
-        return Progress(gain * self.unit**2, gap * self.unit**2, kept, free, work, exhausted)
+        exhausted = gap <= NOISE * span or gain <= 0
+        return Progress(gain * self.unit**2, gap * self.unit**2, self.steps / size, kept, free, work, exhausted)
 
     def store(self) -> None:
         """Write the variables to `alpha`, with those on a bound exactly there."""
@@ -128,7 +128,12 @@ def _climb(
         for point, value in ((i, first), (j, second)):
             box[0, point] = value
             down[point], up[point] = max(box[1, point] - value, -1e30), min(box[2, point] - value, 1e30)
-        i = _update(gradient, down, up, cache[slot[i]], cache[slot[j]], f32(u), f32(v), i32(mask))
+        following = _update(gradient, down, up, cache[slot[i]], cache[slot[j]], f32(u), f32(v), i32(mask))
+        for point in (j, i):  # a point that goes straight to a bound seldom moves again, so its new row is given up
+            if cursor > 0 and slot[point] == cursor - 1 and (down[point] == 0 or up[point] == 0):
+                cursor -= 1
+                slot[point] = owner[cursor] = -1
+        i = following
         work += 100 + 0.6 * size
     return gain, work, cursor
 
@@ -223,19 +228,20 @@ def _sparse_distances(row: Array, j: int, data: Array, indices: Array, indptr: A
 
 @compiled
 def _survey(state: Array, keep: Array, distance: float) -> tuple[float, float, int, int]:
-    """Mark the points to keep. Returns the gap, the worst violation, and how many are free and kept."""
+    """Mark the points to keep. Returns the gap, the room of the free points, and how many are free and kept."""
     gradient, down, up = state[0], state[1], state[2]
-    gap, worst, free, kept = 0.0, 0.0, 0, 0
+    gap, span, worst, free, kept = 0.0, 0.0, 0.0, 0, 0
     for k in range(len(keep)):
         room = up[k] if gradient[k] > 0 else down[k]
         gap += np.float64(room) * gradient[k]
         worst = max(worst, abs(gradient[k]) if room != 0 else 0.0)
-        free += (down[k] < 0) & (up[k] > 0)
+        inside = (down[k] < 0) & (up[k] > 0)
+        free, span = free + inside, span + inside * abs(room)
     for k in range(len(keep)):
         room = up[k] if gradient[k] > 0 else down[k]
         keep[k] = (room != 0) | (abs(gradient[k]) <= distance * worst)
         kept += keep[k]
-    return gap, worst, free, kept
+    return gap, span, free, kept
 
 
 @compiled

@@ -107,6 +107,7 @@ class Progress(NamedTuple):
 
     gain: float  # in the dual
     gap: float  # over the points that are still active
+    visits: float  # steps so far, for each active point
     active: int
     free: int  # points strictly inside the box
     work: float

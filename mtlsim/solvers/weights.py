@@ -56,7 +56,7 @@ class WeightSteps:
                 kept += _sweep(self.matrix, self.model, self.points, rows, self.rows[kept:], distance, totals)
             gained, gap, self.worst, free = totals.tolist()
             gain, self.rows = gain + gained, self.rows[:kept]
-        return Progress(gain, gap, kept, int(free), work, self.worst <= self.floor)
+        return Progress(gain, gap, self.passes, kept, int(free), work, self.worst <= self.floor)
 
     def store(self) -> None:
         """Write the variables to `alpha`."""
