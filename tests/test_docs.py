@@ -31,6 +31,7 @@ LAYERS = """arrays validation formula usercode solvers smooth learners families 
         "docs/designs.md",
         "docs/measures.md",
         "docs/tables.md",
+        "docs/figures.md",
     ],
 )
 def test_examples_run(name):

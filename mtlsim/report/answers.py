@@ -64,6 +64,9 @@ def _own_claims(names: Names) -> Iterator[str]:
         if len(rows) == 1:
             yield f"The claim {subject} {outcomes.iloc[0]}: for {who(names, first)}, it {reason_text(first)}."
             continue
+        if rows["reason"].nunique() == 1 and outcomes.iloc[0] == OUTCOMES["inconclusive"]:
+            yield f"The claim {subject} {outcomes.iloc[0]}: it {reason_text(first)}."
+            continue
         parts = []
         for outcome in (outcome for outcome in dict.fromkeys(OUTCOMES.values()) if (outcomes == outcome).any()):
             parts.append(f"{outcome} {_cases(names, rows[outcomes == outcome], rows)}")
@@ -151,7 +154,8 @@ def _comparison(names: Names) -> Iterator[str]:
 def _over_settings(names: Names, crossovers: pd.DataFrame) -> str:
     first, total = crossovers.iloc[0], len(crossovers)
     learner, baseline = names.learner(first["learner"]), names.learner(first["baseline"])
-    some, parts = f" at some {names.size}" if crossovers["sizes"].max() > 1 else "", []
+    some = f" at some {names.size}" if crossovers["sizes"].max() > 1 else ""
+    parts: list[str] = []
     for effect, word in (("helps", "better"), ("hurts", "worse")):
         rows = crossovers[crossovers[effect] > 0].to_dict("records")
         where = "in every setting" if len(rows) == total else f"in {len(rows)} of {total} settings"

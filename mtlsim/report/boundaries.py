@@ -28,7 +28,7 @@ def zero_line(ticks: list[Array], values: Array) -> tuple[Array, Array]:
     values : array
         The function on it.
     """
-    contours = contour_generator(*ticks, np.ma.masked_invalid(values), line_type=LineType.ChunkCombinedNan)
+    contours = contour_generator(ticks[0], ticks[1], np.ma.masked_invalid(values), line_type=LineType.ChunkCombinedNan)
     points = contours.lines(0)[0][0]
     x1, x2 = np.empty((2, 0)) if points is None else np.asarray(points).T
     return x1, x2
@@ -51,7 +51,7 @@ def truth_panel(task: Task, signed: bool) -> Panel:
     if task.dim > 1:
         eta, y = eta.reshape(side, side), Scale("x2", "$x_2$", "linear", (ticks[1][0], ticks[1][-1]))
         boundary = Series(*zero_line(ticks, eta - 0.5 + 1e-12), RULE, "Bayes boundary", "bayes_rule")
-        return Panel(x, y, [boundary], shading=Shading(*ticks, eta, SHADES))
+        return Panel(x, y, [boundary], shading=Shading(ticks[0], ticks[1], eta, SHADES))
     rule = np.where(np.isnan(eta), np.nan, eta >= 0.5)
     scale, offset = (2, 1) if signed else (1, 0)
     series = [

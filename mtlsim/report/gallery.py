@@ -1,5 +1,6 @@
 """Drawing all of a study's figures into a folder, each beside the numbers that it plots."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +15,7 @@ from mtlsim.report.notation import literal
 from mtlsim.report.render import render
 from mtlsim.report.style import save, styled
 from mtlsim.report.wording import Caution
-from mtlsim.study.figure_checks import check_labels, named_quantities
+from mtlsim.study.figure_checks import Outline, check_figure, named_quantities
 from mtlsim.validation import ConfigError, suggest
 
 
@@ -64,10 +65,10 @@ def named_chart(results: Results, name: str, changes: FigureSpec | None = None) 
         Keys on top of its declaration.
     """
     if changes:
-        check_labels(changes)
-        known = {*results.summary["quantity"], *results.quantities}
-        for quantity, key in (pair for pair in named_quantities(changes) if pair[0] not in known):
-            raise ConfigError(f"unknown quantity '{quantity}'; {suggest(quantity, known)}", key)
+        outline = _outline(results)
+        for quantity, key in (pair for pair in named_quantities(changes) if pair[0] not in outline.quantities):
+            raise ConfigError(f"unknown quantity '{quantity}'; {suggest(quantity, outline.quantities)}", key)
+        check_figure(changes, outline)
     entries = catalogue(results, {name: changes} if changes else None)
     if name not in entries:
         raise ConfigError(f"this study has no figure '{name}'; {suggest(name, gallery(results).charts)}")
@@ -75,6 +76,24 @@ def named_chart(results: Results, name: str, changes: FigureSpec | None = None) 
         return entries[name].chart(results)
     except NothingToShow as reason:
         raise ConfigError(f"this study has no figure '{name}': {reason}") from None
+
+
+def _outline(results: Results) -> Outline:
+    """What a stored study has, where a plan says what it will have."""
+    points, quantities = [json.loads(point) for point in results.points], set(results.summary["quantity"])
+    return Outline(
+        axes={axis: list({repr(point[axis]): point[axis] for point in points}.values()) for axis in results.axes},
+        sizes=sorted(results.runs["n"].unique().tolist()),
+        tasks=results.tasks["task"].nunique(),
+        learners=results.learners,
+        known_learners=results.learners,
+        quantities=quantities | set(results.quantities),
+        overall_only=quantities - set(results.tasks),
+        variables=[
+            results.book.variables.at(cell)
+            for cell in results.runs[[*results.axes, "n"]].drop_duplicates().to_dict("records")
+        ],
+    )
 
 
 def write_figure(chart: Chart, stem: Path, style: Mapping[str, Any] | None = None) -> None:

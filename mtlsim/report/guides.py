@@ -46,7 +46,8 @@ def guides(names: Names, spec: FigureSpec, x: Scale, measured: list[Series]) -> 
         Its lines.
     """
     overall = "task" not in (x.column, *measured[0].keys)
-    found, rates = [], []
+    found: list[Series] = []
+    rates: list[Series] = []
     population = x.column == "n" if spec.population is None else spec.population
     if population and spec.show == "mean" and overall and x.grid:
         found += _population_curves(names.results, x.column, measured)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import matplotlib as mpl
@@ -130,8 +130,8 @@ def _line_properties(look: Look) -> dict[str, Any]:
 def _draw_panel(ax: Axes, panel: Panel) -> None:
     if shading := panel.shading:
         x, y = _edges(ax.xaxis, panel.x.positions(shading.x)), _edges(ax.yaxis, panel.y.positions(shading.y))
-        colours = _colours(shading.ramp)
-        ax.pcolormesh(x, y, shading.values, cmap=colours.cmap, norm=colours.norm, rasterized=not shading.curve)
+        ramp = shading.ramp
+        ax.pcolormesh(x, y, shading.values, cmap=ramp.colours, norm=_norm(ramp), rasterized=not shading.curve)
     barred = [series for series in panel.series if series.bars]
     shifts = {id(series): k - (len(barred) - 1) / 2 for k, series in enumerate(barred)}
     for series in panel.series:
@@ -212,10 +212,9 @@ def _label_panels(chart: Chart, layout: Layout, axes: dict[int, Axes]) -> float:
             row = place // layout.columns
             title_lines[row] = max(title_lines[row], title.count("\n") + 1)
         # Ticks that are added later, outside this style, take after these.
-        ax.tick_params(labelfontfamily=mpl.rcParams["font.family"])
-        for side in "xy":
-            size = FontProperties(size=mpl.rcParams[f"{side}tick.labelsize"]).get_size_in_points()
-            ax.tick_params(side, labelsize=size, labelbottom=True, labelleft=True)  # type: ignore[arg-type]
+        ax.tick_params(labelfontfamily=mpl.rcParams["font.family"], labelbottom=True, labelleft=True)
+        for axis, size in ((ax.xaxis, mpl.rcParams["xtick.labelsize"]), (ax.yaxis, mpl.rcParams["ytick.labelsize"])):
+            axis.set_tick_params(labelsize=FontProperties(size=size).get_size_in_points())
         if panel.x.categories:
             slanted_lines = max(slanted_lines, _category_ticks(ax, panel.x, across))
         if below and below.x == panel.x:
@@ -282,11 +281,15 @@ def _entries(labelled: list[Series]) -> dict[str, Look]:
 
 
 def _handles(looks: dict[str, Look]) -> list[Line2D]:
-    return [Line2D([], [], **_line_properties(look) | {"markevery": None}) for look in looks.values()]
+    return [Line2D([], [], **_line_properties(replace(look, mark_every=None))) for look in looks.values()]
+
+
+def _norm(ramp: Ramp) -> Normalize:
+    return (LogNorm if ramp.log else Normalize)(ramp.low, ramp.high)
 
 
 def _colours(ramp: Ramp) -> ScalarMappable:
-    return ScalarMappable((LogNorm if ramp.log else Normalize)(ramp.low, ramp.high), ramp.colours)
+    return ScalarMappable(_norm(ramp), ramp.colours)
 
 
 def ramp_colour(ramp: Ramp, value: float) -> Any:

@@ -1,6 +1,7 @@
 """The rows that a declared figure plots, and which of their dimensions go along x, into lines and into panels."""
 
 import json
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -112,9 +113,9 @@ def _default_x(free: list[str], values: dict[str, list[Any]], axes: list[str], t
 
 
 def _limit_panels(selection: Selection, dimensions: list[str], most: int) -> None:
-    while dimensions and np.prod([len(selection.values[name]) for name in selection.panels]) > most:
+    while dimensions and math.prod(len(selection.values[name]) for name in selection.panels) > most:
         longest = max(dimensions, key=lambda name: len(selection.values[name]))
-        others = np.prod([len(selection.values[name]) for name in selection.panels if name != longest])
+        others = math.prod(len(selection.values[name]) for name in selection.panels if name != longest)
         if (count := len(selection.values[longest])) == 1:
             return
         selection.thin(longest, max(most // others, min(count - 1, 3)))

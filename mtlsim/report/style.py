@@ -15,8 +15,10 @@ from mtlsim.study.kinds import built_in_kinds
 
 MOST_POINTS = 12
 # Okabe and Ito's palette, then Tol's muted one; both are safe for colour-blind readers.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#999933", "#882255")
-COLOURS += ("#44AA99", "#000000", "#AA4499", "#777777")
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"),
+    *("#332288", "#999933", "#882255", "#44AA99", "#000000", "#AA4499", "#777777"),
+)
 MARKERS = "os^DvPX*<>ph"
 # STIX matches the Times of most papers, and is quick to embed. Journals refuse matplotlib's default Type 3 fonts.
 FONT: dict[Any, Any] = {"font.family": ["STIXGeneral", "DejaVu Sans"], "mathtext.fontset": "stix"}

@@ -31,7 +31,7 @@ def unanswerable(results: Results) -> pd.Series:
     claims = results.claims
     random = claims["quantity"].map(lambda name: results.quantity(name).random).astype(bool)
     too_few = (claims["points"] < MIN_POINTS) | (random & (claims["replicates"] < MIN_REPLICATES))
-    return too_few & (claims["verdict"] == "inconclusive")
+    return too_few & (claims["verdict"] == "inconclusive") & (claims["points"] > 0)
 
 
 def why_unanswered(results: Results) -> str:

@@ -106,8 +106,7 @@ def check_figure(spec: FigureSpec, study: Outline) -> None:
             _check_rate(str(reference.rate), study)
             if reference.quantity and reference.quantity not in (spec.y or study.quantities):
                 raise ConfigError(f"is not plotted; {suggest(reference.quantity, spec.y or ())}", "quantity")
-    check_labels(spec)
-    _check_labelled(spec, study)
+    _check_labels(spec, study)
 
 
 def _placed(spec: FigureSpec, axes: list[str]) -> dict[str, str]:
@@ -158,8 +157,7 @@ def _check_rate(text: str, study: Outline) -> None:
         raise ConfigError(f"the formula {text!r} is not positive anywhere in this study")
 
 
-def check_labels(spec: FigureSpec) -> None:
-    """Raise `ConfigError` at the key of any label that cannot be drawn."""
+def _check_labels(spec: FigureSpec, study: Outline) -> None:
     labels = {key: getattr(spec, key) for key in ("title", "caption", "xlabel", "ylabel")}
     labels |= {f"labels.{name}": label for name, label in spec.labels.items()}
     labels |= {f"levels.{label}": label for label in spec.levels}
@@ -167,9 +165,6 @@ def check_labels(spec: FigureSpec) -> None:
     for key, label in labels.items():
         if label and (fault := label_fault(label)):
             raise ConfigError(f"cannot draw the label '{label[:60]}': {fault}", key)
-
-
-def _check_labelled(spec: FigureSpec, study: Outline) -> None:
     axis_values = (str(value) for values in study.axes.values() for value in values)
     known = {"n", "N", "task", *study.known_learners, *study.quantities, *(spec.y or ()), *study.axes, *axis_values}
     for name in spec.labels:

@@ -1,0 +1,197 @@
+import io
+import itertools
+import shutil
+from pathlib import Path
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import SMALL, run_command
+from matplotlib.text import Text
+from scipy import stats
+
+from mtlsim import ConfigError, run_study
+from mtlsim.config.figures import FigureSpec
+from mtlsim.report.catalogue import possible_figures
+from mtlsim.report.chart import Chart, Panel, Scale, Series
+from mtlsim.report.gallery import gallery, named_chart, write_figure
+from mtlsim.report.render import render
+from mtlsim.report.scales import scale_kind
+from mtlsim.report.style import nth_look
+
+
+def numbers(study, name="new", **keys):
+    return named_chart(study, name, FigureSpec(**keys) if keys else None).table()
+
+
+def test_a_declared_figure_has_its_files_its_size_and_its_numbers(swept):
+    write_figure(named_chart(swept, "main"), Path("main"))
+    assert b"/MediaBox [ 0 0 234 " in Path("main.pdf").read_bytes()  # 3.25 inches
+    assert b"/Type3" not in Path("main.pdf").read_bytes()
+    assert Path("main.png").read_bytes().startswith(b"\x89PNG")
+    means = pd.read_csv("main.csv").query("curve == 'mean'")
+    assert set(means["n"]) == {512}
+    assert sorted(means["vars.q"]) == [1, 1, 10, 10, 100, 100]
+    np.testing.assert_allclose(means["value"], 1.5 / np.sqrt(512 * means["vars.q"]))
+
+
+def test_a_measure_and_its_claims_get_figures_that_were_foreseen(swept):
+    charts = gallery(swept).charts
+    assert list(charts)[:3] == ["main", "law", "law_axis_vars_q"]
+    assert {"excess_risk", "axis_vars_q", "map_vars_q", "ratios"} <= set(charts)
+    assert not {"paths", "decomposition", "bound", "auc"} & set(charts)
+    assert set(charts) <= set(possible_figures(swept.header.meta["config"]))
+
+    # A bound starts on the curve and falls as claimed; an exact rate that holds lies on it.
+    bound = charts["law"].table().query("curve == 'claim' and `vars.q` == 1")
+    np.testing.assert_allclose(bound["value"].astype(float), 1.5 / np.sqrt(32) * np.array([1, 1 / 4, 1 / 16]))
+    exact = charts["law_axis_vars_q"].table().query("curve == 'claim'").astype({"value": float})
+    assert len(exact) == 9
+    np.testing.assert_allclose(exact["value"], 1.5 / np.sqrt((exact["n"] * exact["vars.q"]).astype(float)))
+
+
+def test_lines_by_task_and_a_reference_rate(swept):
+    table = numbers(swept, y="law", lines="task", where={"q": 10, "learner": "tight"}, rates=["n^(-2)"])
+    means, guide = (table[table["curve"] == curve].astype({"value": float}) for curve in ("mean", "reference"))
+    np.testing.assert_allclose(means["value"], ((1 + means["task"]) / np.sqrt(10 * means["n"])).astype(float))
+    np.testing.assert_allclose(np.diff(np.log(guide["value"])), -2 * np.log(4))
+    assert (guide["value"].to_numpy() < means.query("task == 0")["value"].to_numpy()).all()
+
+
+def test_bands_are_students_intervals_and_stay_above_zero(built_in):
+    table = numbers(built_in, "excess_risk").query("curve == 'mean'")
+    cut = 0
+    for row in table.itertuples():
+        risks = built_in.runs.query("learner == @row.learner and n == @row.n")["excess_risk"]
+        low, high = stats.t.interval(0.95, len(risks) - 1, risks.mean(), stats.sem(risks))
+        assert (row.value, row.low, row.high) == pytest.approx((risks.mean(), max(low, risks.mean() / 10), high))
+        cut += low < 0
+    assert cut
+
+
+def test_the_risk_figure_goes_on_along_the_population_curve(built_in):
+    table = numbers(built_in, "excess_risk")
+    beyond = table.query("curve == 'population' and learner == 'multitask' and n == 100")
+    assert beyond["value"].item() == pytest.approx(1.67e-4, rel=0.1)
+    assert table.query("curve == 'level'")["value"].item() == pytest.approx(0.004929, rel=1e-3)
+    assert "population" not in set(numbers(built_in, "excess_risk", population=False)["curve"])
+
+
+def test_ratios_and_differences_are_against_the_baseline(swept):
+    means = swept.runs.query("`vars.q` == 1").groupby(["learner", "n"])["excess_risk"].mean()
+    for show, expected in (("ratio", means["loose"] / means["tight"]), ("difference", means["loose"] - means["tight"])):
+        assert numbers(swept, show=show, where={"q": 1})["value"].tolist() == pytest.approx(expected.tolist())
+
+
+@pytest.mark.parametrize(
+    ("values", "chosen", "kind"),
+    [
+        ([0.01, 0.1, 1, 10, 1000], True, "log"),
+        ([2, 4, 8], True, "log"),
+        ([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11], True, "linear"),
+        ([0, 0.1, 0.2, 0.3, 0.5, 0.8], True, "linear"),
+        ([0, 0.01, 0.1, 1], True, "symlog"),
+        ([-90, 0, 90], True, "linear"),
+        ([1e-4, 0.3], False, "log"),
+        ([0, 1e-4, 0.3], False, "linear"),
+        ([0.7, 0.75], False, "linear"),
+    ],
+)
+def test_a_scale_follows_its_values(values, chosen, kind):
+    assert scale_kind(Scale(grid=chosen), np.array(values, float)) == kind
+
+
+def test_panels_share_their_scales_and_an_axis_is_a_symbol(swept):
+    figure = swept.figure("axis_vars_q")
+    assert [ax.get_title() for ax in figure.axes] == ["$N$ = 32", "$N$ = 128", "$N$ = 512"]
+    assert {(ax.get_xlabel(), ax.get_xscale(), ax.get_yscale()) for ax in figure.axes} == {("$q$", "log", "log")}
+    # A point has the same place in each panel, whatever their scales are called.
+    places = [(ax.transData - ax.transAxes).transform((10, 0.02)) for ax in figure.axes]
+    np.testing.assert_allclose(places, [places[0]] * 3)
+    assert places[0][0] == pytest.approx(0.5)
+
+
+def test_a_users_style_wins_and_is_left_alone(swept):
+    style = {"axes.prop_cycle": mpl.cycler(color=["red", "blue"]), "font.family": "monospace", "axes.grid": True}
+    with mpl.rc_context(style):
+        ax = swept.figure("main", xlabel="mine", ylim=[0.001, 1]).axes[0]
+        assert mpl.rcParams["pdf.fonttype"] == mpl.rcParamsDefault["pdf.fonttype"]
+    assert [line.get_color() for line in ax.lines[:2]] == ["red", "blue"]
+    assert (ax.get_xlabel(), ax.xaxis.label.get_family(), ax.get_ylim()) == ("mine", ["monospace"], (0.001, 1))
+    assert ax.xaxis.get_gridlines()[0].get_visible()
+
+
+def assert_legible(figure):
+    """No text leaves the figure or touches another."""
+    figure.savefig(io.BytesIO(), format="raw", dpi="figure")
+    texts = [text for legend in figure.legends for text in legend.get_texts()] + figure.texts
+    for ax in figure.axes:
+        texts += [ax.title, ax.xaxis.label, ax.yaxis.label, *ax.get_xticklabels(), *ax.get_yticklabels()]
+    boxes = [(text, text.get_window_extent()) for text in texts if Text.get_text(text) and text.get_visible()]
+    page = figure.bbox.padded(1)
+    assert [text for text, box in boxes if not (page.contains(*box.min) and page.contains(*box.max))] == []
+    level = [(text, box.padded(-1)) for text, box in boxes if text.get_rotation() in (0, 90)]
+    assert [(a, b) for (a, one), (b, other) in itertools.combinations(level, 2) if one.overlaps(other)] == []
+
+
+@pytest.mark.parametrize(("size", "panels"), [("one_column", 1), (None, 5)])
+def test_many_long_names_neither_overlap_nor_leave_the_figure(size, panels):
+    names = [f"A learner with a very long and descriptive name, number {k}" for k in range(10)]
+    sizes = [100, 1000, 10_000, 11_000]
+    series = [Series(sizes, (k + 1) / np.array(sizes), nth_look(k), name) for k, name in enumerate(names)]
+    x, y = Scale("n", names[0], grid=True), Scale(label="an_unbroken_name_" * 3)
+    figure = render(Chart([Panel(x, y, series, names[k]) for k in range(panels)], size=size))
+    assert_legible(figure)
+    assert len({line.get_marker() for line in figure.axes[0].lines}) == 10  # so they differ in grey
+
+
+def test_a_changed_figure_computes_no_cell(built_in):
+    shutil.copytree(built_in.folder, "study")
+    changed = {"excess_risk": {"lines": "n", "x": "learner"}}
+    again = run_study(config_name="study/config.yaml", out="study", figures=changed, progress=False)
+    pd.testing.assert_frame_equal(again.timings, built_in.timings)
+    labels = [label.get_text() for label in again.figure("excess_risk").axes[0].get_xticklabels()]
+    assert labels == ["Multi-task", "Pooled"]
+
+
+def test_a_figure_with_nothing_to_show_says_why(built_in):
+    with pytest.raises(ConfigError, match="no values of bound_rhs"):
+        built_in.figure("bound")
+    with pytest.raises(ConfigError, match="did you mean 'excess_risk'"):
+        built_in.figure("exces_risk")
+
+
+@pytest.mark.parametrize(
+    ("declared", "words"),
+    [
+        ("{xlable: a}", "figures.f.xlable: unknown key; did you mean 'xlabel'"),
+        ("{y: exces_risk}", "figures.f.y: unknown quantity 'exces_risk'; did you mean 'excess_risk'"),
+        ("{x: lambda2}", "figures.f.x: 'lambda2' is not n, learner"),
+        ("{x: n, lines: N}", "figures.f.lines: N is already given under x"),
+        (r"{xlabel: '$\lamda_1$'}", "figures.f.xlabel: cannot draw the label"),
+        (r"{labels: {single: '$\lambda_1'}}", "figures.f.labels.single: cannot draw the label"),
+        (r'{title: "$\theta$"}', "use single quotes"),
+        ("{labels: {singel: a}}", "did you mean 'single'"),
+        ("{where: {n: 100}}", "figures.f.where.n: the study has no n = 100"),
+        ("{where: {learner: knn}}", "knn does not take part"),
+        ("{y: worst_task_excess_risk, lines: task}", "has no value for each task"),
+        ("{rates: ['m^(-1)']}", "figures.f.rates.0: unknown name 'm'"),
+        ("{levels: {floor: pooling_flor}}", "did you mean 'pooling_floor'"),
+        ("{x: learner, xscale: log}", "figures.f.xscale: needs numbers"),
+        ("{yscale: log, ylim: [0, 1]}", "figures.f.ylim: must be positive"),
+        ("{size: one_colum}", "did you mean 'one_column'"),
+    ],
+)
+def test_a_bad_figure_is_refused_before_the_study_runs(declared, words, capsys):
+    Path("bad.yaml").write_text(f"learners: [single]\nfigures:\n  f: {declared}\n")
+    assert run_command(*SMALL, "--config-name", "bad.yaml", "out=study") == 2
+    message = capsys.readouterr().err
+    assert words in message
+    assert "bad.yaml" in message
+    assert not Path("study").exists()
+
+
+def test_a_figure_cannot_name_another_folder():
+    with pytest.raises(ConfigError, match="names a file"):
+        run_study(figures={"../out": {}})

@@ -1,0 +1,150 @@
+import copy
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import small_study
+
+from mtlsim import sample_table
+from mtlsim.analysis.comparisons import crossovers
+from mtlsim.report.answers import answers
+from mtlsim.report.gallery import Gallery, named_chart
+from mtlsim.report.latex import latex_tables
+from mtlsim.report.markup import marked_up
+from mtlsim.report.methods import methods
+from mtlsim.report.naming import Names
+from mtlsim.report.notation import literal, number, plain, span, typeset
+from mtlsim.report.page import render_page
+from mtlsim.report.terminal import closing_words
+from mtlsim.report.wording import cautions, crossover_sentence, slope_text
+from mtlsim.study.figure_checks import label_fault
+
+
+def test_a_users_claims_are_answered_first(swept):
+    first, second, *rest = map(plain, answers(swept))
+    assert first == "The claim too_fast (1/n for law) fails for loose in every setting."
+    assert second.startswith("The claim in_q (exactly q^(-1/2) for law) agrees with the data for loose and tight")
+    assert len(rest) <= 3
+
+    page = render_page(swept, Gallery(), Path())
+    verdicts = re.findall('class="verdict (\\w+)"', page.partition("<h2>Details")[0])
+    assert verdicts[:2] == ["slower", "compatible"]
+    assert "<msup>" in page
+    assert "--config-dir FOLDER" in page
+    assert "exact_law.py" in page
+    assert r"in\_q: exactly $q^{-1/2}$" in latex_tables(swept)["claims"]
+
+
+@pytest.mark.parametrize(("columns", "lines"), [(80, 24), (120, 40)])
+def test_the_summary_fits_the_screen(swept, columns, lines, monkeypatch):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    monkeypatch.setenv("LINES", str(lines))
+    study = copy.copy(swept)
+    study.runs = swept.runs.assign(message=[f"warning: {chr(97 + k % 26) * 150}" for k in range(len(swept.runs))])
+    printed = closing_words(study, "study").split("\n")
+    assert len(printed) < lines
+    assert max(map(len, printed)) <= columns
+    assert any(line.startswith("slower") for line in printed)
+    assert any(re.fullmatch(r"warning: \d+ more; see report.html", line) for line in printed)
+
+
+def test_verdicts_that_the_design_cannot_give_are_left_out(built_in):
+    printed = closing_words(built_in, "study")
+    assert "inconclusive" in set(built_in.claims["verdict"])
+    assert "inconclusive" not in printed
+    assert "5 replicates" in printed
+    share = built_in.takeover.query("learner == 'multitask'")["share"].item()
+    assert f"{share:.0%} of the excess risk of Multi-task is its population curve" in " ".join(printed.split())
+
+
+def test_each_warning_and_failed_measure_is_shown_once(swept):
+    study = copy.copy(swept)
+    failure = "the measure law failed: ValueError: no; never"
+    study.runs = swept.runs.assign(message=[f"warning: UserWarning: only {n} rows; {failure}" for n in swept.runs["n"]])
+    assert [caution for caution in cautions(study, ".") if "integration" not in caution] == [
+        "In 90 rows of loose and tight: UserWarning: only 32 rows.",
+        f"In 90 rows of loose and tight: {failure}.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("effects", "sentence"),
+    [
+        ("------?", "is worse than Pooled at 6 of 7 sizes (N = 1 to 6); at the largest N the two cannot be told apart"),
+        ("+++?-", "is better than Pooled at 3 of 5 sizes (N = 1 to 3), and worse at N = 5"),
+        ("-?++", "is worse than Pooled at N = 1, and better at N = 3 and 4"),
+        ("+++", "is better than Pooled at every size (N = 1 to 3)"),
+        ("??", "cannot be told apart from Pooled at any N"),
+        ("+", "is better than Pooled at N = 1"),
+    ],
+)
+def test_a_comparison_says_where_a_learner_is_better_and_worse(built_in, effects, sentence):
+    words = [{"+": "helps", "-": "hurts", "?": "unclear"}[sign] for sign in effects]
+    table = pd.DataFrame({"learner": "multitask", "baseline": "pooled", "n": range(1, len(words) + 1), "effect": words})
+    row = crossovers(table, []).iloc[0]
+    assert plain(crossover_sentence(Names(built_in), row)) == f"Multi-task {sentence}."
+
+
+@pytest.mark.parametrize("redraw", [False, True])
+def test_random_tasks_that_are_not_redrawn_get_a_warning(redraw):
+    family = ["family=linear_centre", "family.dim=2", "family.weights.count=2", f"family.redraw={redraw}"]
+    study = small_study(family, "learners=[knn]", "sweep.n=[16]", "sweep.replicates=1")
+    assert any("do not cover their draw" in caution for caution in cautions(study, ".")) != redraw
+    assert ("anew in each replicate" in methods(study)) == redraw
+
+
+def test_a_table_opens_with_advice_and_its_tasks_have_names():
+    table = sample_table(200, family="logistic")
+    table["task"] = table["task"].map("site ${}".format)
+    family = {"kind": "table", "path": table, "task": "task", "label": "label", "score": "auc"}
+    guess = {"estimator": "sklearn.dummy.DummyClassifier", "fit": "pooled"}
+    study = small_study("sweep.replicates=5", family=family, learners=["pooled", "guess"], learner={"guess": guess})
+    assert answers(study)[0].startswith("Use Pooled: its AUC is")
+    assert "held out 25% of the rows" in methods(study)
+    chart = named_chart(study, "task_differences")
+    assert [plain(label) for _, label in chart.filled[0].x.categories] == [f"site ${t}" for t in range(4)]
+    last = chart.table().query("n == 64")
+    assert set(last["quantity"]) == {"auc"}
+    assert (last["value"] > 0).all()  # a guess has an AUC of one half
+
+
+def test_the_methods_give_the_design(built_in):
+    text = plain(methods(built_in))
+    facts = ["4 tasks", "shift = 0 to shift = 0.3", "0.4, 0.3, 0.2 and 0.1", "2 replicates", "N = 16 to 64", "γ = 2"]
+    assert [fact for fact in facts if fact not in text] == []
+
+
+def test_numbers_and_ranges_read_as_a_person_writes_them():
+    written = [plain(number(value)) for value in (65536, 1e10, 0.004929, 4.8e-6, -0.25, 0)]
+    assert written == ["65,536", "10¹⁰", "0.00493", "4.8×10⁻⁶", "−0.25", "0"]
+    assert (span(256, 256), span(32, 4096)) == ("256", "32 to 4,096")
+    nan = float("nan")
+    rows = [(nan, nan, nan), (-0.5, nan, nan), (-0.5, -0.5, -0.5), (-0.001, -0.2, 0.1)]
+    slopes = [slope_text(dict(zip(("slope", "low", "high"), row, strict=True))) for row in rows]
+    assert slopes == ["", "−0.50", "−0.50", "0.00 [−0.20, 0.10]"]
+
+
+@pytest.mark.parametrize(
+    ("formula", "tex"),
+    [
+        ("n^(-(1 + q) / (2 + q))", "n^{-(1 + q)/(2 + q)}"),
+        ("(log N)^(-s)", r"(\log\,N)^{-s}"),
+        ("log(n) / n", r"(\log\,n)/n"),
+        ("1 / (n * T)", r"1/(n\,T)"),
+        ("a - (b - c)", "a - (b - c)"),
+        ("(-2)^n * 3", r"(-2)^{n} \cdot 3"),
+        ("sqrt(lambda1 / noise_level)", r"\sqrt{\lambda_{1}/\mathrm{noise\_level}}"),
+    ],
+)
+def test_a_formula_is_set_as_mathematics(formula, tex):
+    assert typeset(formula) == f"${tex}$"
+    assert label_fault(typeset(formula)) is None
+
+
+def test_text_stays_text_on_the_page():
+    assert marked_up(literal("<b>$5 & $6")) == "&lt;b&gt;$5 &amp; $6"
+    inside = marked_up(r"$\text{<i>a</i>} < \href{page}{b}$")
+    assert inside.startswith("<math")
+    assert "<i>" not in inside
+    assert "href" not in inside
