@@ -178,5 +178,11 @@ def _held_out_values(
     part = Training(data.X[train], data.y[train], task, data.weight[train], data.kernel, data.sample_weight[train])
     columns = pd.Index(present).get_indexer(data.task[test])
     columns = np.where(columns < 0, len(present), columns)
+    X, values = data.X[test], []
     with warm_starts():
-        return np.array([_solve(part, C, share, solver, tol)[1].at(data.X[test], columns) for C, share in candidates])
+        for C, share in candidates:
+            functions = _solve(part, C, share, solver, tol)[1]
+            # All functions in one pass over the kernel, since a fold has few rows of each task.
+            every = data.kernel.apply(X, functions.centres, functions.coef)
+            values.append(every[np.arange(len(test)), columns])
+    return np.array(values)
