@@ -26,6 +26,9 @@ FIGURES = {
     "interaction": ["interaction", "differences"],
     "curriculum": ["excess_risk", "differences", "bound"],
     "curriculum_orders": ["orders"],
+    "subspace": ["axis_family_weights_count"],
+    "outliers": ["axis_family_weights_outliers"],
+    "online": ["axis_vars_eta0"],
 }
 TABLES = ("rates", "summary", "differences", "task_differences", "crossovers")
 

@@ -247,7 +247,7 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
         return self.functions_
 
     def _read(self, X: Any, y: Any, task: ArrayLike | None, *, reset: bool) -> tuple[Any, Any]:
-        """The features, not yet converted, and the task labels from either source. Notes or checks X's columns."""
+        """The features, not yet converted, and the task labels from either source. `reset` means a new fit."""
         inputs.refuse_other_layouts(X, y)
         names_column = isinstance(task, str) and task in list(getattr(X, "columns", ()))
         if names_column and (reset or task not in self.tasks_.tolist()):

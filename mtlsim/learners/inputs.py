@@ -26,8 +26,8 @@ def refuse_other_layouts(X: Any, y: Any = None) -> None:
             "np.vstack(list(X.values())), np.concatenate([y[name] for name in X]) and "
             "task=np.repeat(list(X), [len(part) for part in X.values()])."
         )
-    holds_tables = isinstance(X, list | tuple | np.ndarray) and np.iterable(X) and any(np.ndim(p) == 2 for p in X[:1])
-    if holds_tables:
+    listed = type(X) in (list, tuple, np.ndarray) and np.iterable(X)  # not np.matrix, whose rows are tables too
+    if listed and any(np.ndim(part) == 2 for part in X[:1]):
         raise ValueError(
             "X holds an array for each task, but must be one table with a row for each point. Pass np.vstack(X), "
             "np.concatenate(y) and task=np.repeat(np.arange(len(X)), [len(part) for part in X])."

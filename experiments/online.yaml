@@ -1,0 +1,18 @@
+# The online learner against the batch solution of the same objective, over the first step's size.
+defaults: [{family: linear_centre}, {frequencies: uniform}]
+family: {dim: 10, redraw: true, weights: {count: 10}}
+sizes: n
+vars: {eta0: 1}
+learners: [multitask, online, online_passes]
+learner:
+  online: {label: "Online, one pass", params: {eta0: "eta0"}}
+  online_passes: {estimator: online, label: "Online, 20 passes", params: {eta0: "eta0", passes: 20}}
+kernel: {name: linear}
+lambda1: 100
+decomposition: false
+interaction: false
+analysis: {baseline: multitask}
+sweep:
+  n: [20, 200]
+  replicates: 30
+  axes: {vars.eta0: [0.001, 0.01, 0.1, 1, 10, 100]}
