@@ -83,7 +83,8 @@ class PopulationProblem:
         # Where the true risk is zero, the nodes' own bias is a positive value, which can exceed their spread.
         if safety * error >= risk and error > 10 * NEGLIGIBLE:
             return Estimate(reason="its integration error is about as large as its value")
-        return Estimate(risk, error)
+        # Rounding noise would stretch a logarithmic axis.
+        return Estimate(risk, error) if risk > NEGLIGIBLE else Estimate(0.0, error + risk)
 
     @cached_property
     def minimiser(self) -> Population:
