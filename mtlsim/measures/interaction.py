@@ -11,7 +11,7 @@ from mtlsim.solvers import Expansion
 from mtlsim.study.fitted import FittedCell
 from mtlsim.study.measuring import PerTask, measure
 from mtlsim.study.quantities import Quantity
-from mtlsim.theory.risks import differences, excess_risks
+from mtlsim.theory.risks import differences, kernel_predictors, task_risks
 
 
 @measure(
@@ -47,9 +47,10 @@ def interaction(cell: FittedCell) -> dict[str, Any]:
     cell.require(single.converged, "the single-task fit for the interaction stopped short of its tolerance")
 
     p, rules, shared = cell.p, list(enumerate(cell.family.rules)), cell.once(values_at_nodes)
-    alone = [single.values(rule.points, t) for t, rule in rules]
+    singles = kernel_predictors(single.functions)
+    alone = [singles[t].at_nodes(rule) for t, rule in rules]
     disagreement, l2, clipped = value(np.stack([differences(rule, shared[t], alone[t]) for t, rule in rules], 1))
-    risk_alone = value(np.array([excess_risks(rule, alone[t])[0] for t, rule in rules]))
+    risk_alone = task_risks(cell.family, singles)[0].value
     gap = Expansion.total([cell.fit.functions, single.functions.mix(-np.eye(len(p)))])
     return {
         "risk_difference": p @ (task_excess_risks(cell) - risk_alone),

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.stats import spearmanr
 
-from mtlsim.families.integration import value
 from mtlsim.learners.adaptive import Step
 from mtlsim.study.fitted import FittedCell
 from mtlsim.study.measuring import measure
 from mtlsim.study.quantities import Quantity
-from mtlsim.theory.risks import excess_risks
+from mtlsim.theory.risks import kernel_predictors, predictor_risks
 
 
 @measure(
@@ -31,8 +30,8 @@ def every_order(cell: FittedCell) -> dict[str, Any]:
 
     @cache
     def true_error(step: Step) -> float:
-        rule = family.rules[step.task]
-        return float(value(excess_risks(rule, step.function(rule.points, 0))[0]) + family.bayes_risks[step.task])
+        risks = predictor_risks(family, step.task, kernel_predictors(step.function)[0])
+        return float(risks.value[0] + family.bayes_risks[step.task])
 
     orders = list(model.every_order(sample.X, sample.y, sample.task))
     errors = np.array([np.mean([true_error(step) for step in steps]) for steps in orders])

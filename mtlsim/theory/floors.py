@@ -57,7 +57,9 @@ def pooling_floor(family: Family, p: Array) -> Estimate:
 def _floor_on_atoms(discrete: list[tuple[Task, float]]) -> float:
     points, leans = [], []
     for task, share in discrete:
-        X, mass = task.atoms() or ()
+        atoms = task.atoms()
+        assert atoms is not None
+        X, mass = atoms
         points.append(X)
         leans.append(share * mass * (2 * task.posterior(X) - 1))
     atom = np.unique(np.concatenate(points), axis=0, return_inverse=True)[1].ravel()

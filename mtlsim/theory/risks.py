@@ -113,7 +113,7 @@ def predictor_risks(family: Family, t: int, predictor: Predictor) -> Integral:
     f = predictor.at_nodes(rule)
     if rule.segmented and predictor.smooth:
         rule, (f,) = rule.cut(f[None], KINKS)
-    risk, hinge = _excess_losses(rule.eta, f[None])
+    risk, hinge = _excess_losses(rule.eta, f)
     parts = np.array([np.bincount(rule.part, rule.weights * loss) for loss in (risk, hinge)])
     unseen = 0.0 if task.atoms() is not None else _unseen_risk(family, rule, risk, predictor)
     if predictor.smooth:
@@ -170,15 +170,10 @@ def _unseen_risk(family: Family, rule: Rule, losses: Array, predictor: Predictor
     return 1 / (ORDER * lines * segments * family.resolution**family.dim)  # the mass of one node
 
 
-def _excess_losses(eta: Array, values: Array) -> tuple[Array, Array]:
-    f, lean = values[0], 2 * eta - 1
+def _excess_losses(eta: Array, f: Array) -> tuple[Array, Array]:
+    lean = 2 * eta - 1
     hinge = eta * np.maximum(1 - f, 0) + (1 - eta) * np.maximum(1 + f, 0)
     return np.maximum(np.where(f >= 0, -lean, lean), 0), hinge - (1 - np.abs(lean))
-
-
-def excess_risks(rule: Rule, f: Array) -> Array:
-    """The excess misclassification risk and the excess hinge risk of a smooth f, given at the rule's nodes."""
-    return rule.integrate(_excess_losses, f[None], KINKS)
 
 
 def differences(rule: Rule, f: Array, g: Array) -> Array:

@@ -120,3 +120,14 @@ def test_linear_predictors_of_linear_tasks_have_closed_forms_and_build_no_rule()
     bent = predictor_risks(built, 0, Predictor(lambda X: X[:, 0] * (1 + X[:, 1] ** 2), "scores"))
     assert "rules" in vars(built)
     assert bent.value[0] == 0 < bent.error[0]
+
+
+def test_every_measure_of_a_linear_fit_uses_the_same_closed_form():
+    spec = {"kind": "linear", "weights": [[1, 0, 0, 0], [1, 1, 0, 0]]}
+    request = ["learners=[multitask,single,curriculum]", "kernel.name=linear", "learner.curriculum.all_orders=true"]
+    study = small_study(request, "sweep.n=[200]", "sweep.replicates=1", "decomposition=false", family=spec)
+    row, orders = study.runs.set_index("learner"), study.orders
+    difference = row.excess_risk["multitask"] - row.excess_risk["single"]
+    assert row.risk_difference["multitask"] == pytest.approx(difference, abs=1e-12)
+    chosen = orders.mean_error[orders.chosen.astype(bool)].item()
+    assert chosen == pytest.approx(row.mean_error["curriculum"], abs=1e-12)

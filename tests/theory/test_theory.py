@@ -12,13 +12,17 @@ from mtlsim.solvers import Kernel
 from mtlsim.study.sampling import draw_sample
 from mtlsim.theory.decomposition import FitTerms, theorem3_holds
 from mtlsim.theory.population import minimise_population
-from mtlsim.theory.risks import differences, excess_risks, gibbs_risk
+from mtlsim.theory.risks import Predictor, differences, gibbs_risk, predictor_risks
 
 REFERENCE_D = {
     "logistic": {10**2: 0.058631, 10**4: 0.024735, 10**6: 0.017871, 10**8: 0.014094},
     "massart": {10**2: 0.142113, 10**4: 0.081507, 10**6: 0.064401, 10**8: 0.054549},
     "margin": {10**2: 0.03325, 10**6: 3.974e-6, 10**8: 3.974e-8},
 }
+
+
+def smooth_risks(spec, f):
+    return predictor_risks(family(spec), 0, Predictor(f, "smooth")).parts
 
 
 @pytest.mark.parametrize("name", REFERENCE_D)
@@ -33,8 +37,7 @@ def test_reference_regularization_errors(name):
 
 @pytest.mark.parametrize("offset", [1e-5, 1e-3, 0.3])
 def test_a_tiny_excess_risk_is_exact_in_one_dimension(offset):
-    rule = family("logistic").rules[0]
-    risk = excess_risks(rule, np.sinh(rule.points[:, 0] - offset))[0]
+    risk = smooth_risks("logistic", lambda X: np.sinh(X[:, 0] - offset))[0]
     assert value(risk) == pytest.approx(np.log1p(2 * np.sinh(offset) ** 2) / 4, rel=1e-4)
 
 
@@ -42,7 +45,9 @@ def test_hinge_risk_distances_and_gibbs_risk_by_hand():
     rule = family("massart").rules[0]
     x = rule.points[:, 0]
     # With f = 2x: E(1 − |f|)₊ = ¼ and E(1 + |f|) = 2.
-    assert value(excess_risks(rule, 2 * x)) == pytest.approx([0, 0.9 / 4 + 0.1 * 2 - 0.2], abs=1e-10)
+    assert value(smooth_risks("massart", lambda X: 2 * X[:, 0])) == pytest.approx(
+        [0, 0.9 / 4 + 0.1 * 2 - 0.2], abs=1e-10
+    )
     assert value(differences(rule, 2 * x, 0 * x)) == pytest.approx([0.5, 4 / 3, 2 / 3], abs=1e-10)
     assert value(gibbs_risk(rule, 2 * x, Kernel("linear"))) == pytest.approx(0.1 + 0.8 * norm.sf(2))
 
@@ -50,9 +55,9 @@ def test_hinge_risk_distances_and_gibbs_risk_by_hand():
 @pytest.mark.parametrize("degrees", [0, 21, 45, 90])
 def test_a_thin_wedge_is_measured_in_two_dimensions_at_any_angle(degrees):
     eta = f"x1 * cos({degrees} * pi / 180) + x2 * sin({degrees} * pi / 180) > 0"
-    rule = family({"kind": "posterior", "marginal": {"kind": "normal", "dim": 2}, "eta": eta, "tasks": [{}]}).rules[0]
+    spec = {"kind": "posterior", "marginal": {"kind": "normal", "dim": 2}, "eta": eta, "tasks": [{}]}
     angle = np.radians(degrees + 0.05)
-    risk = excess_risks(rule, rule.points @ [np.cos(angle), np.sin(angle)])[0]
+    risk = smooth_risks(spec, lambda X: X @ [np.cos(angle), np.sin(angle)])[0]
     assert value(risk) == pytest.approx(0.05 / 180, rel=0.02)
     assert error(risk) < 0.1 * value(risk)
 
