@@ -15,7 +15,11 @@ LONGEST_CALL = 1e8  # nanoseconds of work in one call to compiled code, which Ct
 
 
 def compiled(function: Function) -> Function:
-    """Compile with Numba, caching in the user's cache folder and not in the installed package."""
+    """Compile with Numba, caching in the user's cache folder and not in the installed package.
+
+    The function must write arrays through its arguments and not return them: Numba builds a returned array by calling
+    Python, and a Ctrl-C that lands there comes out as a SystemError.
+    """
     import numba  # not above, since checking a config needs only the types here
 
     config: Any = numba.config

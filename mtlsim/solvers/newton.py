@@ -43,17 +43,20 @@ class Design:
         only bends the search direction; gradients and gaps use every point.
         """
         H, piece = np.zeros((len(self.blocks), self.rank, self.rank)), LARGEST_PRODUCT // self.rank**2 + 1
+        chosen, roots = np.empty(self.sample + 2, np.int64), np.empty(self.sample + 2)
         for t, (_, rows) in enumerate(self.blocks):
-            chosen, roots = _thin(weight, rows.start, rows.stop, self.sample)
-            for start in range(0, len(chosen), piece):
-                tile = _scaled_columns(self.values, chosen[start : start + piece], roots[start : start + piece])
+            count = _thin(weight, rows.start, rows.stop, chosen, roots)
+            for start in range(0, count, piece):
+                tile = np.empty((self.rank, min(piece, count - start)))
+                _scale_columns(tile, self.values, chosen[start:], roots[start:])
                 H[t] += tile @ tile.T
         return H
 
 
 @compiled
-def _thin(weight: Array, start: int, stop: int, size: int) -> tuple[Array, Array]:
-    """About `size` points, drawn evenly in proportion to weight, and the roots of weights that keep the total."""
+def _thin(weight: Array, start: int, stop: int, chosen: Array, roots: Array) -> int:
+    """Draw points evenly in proportion to weight, with the roots of weights that keep the total. Returns how many."""
+    size = len(chosen) - 2
     level = 0.0  # points at least this heavy are all kept
     if stop - start > size:
         own = weight[start:stop]
@@ -66,7 +69,6 @@ def _thin(weight: Array, start: int, stop: int, size: int) -> tuple[Array, Array
             if light > 0.7 * (size - heavy) * level:
                 break
             level = light / (size - heavy)
-    chosen, roots = np.empty(min(stop - start, size + 2), np.int64), np.empty(min(stop - start, size + 2))
     count, carried = 0, 0.5 * level
     for i in range(start, stop):
         if weight[i] < level:
@@ -77,16 +79,14 @@ def _thin(weight: Array, start: int, stop: int, size: int) -> tuple[Array, Array
         if count < len(chosen):
             chosen[count], roots[count] = i, np.sqrt(max(weight[i], level))
             count += 1
-    return chosen[:count], roots[:count]
+    return count
 
 
 @compiled
-def _scaled_columns(values: Array, chosen: Array, roots: Array) -> Array:
-    tile = np.empty((len(values), len(chosen)))
+def _scale_columns(tile: Array, values: Array, chosen: Array, roots: Array) -> None:
     for row in range(len(values)):
-        for k in range(len(chosen)):
+        for k in range(tile.shape[1]):
             tile[row, k] = values[row, chosen[k]] * roots[k]
-    return tile
 
 
 def factor_step(H: Array, coupling: Coupling) -> Callable[[Array], Array]:

@@ -72,7 +72,9 @@ class PairSteps:
 
     def _shrink(self, keep: Array) -> None:
         self.store()
-        self.slot, self.cursor = _repack(self.cache, self.owner, keep, len(self.rows))
+        position, self.slot = np.full(len(self.rows), -1), np.full(len(keep), -1)
+        position[keep] = np.arange(len(keep))
+        self.cursor = _repack(self.cache, self.slot, self.owner, keep, position)
         self.rows, self.task, self.scale = self.rows[keep], self.task[keep], self.scale[keep]
         self.box, self.state = self.box.take(keep, axis=1), self.state.take(keep, axis=1)
         if len(self.features):
@@ -245,12 +247,9 @@ def _survey(state: Array, keep: Array, distance: float) -> tuple[float, float, i
 
 
 @compiled
-def _repack(cache: Array, owner: Array, keep: Array, size: int) -> tuple[Array, int]:
-    """Cut the cached rows down to the points kept, in place. Returns each one's slot, and the first empty slot."""
-    position, slot = np.full(size, -1), np.full(len(keep), -1)
-    for k in range(len(keep)):
-        position[keep[k]] = k
-    filled = 0
+def _repack(cache: Array, slot: Array, owner: Array, keep: Array, position: Array) -> int:
+    """Cut the cached rows down to the points kept, which move to `position`. Returns the first empty slot."""
+    size, filled = len(position), 0
     for old in range(size):
         point, owner[old] = owner[old], -1
         if point >= 0 and position[point] >= 0:
@@ -259,4 +258,4 @@ def _repack(cache: Array, owner: Array, keep: Array, size: int) -> tuple[Array, 
                 target[k] = source[np.uint64(keep[k])]
             slot[position[point]], owner[filled] = filled, position[point]
             filled += 1
-    return slot, filled
+    return filled

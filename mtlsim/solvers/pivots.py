@@ -63,8 +63,10 @@ def finish(
             return
         free = _free_points(np.minimum(alpha, c - alpha), shares)
         slots, ridge = Q.slots(free), max(ridge, floor)
+        system = np.empty((len(free), len(free)))
+        _fill_system(system, Q.values, slots, free, ridge)
         try:
-            L = cholesky(_system(Q.values, slots, free, ridge))
+            L = cholesky(system)
         except np.linalg.LinAlgError:
             floor = 30 * ridge
             continue
@@ -95,6 +97,7 @@ def _free_points(room: Array, shares: Array) -> Array:
 
 @compiled
 def add_rows(total: Array, values: Array, slots: Array, coef: Array) -> None:
+    """total += coef @ values[slots], without a copy of those rows."""
     for j in range(len(coef)):
         row, factor = values[slots[j]], coef[j]
         for k in range(len(total)):
@@ -102,15 +105,13 @@ def add_rows(total: Array, values: Array, slots: Array, coef: Array) -> None:
 
 
 @compiled
-def _system(values: Array, slots: Array, free: Array, ridge: float) -> Array:
+def _fill_system(system: Array, values: Array, slots: Array, free: Array, ridge: float) -> None:
     """The upper triangle of the free points' Hessian, with its ridge."""
-    system = np.empty((len(free), len(free)))
     for j in range(len(free)):
         row, out, columns = values[slots[j]], system[j, j:], free[j:]
         for k in range(len(columns)):
             out[k] = row[np.uint64(columns[k])]
         out[0] = out[0] * (1 + ridge) + 1e-200
-    return system
 
 
 @compiled

@@ -17,7 +17,8 @@ from mtlsim.arrays import LONGEST_CALL, Array, compiled
 from mtlsim.solvers.problem import Problem, Progress
 
 SHRINK_DISTANCE = 0.7  # times the last pass's worst violation: a point further than this from moving is dropped
-OVERSHOOT = 1.4  # successive over-relaxation, which saves about a quarter of the passes
+# Over-relaxation saves a quarter of the passes on a hard problem and slows an easy one, so it comes in gradually.
+OVERSHOOT, OVERSHOOT_PER_PASS = 1.45, 0.02
 SHORTEST_SPELL = 1e5  # nanoseconds
 
 
@@ -50,10 +51,11 @@ class WeightSteps:
             self.passes += 1
             work += 5000 + self.row_work * len(self.rows)
             _shuffle(self.rows, self.passes)
-            totals, kept, distance = np.zeros(4), 0, SHRINK_DISTANCE * self.worst
+            totals, kept = np.zeros(4), 0
+            settings = (SHRINK_DISTANCE * self.worst, min(1 + OVERSHOOT_PER_PASS * self.passes, OVERSHOOT))
             for start in range(0, len(self.rows), piece):
                 rows = self.rows[start : start + piece]
-                kept += _sweep(self.matrix, self.model, self.points, rows, self.rows[kept:], distance, totals)
+                kept += _sweep(self.matrix, self.model, self.points, rows, self.rows[kept:], settings, totals)
             gained, gap, self.worst, free = totals.tolist()
             gain, self.rows = gain + gained, self.rows[:kept]
         return Progress(gain, gap, self.passes, kept, int(free), work, self.worst <= self.floor)
@@ -89,13 +91,14 @@ _prefetch: Any = intrinsic(_define_prefetch)
 
 
 @compiled
-def _sweep(matrix: tuple, model: tuple, points: Array, rows: Array, keep: Array, distance: float, totals: Array) -> int:
+def _sweep(matrix: tuple, model: tuple, points: Array, rows: Array, keep: Array, settings: tuple, totals: Array) -> int:
     """Step on each of `rows`. Those still unsettled are written to `keep`, and their number is returned.
 
     `totals` gathers the dual's gain, the gap as each point saw it, the worst violation and the number of free points.
     """
     data, indices, indptr = matrix
     sums, write, read, constant = model
+    distance, overshoot = settings
     kept, last = 0, sums.shape[1] - 1
     for position in range(len(rows)):
         i, soon, later = rows[position], rows[min(position + 2, len(rows) - 1)], rows[min(position + 5, len(rows) - 1)]
@@ -125,7 +128,7 @@ def _sweep(matrix: tuple, model: tuple, points: Array, rows: Array, keep: Array,
         if room == 0:
             continue
 
-        moved = min(max(alpha + OVERSHOOT * slack / diagonal, 0.0), c)
+        moved = min(max(alpha + overshoot * slack / diagonal, 0.0), c)
         change, points[i, 0] = moved - alpha, moved
         totals[0] += change * (slack - 0.5 * diagonal * change)
         totals[1] += room * slack

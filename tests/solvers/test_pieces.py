@@ -1,5 +1,7 @@
 """Work that is cut into pieces for the sake of Ctrl-C must give what it gives whole."""
 
+import signal
+
 import numpy as np
 import pytest
 from helpers import task_data
@@ -43,3 +45,22 @@ def test_fits_in_pieces_reach_the_same_optimum(monkeypatch, kernel, solver):
     monkeypatch.undo()
     assert found.gap <= 1e-6
     assert found.objective == pytest.approx(solve(problem, "cvxopt").objective, rel=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["lowrank", "dual", "cvxopt"])
+def test_an_interrupt_anywhere_in_a_fit_arrives_as_itself(monkeypatch, solver):
+    monkeypatch.undo()
+    X, y, task = task_data(300 if solver == "cvxopt" else 4000, 1)
+    coupling = multitask_coupling("eq5", np.bincount(task) / len(y), 0.01, 0.01)
+    problem = Problem(X, y, task, np.ones(len(y)), np.ones(len(y)), Kernel("rbf", 2.0), coupling)
+    solve(problem, solver)  # compiles
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for delay in np.linspace(0.001, 0.015, 50):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, delay)
+                for _ in range(1000):
+                    solve(problem, solver)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
