@@ -13,6 +13,7 @@ from mtlsim.study.plan import Plan
 from mtlsim.study.processes import Death, Pool
 from mtlsim.study.resources import most_demanding
 from mtlsim.study.rows import OUTLOOK
+from mtlsim.study.steps import compiling_is_free
 
 PILOT_SECONDS = 6.0  # for all the pilot cells together
 FIRST_N, GROWTH = 256, 8
@@ -57,7 +58,7 @@ def estimate_seconds(plan: Plan, cells: Sequence[Cell]) -> Estimate | None:
 def in_words(estimate: Estimate | None, workers: int) -> str:
     """An estimate as `--dry-run` gives it."""
     if estimate is None:
-        return f"unknown, since two small cells crashed or took over {PILOT_SECONDS:g} s (a first run also compiles)"
+        return f"unknown, since two small cells crashed or took over {PILOT_SECONDS:g} s"
     seconds = estimate.seconds / workers
     unit, length = ("s", 1) if seconds < 120 else ("min", 60) if seconds < 7200 else ("h", 3600)
     words = f"{seconds / length:,.0f} {unit} on {workers} worker(s)"
@@ -86,21 +87,32 @@ def _ladder(sizes: list[int]) -> list[int]:
 def _time_pilots(pilot: Cell, sizes: list[int], fork: bool) -> list[Timing]:
     """They run in a worker, which is killed when the time is up, whatever the learners do."""
     timings: list[Timing] = []
-    deadline = time.monotonic() + PILOT_SECONDS
+    left = PILOT_SECONDS
     with closing(Pool(_timed, 1, fork)) as pool:
         for n in sizes:
             seconds = []
             for replicate in (0, 1):
                 pool.submit(0, replace(pilot, n=n, replicate=replicate))
-                outcome = pool.collect(until=deadline)[1]
-                if isinstance(outcome, Death):
+                left = _wait(pool, left)
+                if left <= 0 or isinstance(outcome := pool.collect()[1], Death):
                     return timings
                 seconds.append(outcome)
             timings.append(Timing(n, *seconds))
     return timings
 
 
+def _wait(pool: Pool, left: float) -> float:
+    """Wait for the pilot, and return the seconds that remain. A first run's compiling is not counted."""
+    finished = None
+    while not finished and left > 0:
+        start, finished = time.monotonic(), pool.finished()
+        if pool.clock_runs(0):
+            left -= time.monotonic() - start
+    return left
+
+
 def _timed(cell: Cell) -> float:
     start = time.process_time()
-    run_cell(cell)
+    with compiling_is_free():
+        run_cell(cell)
     return time.process_time() - start

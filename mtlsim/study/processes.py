@@ -48,7 +48,7 @@ class _Raised:
 class _Notice(ctypes.Structure):
     """Memory that a worker shares with its parent, which can still read it after a crash."""
 
-    _fields_ = (("deadline", ctypes.c_double), ("step", ctypes.c_ubyte * 4096))
+    _fields_ = (("deadline", ctypes.c_double), ("stopped", ctypes.c_int), ("step", ctypes.c_ubyte * 4096))
 
 
 _notice: _Notice | None = None  # this process's own, if it is a worker
@@ -69,9 +69,11 @@ def clock_stopped() -> Iterator[None]:
         yield
         return
     left, _notice.deadline = _notice.deadline - time.monotonic(), math.inf
+    _notice.stopped += 1
     try:
         yield
     finally:
+        _notice.stopped -= 1
         _notice.deadline = time.monotonic() + left
 
 
@@ -128,26 +130,27 @@ class Pool:
         with suppress(ConnectionError):  # `collect` reports the death
             self._workers[slot].pipe.send_bytes(cloudpickle.dumps(job))
 
-    def collect(self, until: float = math.inf) -> tuple[int, Any]:
-        """The next slot to finish, with its result or a `Death`. What the function raises is raised here.
-
-        A job is late when its announced time is up, or `time.monotonic()` passes `until`.
-        """
-        while (found := self.finished(until)) is None:
+    def collect(self) -> tuple[int, Any]:
+        """The next slot to finish, with its result or a `Death`. What the function raises is raised here."""
+        while (found := self.finished()) is None:
             pass
         slot, late = found
         self._busy.remove(slot)
         return slot, self._outcome(slot, late)
 
-    def finished(self, until: float = math.inf) -> tuple[int, bool] | None:
+    def finished(self) -> tuple[int, bool] | None:
         """A slot that can be collected and whether it is late, or None after a short wait."""
         ready = wait([self._workers[slot].pipe for slot in self._busy], POLL_SECONDS)
         for slot in self._busy:
             worker = self._workers[slot]
-            late = time.monotonic() > min(worker.notice.deadline, until)
+            late = time.monotonic() > worker.notice.deadline
             if worker.pipe in ready or late or not worker.process.is_alive():
                 return slot, late
         return None
+
+    def clock_runs(self, slot: int) -> bool:
+        """False while this slot's worker is within `clock_stopped`."""
+        return not self._workers[slot].notice.stopped
 
     def interrupt(self) -> None:
         """From another thread, end the jobs in hand."""

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import small_study, write
+from helpers import run_command, small_study, write
 
+from mtlsim.study import estimate
 from mtlsim.study.backends import run_jobs
 from mtlsim.study.memory import cgroup_limit
 
@@ -109,6 +110,20 @@ def test_a_time_limit_stops_a_fit_and_a_measure_costs_only_itself():
         "the measure hanging failed: it passed the time limit of 2 s",
         "warning: UserWarning: a rough guess (in the measure warning)",
     ]
+
+
+def test_a_dry_run_answers_though_a_learner_hangs(monkeypatch, capsys):
+    monkeypatch.setattr(estimate, "PILOT_SECONDS", 0.3)
+    write("unruly.py", UNRULY)
+    slow = "learner.slow={estimator:unruly.Unruly,fit:pooled,params:{how:hang}}"
+    assert run_command("--dry-run", "learners=[slow]", slow) == 0
+    assert "Estimated time: unknown" in capsys.readouterr().out
+
+
+def test_time_beyond_the_pilots_follows_their_growth():
+    for power in (1, 1.5, 2):
+        pilots = [estimate.Timing(n, 0, 0.05 + (n / 1000) ** power) for n in (1, 256, 2048)]
+        assert estimate.seconds_at(10**5, pilots) == pytest.approx(100**power, rel=0.02)
 
 
 def test_a_worker_that_dies_over_a_figure_is_replaced():
