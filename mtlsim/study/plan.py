@@ -10,7 +10,7 @@ from mtlsim.config.compose import Request
 from mtlsim.config.schema import StudyConfig
 from mtlsim.study import learners
 from mtlsim.study.cell import Cell
-from mtlsim.study.design import Setting
+from mtlsim.study.design import Setting, Shape
 from mtlsim.study.estimators import find_class
 from mtlsim.study.outlook import outlook_cells
 from mtlsim.study.point import Point
@@ -33,6 +33,7 @@ class Plan:
         self.supplies = Supplies(request.files.folders)
         self._table_sizes: list[int] = []
         self._checked: set[str] = set()
+        self._shapes: dict[str, dict[int, Shape]] = {}  # points that differ only in hyperparameters share them
         self._kept: dict[str, Any] = {}  # values that a stored study holds on to
         with request.blaming():
             axes = self.config.sweep.axes
@@ -115,7 +116,9 @@ class Plan:
         with at_key("family.class"):
             code = {path: self.supplies.code(path) for path in config.family.code_paths()}
         if not isinstance(config.family, TableSpec):
-            shapes = {n: checked_shape(setting, n, code, self._checked) for n in config.sweep.n}
+            if (source := setting.model_dump_json(exclude={"shared"})) not in self._shapes:
+                self._shapes[source] = {n: checked_shape(setting, n, code, self._checked) for n in config.sweep.n}
+            shapes = self._shapes[source]
         else:
             code.update([self.supplies.table(config.family)])
             shapes = {n: checked_table_shape(setting, n, table_in(code, setting)) for n in config.sweep.n}
