@@ -10,8 +10,11 @@ from helpers import ROOT, write
 from pydantic import BaseModel
 
 from mtlsim import load_study
+from mtlsim.__main__ import COMMANDS
+from mtlsim.analysis.results import TABLES
 from mtlsim.cli import guarded
 from mtlsim.config.compose import Request
+from mtlsim.study.measuring import built_in_measures, quantities_of
 from mtlsim.study.plan import Plan
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -31,6 +34,7 @@ LAYERS = """arrays validation formula usercode solvers smooth learners families 
         "docs/designs.md",
         "docs/measures.md",
         "docs/tables.md",
+        "docs/claims.md",
         "docs/figures.md",
     ],
 )
@@ -54,9 +58,23 @@ def test_examples_run(name):
         assert (verdicts["excess_risk"], verdicts["frequency_error"]) == ("compatible", "slower")
 
 
-def test_every_config_key_is_documented():
+def documented():
+    """The words that the manual sets as code, in its prose and tables."""
     text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    words = {word for code in re.findall(r"`([^`\n]+)`", text) for word in re.findall(r"\w+", code)}
+    return {word for code in re.findall(r"`([^`\n]+)`", text) for word in re.findall(r"\w+", code)}
+
+
+def test_every_table_column_command_and_choice_is_documented():
+    choices = [
+        path.stem
+        for group in ("family", "frequencies", "sweep", "learner")
+        for path in (ROOT / "conf" / group).iterdir()
+    ]
+    columns = quantities_of([*built_in_measures("integration"), *built_in_measures("held_out")])
+    assert {*TABLES, *columns, *COMMANDS, *choices} - documented() == set()
+
+
+def test_every_config_key_is_documented():
     pending, keys = [BaseModel], set()
     while pending:
         model = pending.pop()
@@ -64,7 +82,7 @@ def test_every_config_key_is_documented():
         if model.__module__.startswith(("mtlsim.config", "mtlsim.families")):
             keys |= set(model.model_fields)
     assert len(keys) > 50
-    assert keys - words == set()
+    assert keys - documented() == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
