@@ -21,6 +21,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LAYERS = """arrays validation formula usercode solvers smooth learners families tables theory config study measures
     analysis report charts api table_comparison simulated_table cli run compare figures preview replay
     __main__ __init__""".split()  # noqa: SIM905
+# Drawing takes longer than most of the manual's studies, so only these pages get their reports.
+RUN_AS_PRINTED = ("README.md", "docs/tutorial.md")
+NO_REPORT = {"run": ["n_jobs=1", "report=false"], "compare": ["--n-jobs=1", "--no-report"]}
 
 
 @pytest.mark.parametrize(
@@ -50,7 +53,8 @@ def test_examples_run(name):
         for line in block.replace("\\\n", " ").splitlines() if language == "sh" else ():
             if command := re.match(r"(?:python -m mtlsim\.|mtlsim )(\w+) (.*)", line):
                 main = import_module(f"mtlsim.{command[1]}").main
-                assert guarded(main, shlex.split(command[2], comments=True)) == 0
+                extra = [] if name in RUN_AS_PRINTED else NO_REPORT.get(command[1], [])
+                assert guarded(main, [*shlex.split(command[2], comments=True), *extra]) == 0
                 ran += 1
     assert ran
     if name == "docs/tutorial.md":  # the verdicts that its text announces
@@ -65,11 +69,8 @@ def documented():
 
 
 def test_every_table_column_command_and_choice_is_documented():
-    choices = [
-        path.stem
-        for group in ("family", "frequencies", "sweep", "learner")
-        for path in (ROOT / "conf" / group).iterdir()
-    ]
+    groups = ("family", "frequencies", "sweep", "learner")
+    choices = [path.stem for group in groups for path in (ROOT / "conf" / group).iterdir()]
     columns = quantities_of([*built_in_measures("integration"), *built_in_measures("held_out")])
     assert {*TABLES, *columns, *COMMANDS, *choices} - documented() == set()
 
