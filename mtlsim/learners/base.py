@@ -255,6 +255,8 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
                 f"task={task!r} names a column of X, but `task` takes the labels themselves. "
                 f"Use {type(self).__name__}(task_column={task!r}) and leave `task` out."
             )
+        if hasattr(X, "columns"):  # a wrong name says more than the values under it, but an array's shape comes later
+            validate_data(self, X, reset=reset, skip_check_array=True)
         if self.task_column is None:
             return X, task
         if task is not None:
@@ -265,7 +267,8 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
         """Checked points and their labels, and the task labels if there are any."""
         features, task = self._read(X, y, task, reset=reset)
         points, labels = check_X_y(features, y, accept_sparse="csr", dtype=np.float64, order="C", estimator=self)
-        validate_data(self, X, reset=reset, skip_check_array=True)
+        if not hasattr(X, "columns"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
         if max(points.max(), -points.min()) > 1e100:
             raise ValueError("X holds values above 1e100, whose squares overflow; rescale the features.")
         return points, labels, task
@@ -273,8 +276,6 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
     def _points_and_task(self, X: Any, task: ArrayLike | None = None) -> tuple[Points, Any]:
         check_is_fitted(self)
         features, task = self._read(X, None, task, reset=False)
-        if hasattr(X, "columns"):  # a wrong name says more than the values under it
-            validate_data(self, X, reset=False, skip_check_array=True)
         points = check_array(features, accept_sparse="csr", dtype=np.float64, estimator=self, input_name="X")
         if not hasattr(X, "columns"):
             validate_data(self, X, reset=False, skip_check_array=True)

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 from mtlsim import (
     CurriculumSVC,
@@ -47,6 +47,7 @@ CHECKED = [
 
 @pytest.mark.parametrize("estimator", CHECKED, ids=repr)
 def test_estimator_checks(estimator):
+    check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
     results = check_estimator(estimator, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 50
 
