@@ -108,6 +108,7 @@ def real_cases(pool: int, workers: int) -> Iterator[Case]:
 
     def run_pool(name: str, *overrides: str) -> pd.DataFrame:
         common = [f"sweep.replicates={pool}", "decomposition=false", "interaction=false", "report=false"]
+        common.append("sweep.outlook=null")
         return run_study(common, overrides, out=RUNS / name, n_jobs=workers).runs.query("replicate < @pool")
 
     def curves(runs: pd.DataFrame, quantity: str = "excess_risk") -> Array:

@@ -1,6 +1,7 @@
 """How high a floor a falling curve may hide. The law is floor + scale · shape, refitted in each bootstrap resample."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,14 @@ LOG_POWERS = 2 ** np.arange(-3, 0.63, 1 / 8)[:, None]  # ⅛ to 1.5
 # Neighbouring sizes share their samples. This only weights the fit; the bootstrap sees the true correlation.
 CORRELATION = 0.5
 SLOW_START_GAIN = 4.5  # in χ²: a start that is not slow gains this much in about one curve of twenty
+
+
+class _Fits(NamedTuple):
+    """The best law for each row of means."""
+
+    share: Array  # of the floor, at the last size
+    explained: Array  # the weighted sum of squares
+    values: Array
 
 
 def floor_share(curve: Curve, window: slice) -> Interval:
@@ -44,21 +53,26 @@ def _overall_share(curve: Curve, stop: int) -> Interval:
     # Risks are bounded, so they often start slowly. A plain law would then take too low a power, and miss the floor.
     extended = np.vstack([plain, _slow_starts(curve.sizes[everything])])
     means, weights = curve.means[None, everything], _weights(curve, everything)
-    gain = _fit(means, extended, weights)[1] - _fit(means, plain, weights)[1]
+    gain = _fit(means, extended, weights).explained - _fit(means, plain, weights).explained
     return _limits(curve, everything, extended if gain[0] > SLOW_START_GAIN else plain)
 
 
 def _limits(curve: Curve, window: slice, shapes: Array) -> Interval:
     weights = _weights(curve, window)
-    estimate = float(_fit(curve.means[None, window], shapes, weights)[0][0])
+    fit = _fit(curve.means[None, window], shapes, weights)
+    estimate = float(fit.share[0])
     if not curve.random:
         return Interval(estimate, estimate, estimate)
     resampled = curve.resampled[:RESAMPLES, window]
     resampled = resampled[(resampled > 0).all(axis=1)]
     if curve.replicates(window) < 2 or not len(resampled):
         return Interval(estimate, 0, 1)
+    if estimate == 0:
+        # A curve that bends downwards has no floor in any resample, which would claim a certainty that the noise does
+        # not allow. So its noise is put around the fitted law.
+        resampled = resampled / curve.means[window] * fit.values
     level = expanded_level(LEVEL, curve.replicates(window))
-    low, high = np.quantile(_fit(resampled, shapes, weights)[0], [1 - level, level])
+    low, high = np.quantile(_fit(resampled, shapes, weights).share, [1 - level, level])
     return Interval(estimate, float(low), float(high))
 
 
@@ -88,8 +102,7 @@ def _weights(curve: Curve, window: slice) -> Array:
     return steps / errors
 
 
-def _fit(means: Array, shapes: Array, weights: Array) -> tuple[Array, Array]:
-    """For each row of means, the best law's share of floor, and the sum of squares that the law explains."""
+def _fit(means: Array, shapes: Array, weights: Array) -> _Fits:
     data, decay, flat = means @ weights.T, shapes @ weights.T, weights.sum(axis=1)
     flat_norm, decay_norm, overlap = flat @ flat, np.square(decay).sum(axis=1), decay @ flat
     on_flat, on_decay = (data @ flat)[:, None], data @ decay.T
@@ -100,4 +113,5 @@ def _fit(means: Array, shapes: Array, weights: Array) -> tuple[Array, Array]:
     scale = np.where(floor > 0, scale, on_decay / decay_norm)
     explained = floor * on_flat + scale * on_decay
     best = np.arange(len(means)), explained.argmax(axis=1)
-    return floor[best] / (floor[best] + scale[best]), explained[best]
+    values = floor[best][:, None] + scale[best][:, None] * shapes[best[1]]
+    return _Fits(floor[best] / values[:, -1], explained[best], values)

@@ -10,10 +10,7 @@ from mtlsim import ConfigError, load_study
 FIXED = ["claim", "learner", "quantity", "along", "claimed_slope", "slope", "low", "high", "verdict", "reason"]
 # A quantity that is not random, and exactly 6·q·T/N, where N = T·n.
 MEASURE = "def exact(cell):\n    return 6 * cell.vars['q'] * len(cell.tasks) / cell.N\n"
-EXACT = [
-    *("learners=[pooled]", "sweep.n=[2,4,8]", "sizes=n", "vars.q=1", "family.tasks.count=2"),
-    "measures.exact=exact_measure.exact",
-]
+EXACT = ["learners=[knn]", "sweep.n=[2,4,8]", "sizes=n", "measures.exact=exact_measure.exact"]
 
 
 def of_exact(rate, **more):
@@ -30,7 +27,7 @@ def test_claims_along_n_and_along_an_axis():
         "falls_in_q": of_exact(None, along="q"),
         "consistency": None,
     }
-    study = small_study(EXACT, "sweep.axes.vars.q=[0.5,1,2]", claims=claims)
+    study = small_study(EXACT, "family.tasks.count=2", "sweep.axes.vars.q=[0.5,1,2]", claims=claims)
     table = pd.read_csv(study.folder / "claims.csv")
     assert list(table)[:11] == ["vars.q", *FIXED]
     assert table.groupby("claim", sort=False)["verdict"].agg(list).to_dict() == {
@@ -56,7 +53,13 @@ def test_claims_along_n_and_along_an_axis():
 
 
 def test_who_a_claim_is_made_for_and_that_editing_it_computes_nothing():
-    learners = ["learners=[multitask_eq7,single,pooled]", "decomposition=false", "interaction=false"]
+    learners = [
+        "learners=[multitask_eq7,single,pooled]",
+        "decomposition=false",
+        "interaction=false",
+        "sweep.n=[16,32]",
+        "kernel.name=linear",
+    ]
     before = small_study(learners, out="study")
     claims = {
         "everyone": {"quantity": "excess_hinge", "rate": "1 / log(n)"},
@@ -82,10 +85,12 @@ def test_who_a_claim_is_made_for_and_that_editing_it_computes_nothing():
 
 def test_a_new_claim_reaches_rows_that_the_request_no_longer_lists():
     write("conf/exact_measure.py", MEASURE)
-    before = small_study(EXACT, "sweep.axes.family.tasks.count=[1,2]", "sweep.n=[1,4]", out="study")
+    before = small_study(EXACT, "vars.q=1", "sweep.axes.family.tasks.count=[1,2]", "sweep.n=[1,4]", out="study")
     assert set(before.rates.query("quantity == 'exact'")["verdict"]) == {"unclaimed"}
     claims = {"tasks": of_exact("log(n) * N^2", along="count")}  # zero at n = 1
-    study = small_study(EXACT, "sweep.axes.family.tasks.count=[3]", "sweep.n=[4]", out="study", claims=claims)
+    study = small_study(
+        EXACT, "vars.q=1", "sweep.axes.family.tasks.count=[3]", "sweep.n=[4]", out="study", claims=claims
+    )
     row = study.claims.query("claim == 'tasks'")
     assert row[["along", "n", "points", "claimed_slope"]].to_numpy().tolist() == [["family.tasks.count", 4, 3, 2]]
     assert "\n2,consistency," in (study.folder / "claims.csv").read_text()

@@ -7,7 +7,14 @@ from helpers import assert_same_tables, small_study
 from mtlsim import api, load_study
 from mtlsim.analysis.precision import next_replicates
 
-STUDY = ["sweep=population", "sweep.n=[1e2,1e3,1e4]", "sweep.replicates=5", "sweep.precision=0.15"]
+STUDY = [
+    "sweep=population",
+    "learners=[multitask]",
+    "kernel.name=linear",
+    "sweep.n=[1e2,1e3,1e4]",
+    "sweep.replicates=5",
+    "sweep.precision=0.15",
+]
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ def verdicts(study, quantity):
 
 def test_lemma_5_fails_with_noise_and_holds_with_a_margin():
     sweep = {"n": [1e4, 1e5, 1e6, 1e7, 1e8], "replicates": 60, "axes": {"family": ["logistic", "margin", "massart"]}}
-    study = small_study("sweep=population", "analysis.window=[1e4,1e8]", sweep=sweep)
+    study = small_study("sweep=population", "learners=[multitask]", "analysis.window=[1e4,1e8]", sweep=sweep)
     frequency = verdicts(study, "frequency_error")
     assert frequency["verdict"].tolist() == ["slower", "compatible", "slower"]
     assert frequency["slope"].tolist() == pytest.approx([-0.59, -1.5, -0.55], abs=0.05)
@@ -122,19 +122,25 @@ def test_lemma_5_fails_with_noise_and_holds_with_a_margin():
 
 
 def test_one_task_has_no_frequency_error():
-    study = small_study("sweep=population", "family.tasks.count=1", "sweep.n=[10,100,1e10]", "sweep.replicates=5")
+    study = small_study(
+        "sweep=population",
+        "learners=[multitask]",
+        "family.tasks.count=1",
+        "sweep.n=[10,100,1e10]",
+        "sweep.replicates=5",
+    )
     assert verdicts(study, "frequency_error")["verdict"].item() == "zero"
 
 
 def test_a_linear_kernel_levels_off_on_a_curved_boundary():
     grid = ["sweep.n=[128,256,512,1024,2048,4096]", "sweep.replicates=10", "learners=[multitask]", "interaction=false"]
-    study = small_study(grid, "family=circles", "kernel.name=linear", "decomposition=false")
+    study = small_study(grid, "sweep.outlook=null", "family=circles", "kernel.name=linear", "decomposition=false")
     assert verdicts(study, "excess_risk")["verdict"].item() == "plateau"
 
 
 def test_the_gaussian_kernel_does_not_level_off_on_the_reference_families():
     grid = ["sweep.n=[32,128,512,2048,8192,32768]", "sweep.replicates=10", "learners=[multitask]", "interaction=false"]
-    study = small_study(grid, "sweep.axes.family=[logistic,massart,margin]")
+    study = small_study(grid, "sweep.outlook=null", "sweep.axes.family=[logistic,massart,margin]")
     assert "plateau" not in set(study.rates["verdict"])
     risks = verdicts(study, "excess_risk").set_index("family")
     assert risks.loc["logistic", "high"] < -0.5

@@ -44,6 +44,11 @@ def test_the_largest_floor_covers_the_true_one():
     assert np.median(limits) < 0.8
 
 
+def test_noisy_data_never_rule_out_every_floor():
+    steepening = runs_with(np.exp(-0.1 * np.log(SIZES) ** 2), replicates=10, noise=0.5)
+    assert heard(steepening)["largest_floor"] > 0.1 * np.exp(-0.1 * np.log(SIZES[-1]) ** 2)
+
+
 def test_a_verdict_that_it_vanishes_states_the_largest_floor():
     row = heard(runs_with(2e-6 + 1 / SIZES, noise=0))
     assert row["verdict"] == "compatible"
