@@ -118,7 +118,7 @@ def real_cases(pool: int, workers: int) -> Iterator[Case]:
         return lambda rng, replicates: rng.choice(values, replicates)
 
     # The shifts put the floor of pooling near 90% and 75% of the last mean. The names give the share that results.
-    for shift, at_most in ((0.05, 0.05), (0.03, 0.1)):
+    for shift, at_most in ((0.05, 0.05), (0.024, 0.1)):
         values = curves(run_pool(f"pooled-{shift}", "learners=[pooled]", f"family.tasks.last.shift={shift}"))
         share = floor_of_pooling(shift) / values[:, -1].mean()
         yield Case(f"pooled SVM, shifts up to {shift}: floor {share:.0%}", resampled(values), "compatible", 0, at_most)

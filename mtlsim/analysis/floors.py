@@ -9,6 +9,7 @@ from mtlsim.analysis.curves import Curve, Interval, expanded_level
 from mtlsim.arrays import Array
 
 LEVEL = 0.95  # of each limit, one-sided
+SECOND_LEVEL = 0.975  # of the window's own, where it is a second chance to rule out a floor
 RESAMPLES = 400
 POWERS = 2 ** np.arange(-4.25, 1.63, 1 / 16)[:, None]  # 0.05 to 3, with ¼, ½, 1 and 2 among them
 # Higher powers of log N imitate a power of N, with a heavier tail that would soak up a real floor.
@@ -39,10 +40,10 @@ def floor_share(curve: Curve, window: slice) -> Interval:
     window : slice
         At least three of its sizes.
     """
-    local = _limits(curve, window, _plain_shapes(curve.sizes[window]))
+    shapes = _plain_shapes(curve.sizes[window])
     if window.start == 0 or not curve.random or not (curve.means[: window.stop] > 0).all():
-        return local
-    overall = _overall_share(curve, window.stop)
+        return _limits(curve, window, shapes)
+    local, overall = _limits(curve, window, shapes, SECOND_LEVEL), _overall_share(curve, window.stop)
     return overall if local.low <= overall.high < local.high else local
 
 
@@ -57,7 +58,7 @@ def _overall_share(curve: Curve, stop: int) -> Interval:
     return _limits(curve, everything, extended if gain[0] > SLOW_START_GAIN else plain)
 
 
-def _limits(curve: Curve, window: slice, shapes: Array) -> Interval:
+def _limits(curve: Curve, window: slice, shapes: Array, level: float = LEVEL) -> Interval:
     weights = _weights(curve, window)
     fit = _fit(curve.means[None, window], shapes, weights)
     estimate = float(fit.share[0])
@@ -71,8 +72,8 @@ def _limits(curve: Curve, window: slice, shapes: Array) -> Interval:
         # A curve that bends downwards has no floor in any resample, which would claim a certainty that the noise does
         # not allow. So its noise is put around the fitted law.
         resampled = resampled / curve.means[window] * fit.values
-    level = expanded_level(LEVEL, curve.replicates(window))
-    low, high = np.quantile(_fit(resampled, shapes, weights).share, [1 - level, level])
+    point = expanded_level(level, curve.replicates(window))
+    low, high = np.quantile(_fit(resampled, shapes, weights).share, [1 - point, point])
     return Interval(estimate, float(low), float(high))
 
 

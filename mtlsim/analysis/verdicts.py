@@ -14,7 +14,7 @@ from mtlsim.arrays import Array
 # "It vanishes" allows any decay, however slow, so lines have to be drawn. A curve is level when it surely falls more
 # slowly than (log N)^(−FLAT), and it vanishes when any floor is surely less than FLOOR_SHARE of its last mean.
 FLAT = 1 / 3
-FLOOR_SHARE = 0.75
+FLOOR_SHARE = 0.72  # a little under ¾, so that a floor of ¾ is missed in under a tenth of studies, real ones too
 RATE_FLOOR_SHARE = 0.25  # a claimed rate with more of a floor than this does not itself vanish
 UNRESOLVED_SHARE = 0.5  # with this much integration error in its values, a curve supports no verdict
 EXACT = 1e-8  # an integration error up to this is that of an exact method
