@@ -1,0 +1,6 @@
+# The one-dimensional study up to N = 10^7, beside the population curves up to 10^10.
+family: logistic
+learners: [multitask, single]
+decomposition: false
+interaction: false
+sweep: {n: [1e2, 1e3, 1e4, 1e5, 1e6, 1e7], replicates: 8}

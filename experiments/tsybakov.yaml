@@ -1,0 +1,19 @@
+# Fast rates under Tsybakov's noise condition. The posterior is Lipschitz, with noise exponent alpha.
+vars: {alpha: 1}
+family:
+  kind: posterior
+  marginal: {kind: uniform, low: [-1], high: [1]}
+  eta: "(1 + sign(x1) * abs(x1)^(1 / alpha)) / 2"
+  tasks: [{}]
+learners: [neighbours]
+learner:
+  neighbours: {estimator: neighbours.Neighbours, label: $k$-NN, params: {k: "round(n^(2/3))"}}
+sweep:
+  n: [128, 512, 2048, 8192, 32768, 131072]
+  replicates: 200
+  axes: {vars.alpha: [0.25, 0.5, 1]}
+analysis: {window: [2048, 131072]}
+claims:
+  fast_rate: {quantity: excess_risk, rate: "n^(-(1 + alpha) / 3)", bound: exact}
+figures:
+  rates: {y: excess_risk, panels: alpha, labels: {vars.alpha: $\alpha$}, size: two_columns}
