@@ -3,4 +3,6 @@ family: logistic
 learners: [multitask, single]
 decomposition: false
 interaction: false
-sweep: {n: [1e2, 1e3, 1e4, 1e5, 1e6, 1e7], replicates: 8}
+sweep: {n: [1e2, 1e3, 1e4, 1e5, 1e6, 1e7], replicates: 12}
+figures:
+  excess_risk: {y: excess_risk, size: [4.5, 3]}

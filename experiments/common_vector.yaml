@@ -12,8 +12,10 @@ decomposition: false
 interaction: false
 sweep:
   n: [24]
-  replicates: 12
+  replicates: 16
   axes:
     family.params.distance: [0.25, 1, 4]
     family.label_noise: [0.05, 0.2]
     family.weights.count: [2, 8, 32]
+figures:
+  tasks: {y: excess_risk, x: count, panels: [label_noise, distance], size: two_columns}

@@ -1,7 +1,13 @@
-# Study 5: the greedy order among all 720 orders of six tasks.
-defaults: [curriculum]
+# The greedy order among all 120 orders of five tasks, in 30 dimensions.
+sizes: n
+kernel: {name: linear}
 learners: [curriculum]
 learner:
-  curriculum: {all_orders: true}
-tuning: {folds: null}
-sweep: {n: [60, 480], replicates: 15}
+  curriculum: {all_orders: true, params: {C: "0.1 * n", c_power: 0}}
+tol: 1.0e-3
+sweep:
+  n: [10, 100]
+  replicates: 20
+  axes: {family: [turning, two_groups, one_apart]}
+figures:
+  orders: {size: two_columns}

@@ -7,20 +7,18 @@ family:
   tasks: [{power: drift}, {power: 1}]
 sizes: [n, m]
 target: [1]
-learners: [weighted, target_only]
+learners: [weighted]
 learner:
   weighted: {estimator: neighbours.WeightedNeighbours, label: Weighted $k$-NN, params: {drift: drift}}
-  target_only: {estimator: neighbours.Neighbours, label: Target alone, params: {k: "floor(m^(2/3))"}}
 sweep:
-  n: [128, 512, 2048, 8192, 32768, 131072]
-  replicates: 200
+  n: [512, 2048, 8192, 32768, 131072]
+  replicates: 150
   axes: {vars.drift: [0.5, 1, 2]}
-analysis: {window: [2048, 131072], baseline: target_only}
+analysis: {window: [2048, 131072]}
 claims:
   transfer_rate:
     quantity: target_excess_risk
     rate: "(n^(3 / (2 * drift + 1)) + m)^(-2/3)"
     bound: exact
-    learners: [weighted]
 figures:
   rates: {y: target_excess_risk, panels: drift, labels: {vars.drift: $\gamma$}, size: two_columns}

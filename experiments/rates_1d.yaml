@@ -1,4 +1,8 @@
-# Study 1: Theorem 4 and the decomposition in one dimension, up to N = 10^6.
+# Theorem 4 and the decomposition in one dimension.
 family: logistic
 learners: [multitask, single, pooled, curriculum]
-sweep: {n: [32, 100, 316, 1000, 3162, 1e4, 31623, 1e5, 316228, 1e6], replicates: 30}
+interaction: false
+sweep: {n: [32, 100, 316, 1000, 3162, 1e4, 31623, 1e5], replicates: 40}
+analysis: {window: [1000, 1e5]}
+figures:
+  decomposition: {size: two_columns}

@@ -1,7 +1,11 @@
-# Study 1, in two dimensions: a family of each kind.
-learners: [multitask, single, pooled]
+# Theorem 4 and the decomposition in two dimensions, for a family of each kind.
+learners: [multitask]
 interaction: false
 sweep:
-  n: [64, 128, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768]
-  replicates: 16
+  n: [256, 1024, 4096, 16384]
+  replicates: 24
+  outlook: null
   axes: {family: [circles, mixture]}
+analysis: {window: [256, 16384]}
+figures:
+  decomposition: {size: two_columns}

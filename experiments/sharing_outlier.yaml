@@ -1,11 +1,14 @@
-# Study 3: five similar tasks, and a sixth that turns away from them.
+# Five similar tasks, and a sixth that is like them or reversed.
 family: outlier
+family.redraw: true
 frequencies: uniform
-learners: [multitask, single, pooled]
+learners: [multitask, single]
 decomposition: false
 interaction: false
 integration: {resolution: 0.5}
 sweep:
-  n: [48, 192, 768, 3072]
+  n: [48, 384, 3072]
   replicates: 40
-  axes: {family.tasks.outliers.0.angle: [0, 90, 180]}
+  axes: {family.tasks.outliers.0.angle: [0, 180]}
+figures:
+  task_differences: {size: two_columns}

@@ -1,9 +1,12 @@
-# Study 3: where sharing helps, as the tasks' thresholds move apart.
+# Where sharing helps, as the tasks' thresholds move apart.
 family: logistic
-learners: [multitask, single, pooled]
+learners: [multitask, single]
 decomposition: false
 interaction: false
 sweep:
   n: [16, 64, 256, 1024, 4096, 16384]
-  replicates: 100
-  axes: {family.tasks.last.shift: [0, 0.1, 0.2, 0.3, 0.5, 0.8]}
+  replicates: 60
+  outlook: null
+  axes: {family.tasks.last.shift: [0, 0.1, 0.3, 0.8]}
+figures:
+  ratios: {show: ratio, lines: shift, size: one_column}

@@ -1,10 +1,12 @@
-# Study 3: the same range of thresholds, and the same N, divided among more tasks.
+# The same range of thresholds, and the same N, divided among more tasks.
 family: logistic
 frequencies: uniform
 learners: [multitask, single, pooled]
 decomposition: false
 interaction: false
 sweep:
-  n: [64, 256, 1024, 4096]
-  replicates: 50
-  axes: {family.tasks.count: [2, 4, 8, 16, 32]}
+  n: [64, 4096]
+  replicates: 40
+  axes: {family.tasks.count: [2, 4, 8, 16]}
+figures:
+  tasks: {y: excess_risk, x: count, panels: n, size: two_columns}

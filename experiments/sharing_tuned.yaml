@@ -1,7 +1,7 @@
-# Study 3: the same with every learner cross-validated alike, in case a fixed lambda flatters one.
+# Relatedness again, with both learners cross-validated over the cost, and the multi-task one over the share too.
 defaults: [sharing_relatedness]
-tuning: {folds: 3}
+tuning: {folds: 3, scales: [0.1, 1, 10]}
 sweep:
-  n: [16, 64, 256, 1024, 4096]
-  replicates: 60
+  n: [64, 512, 4096]
+  replicates: 50
   axes: {family.tasks.last.shift: [0, 0.3, 0.8]}

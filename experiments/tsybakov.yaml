@@ -9,8 +9,8 @@ learners: [neighbours]
 learner:
   neighbours: {estimator: neighbours.Neighbours, label: $k$-NN, params: {k: "round(n^(2/3))"}}
 sweep:
-  n: [128, 512, 2048, 8192, 32768, 131072]
-  replicates: 200
+  n: [512, 2048, 8192, 32768, 131072]
+  replicates: 150
   axes: {vars.alpha: [0.25, 0.5, 1]}
 analysis: {window: [2048, 131072]}
 claims:
