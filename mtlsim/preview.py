@@ -46,7 +46,7 @@ def main(arguments: Arguments = None) -> int:
         from mtlsim.report.style import save
         from mtlsim.study.folder import folder_path
 
-        name = Path(request.choices["family"]).name
+        name = Path(request.name_of("family")).name
         folder = folder_path(config.out or "results/preview")
         names = [f"{name}.png", f"{name}.pdf"]
         refuse_obstacles(folder, names)

@@ -115,6 +115,11 @@ class Request:
         keys = (key for change in changes for key, _ in leaves(change.value, change.key))
         return list(dict.fromkeys(key.partition(".")[0] for key in keys))
 
+    def name_of(self, group: str) -> str:
+        """The chosen file's name or, if the group is written out in its place, that of the study file."""
+        written = any(defines(change, group) for change in self._values)
+        return (self.name or group) if written else self.choices[group]
+
     def content(self, group: str) -> Any:
         """What the file chosen for a group holds."""
         return apply_all({}, self._from_file(Change(group, self.choices[group], ""))[0]).get(group)

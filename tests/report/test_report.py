@@ -61,6 +61,13 @@ def test_unusual_studies_are_drawn(overrides, expected):
     assert expected <= {path.stem for path in (study.folder / "figures").glob("*.png")}
 
 
+def test_a_preview_of_a_family_written_out_takes_the_study_files_name(capsys):
+    write("theorem.yaml", "family: {kind: linear, weights: [[1, 0]]}")
+    assert guarded(preview.main, ["--config-name", "theorem.yaml"]) == 0
+    assert capsys.readouterr().out.startswith("theorem: 1 task(s)")
+    assert Path("results/preview/theorem.png").is_file()
+
+
 def test_preview(capsys):
     write("conf/family/mine.yaml", MINE)
     assert guarded(preview.main, ["family=mine"]) == 0
