@@ -52,7 +52,8 @@ def _one_sample(results: Results, point: str, learner: str) -> Panel:
 
 def _means(results: Results, point: str, learner: str) -> Panel:
     where = {name: [value] for name, value in {**Names(results).values_at(point), "learner": learner}.items()}
-    spec = FigureSpec(y=ERRORS, x="n", lines=["quantity"], where=where, labels={"mean_error": "its mean error"})
+    labels = {"mean_error": Names(results).learner(learner)}
+    spec = FigureSpec(y=ERRORS, x="n", lines=["quantity"], where=where, labels=labels)
     panel = declared_chart(results, spec).filled[0]
     return replace(panel, y=Scale("value", "true mean error"))
 

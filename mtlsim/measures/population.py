@@ -30,7 +30,7 @@ _FLOORS: WeakKeyDictionary[Family, dict[Hashable, Estimate]] = WeakKeyDictionary
 
 
 @measure(
-    Quantity("population_excess_risk", "population curve", "the population curve", random=False),
+    Quantity("population_excess_risk", "population excess risk", "the population curve", random=False),
     Quantity("population_reason", text=True),
     Quantity("pooling_floor", "floor of pooling", "the floor of pooling", random=False),
     Quantity("excess_risk_floor", "floor of the excess risk", "the floor of the excess risk", random=False),

@@ -14,7 +14,7 @@ from mtlsim.report.style import COLOURS, MOST_POINTS
 from mtlsim.study.pictures import grid, spread
 
 PLANE = "This is the plane of $x_1$ and $x_2$, with the other coordinates at their centres."
-RULE = Look("black", line=DASHED, width=0.75)
+RULE = Look(line=DASHED, width=0.75)
 SHADES = Ramp("Greys", 0, 3, r"$\eta$", shown=(0, 1))  # light enough for lines to show on it
 
 

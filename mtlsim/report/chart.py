@@ -22,7 +22,7 @@ class NothingToShow(Exception):
 class Look:
     """How a series is drawn, in matplotlib's terms. `width` is relative to the style's own line width."""
 
-    colour: Any = "0.15"
+    colour: Any = None  # that of the style's text
     marker: str = ""
     line: Any = "-"
     width: float = 1.0

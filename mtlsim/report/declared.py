@@ -1,6 +1,7 @@
 """From a declaration and a study to a chart."""
 
 import itertools
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -193,6 +194,8 @@ def _notes(lines: Lines, chart: Chart) -> list[str]:
         notes.append("The scale is linear near zero, and logarithmic beyond.")
     if any(panel.y.kind == "log" for panel in chart.filled) and (selection.rows["value"] <= 0).any():
         notes.append("A logarithmic scale leaves out the means that are not above zero.")
+    if len(chart.filled) < math.prod(len(selection.values[name]) for name in selection.panels):
+        notes.append("Panels that would be empty, or all zero, are left out.")
     notes += [note for curve, note in guides.NOTES.items() if curve in curves]
     for name, count in selection.thinned.items():
         shown = len(selection.values[name])

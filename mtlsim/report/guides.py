@@ -129,10 +129,12 @@ def _claimed(results: Results, row: Mapping[str, Any], line: Series, show: str) 
 
 
 def _reference_rates(names: Names, reference: Reference, x: str, measured: list[Series]) -> Iterator[Series]:
-    """Over the upper half of the axis, just under the lowest line."""
+    """Over the upper half of the axis, just under the lowest learner."""
     lines = [line for line in measured if reference.quantity in (None, line.keys["quantity"])]
     if not lines:
         return
+    if len({line.keys.get("learner") for line in lines}) < len(lines):  # other settings may lie decades apart
+        lines = lines[:1]
     lowest = pd.concat([pd.Series(line.y, line.x) for line in lines]).groupby(level=0).min()
     lowest = lowest[lowest > 0]
     lowest = lowest.iloc[max(len(lowest) // 2 - 1, 0) :]

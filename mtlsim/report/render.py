@@ -114,15 +114,16 @@ def _share_scales(placed: list[tuple[Axes, Panel]], side: str) -> None:
 
 
 def _line_properties(look: Look) -> dict[str, Any]:
+    colour = look.colour or mpl.rcParams["text.color"]
     return {
-        "color": look.colour,
+        "color": colour,
         "linestyle": look.line,
         "linewidth": look.width * mpl.rcParams["lines.linewidth"],
         "alpha": look.alpha,
         "marker": look.marker,
         "markersize": look.marker_size * (1.2 if look.hollow else 1) * mpl.rcParams["lines.markersize"],
-        "markerfacecolor": "none" if look.hollow else look.colour,  # an equal line beneath stays in sight
-        "markeredgecolor": "white" if look.rim else look.colour,
+        "markerfacecolor": "none" if look.hollow else colour,  # an equal line beneath stays in sight
+        "markeredgecolor": "white" if look.rim else colour,
         "markevery": look.mark_every,
     }
 

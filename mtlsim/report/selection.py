@@ -74,7 +74,6 @@ def select(results: Results, spec: FigureSpec) -> Selection:
     axes = results.axes
     x = spec.x and find_dimension(spec.x, axes)
     lines, panels = ([find_dimension(name, axes) for name in names or ()] for names in (spec.lines, spec.panels))
-    lines, panels = ([name for name in names if name != x] for names in (lines, panels))
     where = {find_dimension(name, axes): values for name, values in spec.where.items()}
     by_task = "task" in (x, *lines, *panels, *where)
     quantities = spec.y or [leading_quantity(results, by_task)]
@@ -93,7 +92,7 @@ def select(results: Results, spec: FigureSpec) -> Selection:
 
     free = [name for name in dimensions if len(values[name]) > 1 and name not in (x, *lines, *panels)]
     x = x or _default_x(free, values, axes, taken=[*lines, *panels])
-    free = [name for name in free if name != x]
+    free, lines, panels = ([name for name in names if name != x] for names in (free, lines, panels))
     if not lines and (options := [name for name in ("learner", *axes, "n") if name in free]):
         lines = options[:1]
     # Quantities come last, and so run across a grid of panels.
@@ -109,7 +108,7 @@ def select(results: Results, spec: FigureSpec) -> Selection:
 def _default_x(free: list[str], values: dict[str, list[Any]], axes: list[str], taken: list[str]) -> str:
     numeric = [axis for axis in axes if not any(isinstance(value, str) for value in values[axis])]
     varying = [name for name in ("n", *numeric, *axes) if name in free]
-    return next(name for name in (*varying, "learner", "n", "quantity", "n") if name not in taken or name == "n")
+    return next((name for name in (*varying, "learner", "n", "quantity") if name not in taken), "n")
 
 
 def _limit_panels(selection: Selection, dimensions: list[str], most: int) -> None:
