@@ -32,7 +32,13 @@ _FLOORS: WeakKeyDictionary[Family, dict[Hashable, Estimate]] = WeakKeyDictionary
 @measure(
     Quantity("population_excess_risk", "population excess risk", "the population curve", random=False),
     Quantity("population_reason", text=True),
-    Quantity("pooling_floor", "floor of pooling", "the floor of pooling", random=False),
+    Quantity(
+        "pooling_floor",
+        "floor of pooling",
+        "the floor of pooling",
+        random=False,
+        meaning="the least excess risk of any one function for all the tasks",
+    ),
     Quantity("excess_risk_floor", "floor of the excess risk", "the floor of the excess risk", random=False),
     Quantity("population_target_excess_risk", "target's population curve", random=False),
     Quantity("target_excess_risk_floor", "floor of the target's excess risk", random=False),

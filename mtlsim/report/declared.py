@@ -197,6 +197,8 @@ def _notes(lines: Lines, chart: Chart) -> list[str]:
     if len(chart.filled) < math.prod(len(selection.values[name]) for name in selection.panels):
         notes.append("Panels that would be empty, or all zero, are left out.")
     notes += [note for curve, note in guides.NOTES.items() if curve in curves]
+    levels = dict.fromkeys(series.keys["quantity"] for series in drawn if series.curve == "level" and series.keys)
+    notes += filter(None, map(names.definition, levels))
     for name, count in selection.thinned.items():
         shown = len(selection.values[name])
         notes.append(f"Panels show {shown} of the {counted(count, 'value')} of {names.dimension(name)}.")

@@ -30,6 +30,8 @@ def marked_up(text: str) -> Markup:
 
 @lru_cache(maxsize=1024)
 def _mathml(tex: str) -> Markup:
+    if len(tex) == 1 and tex.isalpha():  # a line may break after a formula, and should not after "N" in "N = 32"
+        return Markup("<i>{}</i>").format(tex)
     try:
         root = convert_to_element(tex)
     except Exception:  # its errors share no class of their own

@@ -10,7 +10,7 @@ import pandas as pd
 from mtlsim.analysis.results import Results
 from mtlsim.analysis.tables import axis_values
 from mtlsim.report.chart import Scale
-from mtlsim.report.notation import literal, symbol, typeset, value_text
+from mtlsim.report.notation import capital, literal, symbol, typeset, value_text
 from mtlsim.study.figure_checks import label_fault
 from mtlsim.study.quantities import Quantity
 
@@ -65,6 +65,11 @@ class Names:
     def phrase(self, column: str) -> str:
         """A quantity in the middle of a sentence."""
         return literal(self.declared(column).in_words)
+
+    def definition(self, column: str) -> str:
+        """A sentence that says what a quantity is, if its measure has one."""
+        meaning = self.declared(column).meaning
+        return meaning and f"{capital(self.phrase(column))} is {literal(meaning)}."
 
     def dimension(self, name: str, short: bool = False) -> str:
         """The label of n, of the tasks or of an axis. The short one goes before an equals sign."""

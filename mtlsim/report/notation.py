@@ -100,6 +100,11 @@ def value_text(value: Any) -> str:
     return literal(value) if isinstance(value, str) else number(value, 6)
 
 
+def capital(sentence: str) -> str:
+    """With its first letter in upper case, and the rest left alone."""
+    return sentence[:1].upper() + sentence[1:]
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     """Such as "1 task" and "2,000 tasks"."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

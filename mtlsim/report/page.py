@@ -16,7 +16,7 @@ from mtlsim.report.gallery import Gallery
 from mtlsim.report.markup import marked_up
 from mtlsim.report.methods import REPRODUCE, methods, own_files
 from mtlsim.report.naming import Names
-from mtlsim.report.notation import counted, joined, literal, number, plain, span
+from mtlsim.report.notation import counted, joined, number, plain, span
 from mtlsim.report.render import Layout
 from mtlsim.report.selection import leading_quantity
 from mtlsim.report.verdicts import (
@@ -29,7 +29,6 @@ from mtlsim.report.verdicts import (
 )
 from mtlsim.report.wording import (
     Row,
-    capital,
     crossover_sentence,
     ratio_text,
     setting_of,
@@ -40,6 +39,7 @@ from mtlsim.report.wording import (
 
 MOST_ROWS = 600
 OPEN_ROWS = 10  # of the table of claims; the rest are folded
+UNMERGED_ROWS = 16
 PIXELS_PER_INCH = 130  # at which a figure's type is as large as the page's
 RATE_COLUMNS = [
     *("learner", "quantity", "n_from", "n_to", "replicates", "slope", "low", "high"),
@@ -49,13 +49,12 @@ RATE_COLUMNS = [
 
 @dataclass(frozen=True)
 class Picture:
-    """A figure on the page. `width` is in pixels, and `wide` says that a phone should scroll it, not shrink it."""
+    """A figure on the page. `width` is in pixels."""
 
     name: str
     image: str
     caption: str
     width: int
-    wide: bool
 
 
 def render_page(results: Results, figures: Gallery, folder: Path) -> str:
@@ -86,7 +85,7 @@ def render_page(results: Results, figures: Gallery, folder: Path) -> str:
         # Commands are given for the study's own folder, so the page holds no path of this machine.
         cautions=[*troubles(results, "."), *figures.cautions()],
         pictures=list(pictures.values()),
-        claims=compact_verdicts(results, 2 * OPEN_ROWS),
+        claims=compact_verdicts(results, UNMERGED_ROWS),
         open_rows=OPEN_ROWS,
         reasons=[
             (row["verdict"], row["claim"] and names.claim(row["claim"]), verdict_sentence(names, row))
@@ -111,7 +110,7 @@ def render_page(results: Results, figures: Gallery, folder: Path) -> str:
 
 def _picture(name: str, chart: Chart, folder: Path) -> Picture:
     image, layout = base64.b64encode((folder / f"{name}.png").read_bytes()).decode(), Layout.of(chart)
-    return Picture(name, image, chart.caption, round(PIXELS_PER_INCH * layout.width), layout.width > 5)
+    return Picture(name, image, chart.caption, round(PIXELS_PER_INCH * layout.width))
 
 
 def _scope(names: Names) -> str:
@@ -130,9 +129,7 @@ def _terms(names: Names) -> str:
     size = "the number of training points in all tasks together"
     if names.results.book.size_name == "n":
         size = "the swept size, from which each task's number of points follows"
-    quantity = names.declared(leading_quantity(names.results))
-    meaning = f" {capital(literal(quantity.in_words))} is {literal(quantity.meaning)}." if quantity.meaning else ""
-    return f"{names.size} is {size}.{meaning}"
+    return f"{names.size} is {size}. {names.definition(leading_quantity(names.results))}".strip()
 
 
 def _compared(results: Results) -> pd.DataFrame:

@@ -9,9 +9,9 @@ from mtlsim.analysis.evidence import MIN_POINTS, MIN_REPLICATES
 from mtlsim.analysis.rates import UNCLAIMED
 from mtlsim.analysis.results import Results
 from mtlsim.report.naming import Names
-from mtlsim.report.notation import counted, joined, literal, number, span
+from mtlsim.report.notation import capital, counted, joined, literal, number, span
 from mtlsim.report.selection import leading_quantity
-from mtlsim.report.wording import capital, setting_of, slope_text
+from mtlsim.report.wording import setting_of, slope_text
 
 FAILURES = ("slower", "faster", "plateau")
 GRAVITY = dict.fromkeys(FAILURES, 0) | {"inconclusive": 1, "zero": 2, "compatible": 2, UNCLAIMED: 3}

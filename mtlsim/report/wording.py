@@ -18,11 +18,6 @@ Row = Mapping[Any, Any]
 SIDE_NOTE = re.compile(r"(?:^|; )(?=warning: |the measure \S+ failed: )")
 
 
-def capital(sentence: str) -> str:
-    """With its first letter in upper case, and the rest left alone."""
-    return sentence[:1].upper() + sentence[1:]
-
-
 def setting_of(names: Names, row: Row) -> str:
     """A row's axis values, and its n if a claim runs along an axis."""
     keys = [*names.results.axes, *(["n"] if row.get("along", "n") != "n" else [])]
@@ -77,8 +72,9 @@ def crossover_sentence(names: Names, row: Row) -> str:
 
 def ratio_text(row: Row) -> str:
     """Such as "0.71 times (95% interval 0.55 to 0.92)"."""
-    digits = 3 if 0.9 < row["ratio"] < 1.1 else 2
-    ratio, low, high = (number(row[key], digits) for key in ("ratio", "ratio_low", "ratio_high"))
+    values = [row[key] for key in ("ratio", "ratio_low", "ratio_high")]
+    decimals = 3 if any(0 < abs(value - 1) < 0.005 for value in values) else 2  # an end near 1 must show its side
+    ratio, low, high = (f"{value:.{decimals}f}" if 0.1 <= value < 10 else number(value, 2) for value in values)
     return f"{ratio} times" + ("" if pd.isna(row["ratio_low"]) else f" (95% interval {low} to {high})")
 
 
