@@ -36,7 +36,7 @@ def test_claims_along_n_and_along_an_axis():
         "too_slow": ["faster"] * 3,
         "in_q": ["compatible"] * 3,
         "falls_in_q": ["slower"] * 3,
-        "consistency_on_each_task": ["inconclusive"] * 3,  # it is random, and has two replicates
+        "consistency_on_each_task": ["plateau"] * 3,  # one function for both tasks has a computed floor
     }
     assert table.query("claim == 'too_fast'")["claimed_slope"].tolist() == [-1.5, -2, -3]
     along = table.query("claim == 'in_q'")
@@ -97,7 +97,7 @@ def test_a_new_claim_reaches_rows_that_the_request_no_longer_lists():
 
 
 def test_with_a_target_learners_are_compared_on_it():
-    study = small_study("learners=[pooled,single]", "target=[3]")
+    study = small_study("learners=[pooled,single]", "target=[3]", "sweep.n=[16]")
     risks = study.tasks.query("task == 3 and n == 16").groupby("learner")["excess_risk"].mean()
     first = study.differences.iloc[0]
     assert (first["quantity"], first["ratio"]) == (

@@ -80,7 +80,7 @@ def test_splits_that_share_rows_get_nadeau_and_bengios_variance():
 
 
 def test_a_study_whose_runs_state_an_overlap_is_corrected():
-    plain = small_study("learners=[pooled,single]", out="study")
+    plain = small_study("learners=[pooled,single]", "sweep.n=[16]", out="study")
     split = load_study("study")
     split.runs["split_overlap"] = 0.5  # doubles 1/R
     for name in ("differences", "task_differences"):
