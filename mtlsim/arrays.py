@@ -28,7 +28,9 @@ def compiled(function: Function) -> Function:
     try:
         # These flags let sums and maxima vectorise; infinities keep their meaning.
         flags = {"reassoc", "contract", "nsz", "arcp"}
-        return cast(Function, numba.njit(cache=True, fastmath=flags, error_model="numpy")(function))
+        # Without inlining, a call reaches one copy of a loop when just compiled, and another, which rounds
+        # differently, when read from the cache. A first run would then differ from every later one.
+        return cast(Function, numba.njit(cache=True, fastmath=flags, error_model="numpy", forceinline=True)(function))
     finally:
         config.CACHE_DIR = previous
 
