@@ -56,7 +56,7 @@ def build_tables(rows: list[StoredRow], axes: list[str], quantities: Mapping[str
 
     tasks = _unnest(cells, (json.loads(row.tasks) for row in rows))
     tasks["task"] = tasks.groupby(level=0).cumcount()
-    first = [*axes, *CELL, "task", "p", "m", *(name for name in leading if quantities[name].by_task)]
+    first = [*axes, *CELL, "task", "p", "m", *(name for name in leading if quantities[name].leads_tasks)]
     tasks = tasks.reindex(columns=[*first, *sorted(set(tasks) - set(first))])
     return {
         "runs": pd.concat([cells, runs], axis=1),

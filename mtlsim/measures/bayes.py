@@ -8,7 +8,9 @@ from mtlsim.study.quantities import Quantity
 
 
 @measure(
-    Quantity("bayes_risk", "Bayes risk $U^*$", "the Bayes risk", random=False, by_task=True, position=3),
+    Quantity(
+        "bayes_risk", "Bayes risk $U^*$", "the Bayes risk", random=False, by_task=True, leads_tasks=True, position=3
+    ),
     scoring="integration",
     needs_sample=False,
     needs_fit=False,

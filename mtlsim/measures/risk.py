@@ -47,6 +47,7 @@ def task_excess_risks(cell: FittedCell) -> Array:
         "the excess risk",
         meaning="how much more often a learner errs than the best possible rule",
         by_task=True,
+        leads_tasks=True,
         position=1,
         compared=0,
         population="population_excess_risk",

@@ -43,6 +43,8 @@ class Quantity:
         The column that holds a computed limit, below which it cannot fall at any N.
     needs : str, optional
         A key of the study without which it is not measured.
+    leads_tasks : bool
+        Whether it is among the leading columns of tasks.csv too, in the order of `position`.
     """
 
     name: str
@@ -61,6 +63,7 @@ class Quantity:
     floor: str | None = None
     meaning: str = ""
     needs: str | None = None
+    leads_tasks: bool = False
 
     @property
     def error(self) -> str:

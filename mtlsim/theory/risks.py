@@ -170,6 +170,11 @@ def _unseen_risk(family: Family, rule: Rule, losses: Array, predictor: Predictor
     return 1 / (ORDER * lines * segments * family.resolution**family.dim)  # the mass of one node
 
 
+def excess_risks(rule: Rule, f: Array, smooth: bool = True) -> Array:
+    """Both excess risks of a function that is known only at a rule's nodes. `predictor_risks` adds their errors."""
+    return rule.integrate(lambda eta, values: _excess_losses(eta, values[0]), f[None], KINKS if smooth else ())
+
+
 def _excess_losses(eta: Array, f: Array) -> tuple[Array, Array]:
     lean = 2 * eta - 1
     hinge = eta * np.maximum(1 - f, 0) + (1 - eta) * np.maximum(1 + f, 0)
