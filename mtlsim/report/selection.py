@@ -58,7 +58,10 @@ def leading_quantity(results: Results, by_task: bool = False) -> str:
     """The quantity that a study is about: the one on which learners are compared, or else one that was measured."""
     main = results.task_quantity if by_task else results.main_quantity
     claimed = [results.quantity(claim.quantity).magnitude for claim in results.declared_claims.values()]
-    return next((name for name in (main.name, main.population, *claimed) if name and results.has(name)), main.name)
+    if results.has(main.name):
+        return main.name
+    measured = [name for name in (main.population, *claimed) if name and results.has(name)]
+    return next((name for name in measured if results.runs[name].any()), main.name)
 
 
 def select(results: Results, spec: FigureSpec) -> Selection:
