@@ -146,7 +146,7 @@ def main() -> None:
     options = parser.parse_args()
     cases = product(LEARNERS, (1, 2, 5))
     table = pd.DataFrame(
-        row for case in cases for row in rows(*case, [128, 1024, 8192], options.replicates, options.seed)
+        row for learner, dim in cases for row in rows(learner, dim, [128, 1024, 8192], options.replicates, options.seed)
     )
     table["covered"] = (table["value"] - table["true"]).abs() <= table["error"]
     table["relative"] = table["error"] / table["true"]

@@ -54,7 +54,7 @@ def gaussian_suite(options: Options) -> Iterator[Data]:
     """Standardised data. The larger ones leave out the costs at which `SVC` takes minutes."""
     seed, rng = options.draw, np.random.default_rng(options.draw)
 
-    def data(name: str, X: Array, y: Array, task: Array | None = None, costs: tuple[float, ...] = COSTS) -> Data:
+    def data(name: str, X: Array, y: Array, task: Array | None = None, *, costs: tuple[float, ...] = COSTS) -> Data:
         order = rng.permutation(len(y))
         task = np.zeros(len(y), int) if task is None else task
         return Data(name, scale(X)[order], np.where(y > 0, 1, -1)[order], task[order], costs)

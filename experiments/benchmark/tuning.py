@@ -27,17 +27,17 @@ def tuning(options: Options) -> Iterator[Row]:
 def _against_a_loop(data: Data, gamma: float) -> Row:
     X, y, task = data.X, data.y, data.task
     folds = list(KFold(FOLDS).split(X))
-    search = MultiTaskSVCCV(gamma=gamma, cv=folds, scoring="accuracy")
+    search = MultiTaskSVCCV(gamma=gamma, cv=folds)
     seconds = timed(lambda: search.fit(X, y, task=task))
     scores: list[float] = []
 
     def loop(tol: float) -> None:
         scores.clear()
         for C, share in zip(search.cv_results_["param_C"], search.cv_results_["param_share"], strict=True):
-            model = MultiTaskSVC(*lambdas_for(C, share, task.max() + 1), gamma=gamma, tol=tol)
+            model = MultiTaskSVC(*lambdas_for(C, share, task.max() + 1), gamma=gamma, tol=tol, constant=search.constant)
             fits = ((model.fit(X[train], y[train], task=task[train]), test) for train, test in folds)
             scores.append(sum(fit.score(X[test], y[test], task[test]) * len(test) for fit, test in fits) / len(y))
-        MultiTaskSVC(search.lambda1_, search.lambda2_, gamma=gamma).fit(X, y, task=task)
+        MultiTaskSVC(search.lambda1_, search.lambda2_, gamma=gamma, constant=search.constant).fit(X, y, task=task)
 
     loose, exact = timed(lambda: loop(SEARCH_TOL)), timed(lambda: loop(search.tol))
     return data.shape | {

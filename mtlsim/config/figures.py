@@ -42,7 +42,7 @@ def dotted(given: Any, prefix: str = "") -> Any:
     """Nested keys become dotted ones, as in `sweep.axes`."""
     if not isinstance(given, Mapping):
         return given
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in given.items():
         flat |= dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
     return flat

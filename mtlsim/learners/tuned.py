@@ -13,7 +13,7 @@ from mtlsim.learners.base import SOLVER_PARAMETERS, SharingClassifier, Training
 from mtlsim.learners.heldout import HeldOut, splits
 from mtlsim.learners.parameters import INTEGER, NONE, POSITIVE, Allowed, between, list_of, one_of, whole_from
 from mtlsim.learners.penalties import lambdas_for, multitask_coupling, shared_weights
-from mtlsim.solvers import Expansion, Problem, Solution, solve, warm_starts
+from mtlsim.solvers import Problem, Solution, solve, warm_starts
 
 SEARCH_TOL = 1e-4  # a smaller gap does not change which candidate is best
 SCORER = Allowed(
@@ -128,8 +128,8 @@ class MultiTaskSVCCV(SharingClassifier):
 
     def _fit(self, data: Training) -> None:
         Cs, shares = (np.unique(np.asarray(values, float)).tolist() for values in (self.Cs, self.shares))
-        # Each solve starts from the one before, so C rises within a share.
-        candidates = [(C, share) for share in shares for C in Cs]
+        # Each solve starts from the one before, and a step in the share moves it less than a step in C.
+        candidates = [(C, share) for C in Cs for share in shares]
         scores = self._scores(data, candidates)
         ranks = [
             (score, -C, share) for score, (C, share) in zip(np.nan_to_num(scores, nan=-np.inf), candidates, strict=True)
@@ -140,11 +140,12 @@ class MultiTaskSVCCV(SharingClassifier):
         self.best_params_, self.best_score_ = {"C": self.C_, "share": self.share_}, float(scores[best])
         param_C, param_share = np.transpose(candidates)
         self.cv_results_ = {"param_C": param_C, "param_share": param_share, "mean_test_score": scores}
-        grid = scores.reshape(len(shares), len(Cs)).T
+        grid = scores.reshape(len(Cs), len(shares))
         self.scores_ = pd.DataFrame(grid, pd.Index(Cs, name="C"), pd.Index(shares, name="share"))
         self.lambda1_, self.lambda2_ = lambdas_for(self.C_, self.share_, len(self.tasks_))
 
-        solution, self.functions_ = _solve(data, self.C_, self.share_, self.solver, self.tol)
+        solution, _, mix = _solve(data, self.C_, self.share_, self.solver, self.tol)
+        self.functions_ = solution.functions.mix(mix)
         self.objective_, self.gap_, self.alpha_ = solution.objective, solution.gap, solution.alpha
         self.solver_, self.n_iter_ = solution.solver, solution.iterations
 
@@ -160,14 +161,13 @@ class MultiTaskSVCCV(SharingClassifier):
         return held_out.scores(self.scoring, np.hstack(values))
 
 
-def _solve(data: Training, C: float, share: float, solver: str, tol: float) -> tuple[Solution, Expansion]:
-    """Eq. (5)'s solution, and its functions with f_0 last."""
+def _solve(data: Training, C: float, share: float, solver: str, tol: float) -> tuple[Solution, Array, Array]:
+    """Eq. (5)'s solution, its M, and the mix of its functions that puts f_0 after them."""
     q = np.bincount(data.task, data.weight) / data.weight.sum()
     arguments = ("eq5", q, *lambdas_for(C, share, len(q)))
     coupling = multitask_coupling(*arguments)
     problem = Problem(data.X, data.y, data.task, data.weight, np.ones(len(data.y)), data.kernel, coupling)
-    solution = solve(problem, solver, tol)
-    return solution, solution.functions.mix(np.column_stack([np.eye(len(q)), shared_weights(*arguments)]))
+    return solve(problem, solver, tol), coupling.M, np.column_stack([np.eye(len(q)), shared_weights(*arguments)])
 
 
 def _held_out_values(
@@ -178,11 +178,22 @@ def _held_out_values(
     part = Training(data.X[train], data.y[train], task, data.weight[train], data.kernel, data.sample_weight[train])
     columns = pd.Index(present).get_indexer(data.task[test])
     columns = np.where(columns < 0, len(present), columns)
-    X, values = data.X[test], []
+    X, values = data.X[test], np.empty((len(candidates), len(test)))
+    waiting, signed, couplings = [], [], []  # of the fits whose centres are the training rows
     with warm_starts():
-        for C, share in candidates:
-            functions = _solve(part, C, share, solver, tol)[1]
-            # All functions in one pass over the kernel, since a fold has few rows of each task.
-            every = data.kernel.apply(X, functions.centres, functions.coef)
-            values.append(every[np.arange(len(test)), columns])
-    return np.array(values)
+        for index, (C, share) in enumerate(candidates):
+            solution, M, mix = _solve(part, C, share, solver, tol)
+            if solution.solver == "dual" and data.kernel.name == "rbf":
+                waiting.append(index)
+                signed.append(solution.alpha * part.y / 2)
+                couplings.append(M @ mix)
+            else:  # few centres, so all functions come from one pass over the kernel
+                every = data.kernel.apply(X, solution.functions.centres, solution.functions.coef @ mix)
+                values[index] = every[np.arange(len(test)), columns]
+    if not waiting:
+        return values
+    for column in np.unique(columns):  # one pass over the kernel serves all that waited
+        rows = np.flatnonzero(columns == column)
+        coef = np.array([alpha * M[task, column] for alpha, M in zip(signed, couplings, strict=True)])
+        values[np.ix_(np.array(waiting), rows)] = data.kernel.apply(X[rows], part.X, coef.T).T
+    return values
