@@ -12,3 +12,5 @@ sweep:
   n: [60]
   replicates: 12
   axes: {family.weights.outliers: [0, 0.1, 0.2, 0.4, 0.8]}
+figures:
+  outliers: {y: excess_risk, x: outliers, xlabel: share of outlying tasks, xscale: linear, size: one_column}

@@ -12,3 +12,5 @@ sweep:
   n: [24]
   replicates: 20
   axes: {family.weights.count: [2, 4, 8, 16, 32]}
+figures:
+  tasks: {y: excess_risk, x: count, size: one_column}
