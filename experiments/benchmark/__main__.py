@@ -16,12 +16,12 @@ from experiments.benchmark.peers import gaussian, linear, smooth, stiff
 from experiments.benchmark.problems import wavy
 from experiments.benchmark.studies import cells, compilation, sweep
 from experiments.benchmark.timing import Options
-from experiments.benchmark.tuning import tuning
+from experiments.benchmark.tuning import study_tuning, tuning
 from mtlsim import MultiTaskSVC
 
 CASES = {
     case.__name__: case
-    for case in (gaussian, smooth, stiff, linear, tuning, scaling, automatic, compilation, sweep, cells)
+    for case in (gaussian, smooth, stiff, linear, tuning, study_tuning, scaling, automatic, compilation, sweep, cells)
 }
 
 

@@ -1,6 +1,7 @@
 """Tuning along a path, against fitting each candidate from nothing."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from sklearn.model_selection import KFold
@@ -9,8 +10,14 @@ from experiments.benchmark.peers import GAMMA
 from experiments.benchmark.problems import Data, landmine, wavy
 from experiments.benchmark.timing import Options, Row, timed
 from mtlsim import MultiTaskSVC, MultiTaskSVCCV
+from mtlsim.arrays import Array
+from mtlsim.config.compose import Request
+from mtlsim.learners.adaptive import folds_within
+from mtlsim.learners.path import SEARCH_TOL
 from mtlsim.learners.penalties import lambdas_for
-from mtlsim.learners.tuned import SEARCH_TOL
+from mtlsim.study.fitting import Fitter
+from mtlsim.study.plan import Plan
+from mtlsim.study.sampling import draw_sample
 
 FOLDS = 3
 
@@ -47,3 +54,30 @@ def _against_a_loop(data: Data, gamma: float) -> Row:
         "speed_at_equal_tol": loose / seconds,
         "largest_score_difference": np.abs(scores - search.cv_results_["mean_test_score"]).max(),
     }
+
+
+def study_tuning(options: Options) -> Iterator[Row]:
+    """One cell's tuning of the multi-task SVM on the default grid, against fitting each candidate from nothing."""
+    for family, n in (("logistic", 256), ("logistic", 4096), ("circles", 512), ("circles", 2048), ("twonorm", 1024)):
+        yield _cell_against_a_loop(family, n, options.draw)
+
+
+def _cell_against_a_loop(family: str, n: int, seed: int) -> Row:
+    point = Plan(Request([("family", family), ("tuning.folds", FOLDS), ("seed", seed)])).points[0]
+    spec, sample = point.learners["multitask"], draw_sample(point.setting, n, replicate=0)
+    X, y, task = sample.X, sample.y, sample.task
+    fold = folds_within(2 * task + (y > 0), FOLDS)
+
+    def errors(params: dict[str, Any], held: Array) -> int:
+        fit = MultiTaskSVC(**params).fit(X[~held], y[~held], task=task[~held])
+        return int((fit.predict(X[held], task=task[held]) != y[held]).sum())
+
+    def loop() -> None:
+        candidates = [spec.params | candidate for candidate in spec.candidates]
+        best = min(candidates, key=lambda params: sum(errors(params, fold == k) for k in range(FOLDS)))
+        MultiTaskSVC(**best).fit(X, y, task=task)
+
+    seconds = timed(lambda: Fitter(sample, seed, point.variables(n)).learner(MultiTaskSVC, spec))
+    loop_seconds = timed(loop)
+    times = {"seconds": seconds, "loop_seconds": loop_seconds, "speed": loop_seconds / seconds}
+    return Data(family, X, y, task).shape | times

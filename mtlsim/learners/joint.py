@@ -9,8 +9,11 @@ from numpy.typing import ArrayLike
 from mtlsim.arrays import Array
 from mtlsim.learners.base import SOLVER_PARAMETERS, SharingClassifier, TaskClassifier, Training
 from mtlsim.learners.parameters import LIST, NONE, POSITIVE, one_of
+from mtlsim.learners.path import Objective, values_along
 from mtlsim.learners.penalties import multitask_coupling, shared_weights, single_task_coupling
-from mtlsim.solvers import Coupling, Expansion, Problem, solve
+from mtlsim.solvers import Coupling
+
+Rows = tuple[Array, Array, Array]  # X, y and task
 
 
 class JointSVC(TaskClassifier):
@@ -41,12 +44,25 @@ class JointSVC(TaskClassifier):
         self.class_weight = class_weight
         self.task_column = task_column
 
-    def _solve(self, data: Training, task: Array, coupling: Coupling) -> Expansion:
-        problem = Problem(data.X, data.y, task, data.weight, np.ones(len(task)), data.kernel, coupling)
-        solution = solve(problem, self.solver, self.tol)
+    def _objective(self, data: Training) -> Objective:
+        raise NotImplementedError
+
+    def _fit(self, data: Training) -> None:
+        objective = self._objective(data)
+        solution = objective.solve(data, self.solver, self.tol)
         self.objective_, self.gap_, self.alpha_ = solution.objective, solution.gap, solution.alpha
         self.solver_, self.n_iter_ = solution.solver, solution.iterations
-        return solution.functions
+        self.functions_ = solution.functions.mix(objective.mix)
+
+    def _values_along(self, penalties: list[dict[str, Any]], training: Rows, X: Array, task: Array) -> Array:
+        """The decision function after a fit with each of these λ, reading the rows once. The model stays unfitted."""
+        data, objectives = self._training(*training, None), []
+        for penalty in penalties:
+            self.lambda1, self.lambda2 = penalty.get("lambda1", self.lambda1), penalty.get("lambda2", self.lambda2)
+            objectives.append(self._objective(data))
+        columns = pd.Index(self.tasks_).get_indexer(task)
+        columns = np.where(columns < 0, len(self.tasks_), columns)
+        return values_along(data, objectives, X, columns, self.solver, self.tol)
 
 
 class MultiTaskSVC(JointSVC, SharingClassifier):
@@ -137,11 +153,11 @@ class MultiTaskSVC(JointSVC, SharingClassifier):
         """The penalty in use: `eq5`, `eq7` or `graph`."""
         return self.coupling if self.graph is None else "graph"
 
-    def _fit(self, data: Training) -> None:
+    def _objective(self, data: Training) -> Objective:
         arguments = (self.form, self.frequencies_, self.lambda1, self.lambda2)
         graph = None if self.graph is None else edges_between(self.graph, self.tasks_)
-        functions = self._solve(data, data.task, multitask_coupling(*arguments, graph))
-        self.functions_ = functions.mix(np.column_stack([np.eye(len(self.tasks_)), shared_weights(*arguments)]))
+        mix = np.column_stack([np.eye(len(self.tasks_)), shared_weights(*arguments)])
+        return Objective(data.task, multitask_coupling(*arguments, graph), mix)
 
 
 class SingleTaskSVC(MultiTaskSVC):
@@ -188,10 +204,9 @@ class SingleTaskSVC(MultiTaskSVC):
 
     _unseen = TaskClassifier._unseen
 
-    def _fit(self, data: Training) -> None:
+    def _objective(self, data: Training) -> Objective:
         coupling = single_task_coupling(self.frequencies_, self.lambda1, self.lambda2)
-        tasks = len(self.tasks_)
-        self.functions_ = self._solve(data, data.task, coupling).mix(np.eye(tasks, tasks + 1))
+        return Objective(data.task, coupling, np.eye(len(self.tasks_), len(self.tasks_) + 1))
 
 
 class PooledSVC(JointSVC):
@@ -237,10 +252,9 @@ class PooledSVC(JointSVC):
 
     _unseen = None
 
-    def _fit(self, data: Training) -> None:
+    def _objective(self, data: Training) -> Objective:
         coupling = Coupling.independent(np.array([float(self.lambda2)]))
-        function = self._solve(data, np.zeros_like(data.task), coupling)
-        self.functions_ = function.mix(np.ones((1, len(self.tasks_) + 1)))
+        return Objective(np.zeros_like(data.task), coupling, np.ones((1, len(self.tasks_) + 1)))
 
 
 def edges_between(graph: ArrayLike, tasks: Array) -> Array:

@@ -12,10 +12,9 @@ from mtlsim.arrays import Array
 from mtlsim.learners.base import SOLVER_PARAMETERS, SharingClassifier, Training
 from mtlsim.learners.heldout import HeldOut, splits
 from mtlsim.learners.parameters import INTEGER, NONE, POSITIVE, Allowed, between, list_of, one_of, whole_from
+from mtlsim.learners.path import SEARCH_TOL, Objective, values_along
 from mtlsim.learners.penalties import lambdas_for, multitask_coupling, shared_weights
-from mtlsim.solvers import Problem, Solution, solve, warm_starts
 
-SEARCH_TOL = 1e-4  # a smaller gap does not change which candidate is best
 SCORER = Allowed(
     "a scorer, or the name of one", lambda value: callable(value) or one_of(get_scorer_names()).accepts(value)
 )
@@ -144,8 +143,9 @@ class MultiTaskSVCCV(SharingClassifier):
         self.scores_ = pd.DataFrame(grid, pd.Index(Cs, name="C"), pd.Index(shares, name="share"))
         self.lambda1_, self.lambda2_ = lambdas_for(self.C_, self.share_, len(self.tasks_))
 
-        solution, _, mix = _solve(data, self.C_, self.share_, self.solver, self.tol)
-        self.functions_ = solution.functions.mix(mix)
+        objective = _objective(data, self.C_, self.share_)
+        solution = objective.solve(data, self.solver, self.tol)
+        self.functions_ = solution.functions.mix(objective.mix)
         self.objective_, self.gap_, self.alpha_ = solution.objective, solution.gap, solution.alpha
         self.solver_, self.n_iter_ = solution.solver, solution.iterations
 
@@ -161,13 +161,12 @@ class MultiTaskSVCCV(SharingClassifier):
         return held_out.scores(self.scoring, np.hstack(values))
 
 
-def _solve(data: Training, C: float, share: float, solver: str, tol: float) -> tuple[Solution, Array, Array]:
-    """Eq. (5)'s solution, its M, and the mix of its functions that puts f_0 after them."""
+def _objective(data: Training, C: float, share: float) -> Objective:
+    """Eq. (5) at this cost and share."""
     q = np.bincount(data.task, data.weight) / data.weight.sum()
     arguments = ("eq5", q, *lambdas_for(C, share, len(q)))
-    coupling = multitask_coupling(*arguments)
-    problem = Problem(data.X, data.y, data.task, data.weight, np.ones(len(data.y)), data.kernel, coupling)
-    return solve(problem, solver, tol), coupling.M, np.column_stack([np.eye(len(q)), shared_weights(*arguments)])
+    mix = np.column_stack([np.eye(len(q)), shared_weights(*arguments)])
+    return Objective(data.task, multitask_coupling(*arguments), mix)
 
 
 def _held_out_values(
@@ -178,22 +177,5 @@ def _held_out_values(
     part = Training(data.X[train], data.y[train], task, data.weight[train], data.kernel, data.sample_weight[train])
     columns = pd.Index(present).get_indexer(data.task[test])
     columns = np.where(columns < 0, len(present), columns)
-    X, values = data.X[test], np.empty((len(candidates), len(test)))
-    waiting, signed, couplings = [], [], []  # of the fits whose centres are the training rows
-    with warm_starts():
-        for index, (C, share) in enumerate(candidates):
-            solution, M, mix = _solve(part, C, share, solver, tol)
-            if solution.solver == "dual" and data.kernel.name == "rbf":
-                waiting.append(index)
-                signed.append(solution.alpha * part.y / 2)
-                couplings.append(M @ mix)
-            else:  # few centres, so all functions come from one pass over the kernel
-                every = data.kernel.apply(X, solution.functions.centres, solution.functions.coef @ mix)
-                values[index] = every[np.arange(len(test)), columns]
-    if not waiting:
-        return values
-    for column in np.unique(columns):  # one pass over the kernel serves all that waited
-        rows = np.flatnonzero(columns == column)
-        coef = np.array([alpha * M[task, column] for alpha, M in zip(signed, couplings, strict=True)])
-        values[np.ix_(np.array(waiting), rows)] = data.kernel.apply(X[rows], part.X, coef.T).T
-    return values
+    objectives = [_objective(part, C, share) for C, share in candidates]
+    return values_along(part, objectives, data.X[test], columns, solver, tol)

@@ -117,6 +117,7 @@ class Learner(Section):
     params: Params
     candidates: list[Params] = Field(default=[])
     folds: int | None = None
+    search_tol: float | None = None  # a gap at which the folds' fits may stop
     decomposition: bool = False
     interaction: bool = False
     all_orders: bool = False

@@ -12,10 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 from mtlsim.arrays import Array
 from mtlsim.learners.adaptive import folds_within
 from mtlsim.learners.base import TaskClassifier
+from mtlsim.learners.joint import JointSVC
 from mtlsim.solvers import Expansion, warm_starts
 from mtlsim.solvers.kernel import rows_by_task
 from mtlsim.study.design import NO_CODE, Code, Learner
 from mtlsim.study.estimators import resolve
+from mtlsim.study.kinds import PENALTIES
 from mtlsim.study.nested import construct, targets
 from mtlsim.study.sampling import Sample
 from mtlsim.study.warned import Warned, recording
@@ -106,16 +108,31 @@ class Fitter:
         """Each candidate's count of errors. Every learner gets the same folds."""
         sample, errors = self.sample, np.zeros(len(options), int)
         fold = folds_within(2 * sample.task + (sample.y > 0), spec.folds or 2)
+        if spec.search_tol is not None:
+            options = [params | {"tol": max(params["tol"], spec.search_tol)} for params in options]
         for k in np.unique(fold) if len(fold) > 1 else ():
-            held = np.flatnonzero(fold == k)
-            by_task = {t: held[sample.task[held] == t] for t in np.unique(sample.task[held])}
-            with warm_starts():
-                # The grids run from a small penalty to a large one, and a fit starts best from a smoother one.
-                for index in reversed(range(len(options))):
-                    fit = self._fit(kind, spec.fit, options[index], fold != k)
-                    for t, rows in by_task.items():
-                        errors[index] += ((fit.values(sample.X[rows], t) >= 0) != (sample.y[rows] > 0)).sum()
+            # The grids run from a small penalty to a large one, and a fit starts best from a smoother one.
+            values = self._held_out_values(kind, spec.fit, options[::-1], fold == k)[::-1]
+            errors += ((values >= 0) != (sample.y[fold == k] > 0)).sum(axis=1)
         return errors
+
+    def _held_out_values(self, kind: type, mode: str, options: list[dict[str, Any]], held: Array) -> Array:
+        """f_t(x) on the held rows after a fit to the others, with a row for each candidate."""
+        sample, X, task = self.sample, self.sample.X[held], self.sample.task[held]
+        others = [{key: value for key, value in params.items() if key not in PENALTIES} for params in options]
+        # A user's subclass may fit in a way of its own.
+        is_joint = kind.__module__ == JointSVC.__module__ and mode == "with_task"
+        if is_joint and all(params == others[0] for params in others):
+            training = (sample.X[~held], sample.y[~held], sample.task[~held])
+            with recording({}):  # the fit that is kept gives the same warnings
+                return kind(**options[0])._values_along(options, training, X, task)
+        values = np.empty((len(options), len(task)))
+        with warm_starts():
+            for row, params in zip(values, options, strict=True):
+                fit = self._fit(kind, mode, params, ~held)
+                for t in np.unique(task):
+                    row[task == t] = fit.values(X[task == t], t)
+        return values
 
     def _fit(self, kind: type, mode: str, params: dict[str, Any], rows: Array | slice) -> Fit:
         X, y, task = self.sample.X[rows], self.sample.y[rows], self.sample.task[rows]

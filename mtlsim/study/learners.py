@@ -14,6 +14,7 @@ from mtlsim.config.files import ConfigFiles
 from mtlsim.config.schema import LearnerSection, StudyConfig
 from mtlsim.config.variables import Names
 from mtlsim.formula import evaluate
+from mtlsim.learners.path import SEARCH_TOL
 from mtlsim.solvers.reference import MAX_POINTS as MAX_CVXOPT_POINTS
 from mtlsim.study.design import Learner
 from mtlsim.study.estimators import find_class, resolve, variables_in
@@ -72,6 +73,9 @@ def define(
             raise error.under(f"learner.{name}") from None
         raise error.under(f"learner.{name}.{'tune' if key in section.tune else 'params'}") from None
     folds = (config.tuning.folds or DEFAULT_FOLDS) if candidates else None
+    # Tuning at a fixed share is that of the first release, whose rows must replay to the same choices.
+    if config.tuning.folds and config.tuning.shares is not None and "tol" in kind.inherits and config.tol < SEARCH_TOL:
+        options["search_tol"] = SEARCH_TOL
     return Learner(estimator=section.estimator, fit=fit, params=params, candidates=candidates, folds=folds, **options)
 
 

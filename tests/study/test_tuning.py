@@ -1,12 +1,17 @@
 """Equal tuning searches the share as well as the cost."""
 
+import warnings
+
+import numpy as np
 import pytest
 from helpers import small_study
 
-from mtlsim import ConfigError
+from mtlsim import ConfigError, MultiTaskSVC, PooledSVC, SingleTaskSVC, UnseenTaskWarning
 from mtlsim.config.compose import Request
 from mtlsim.study.estimators import resolve
+from mtlsim.study.fitting import Fitter
 from mtlsim.study.plan import Plan
+from mtlsim.study.sampling import draw_sample
 
 TUNED = {"learners": ["multitask"], "decomposition": False, "interaction": False, "out": "study"}
 
@@ -34,3 +39,25 @@ def test_a_study_that_was_tuned_at_a_fixed_share_goes_on_that_way():
     assert extended.header.meta["config"]["tuning"]["shares"] is None
     with pytest.raises(ConfigError, match="a different study"):
         small_study(tuning=fixed | {"shares": [0.5]}, **TUNED)
+
+
+@pytest.mark.parametrize("kind", [MultiTaskSVC, SingleTaskSVC, PooledSVC])
+@pytest.mark.parametrize("solver", ["dual", "lowrank"])
+def test_a_path_of_penalties_predicts_as_separate_fits_do(kind, solver):
+    sample = draw_sample(Plan(Request([("family", "circles")])).points[0].setting, 150, replicate=0)
+    held = (np.arange(150) % 3 == 0) | (sample.task == 1)  # so that one task is unseen
+    options = [{"lambda1": a, "lambda2": b, "solver": solver, "tol": 1e-10} for a, b in ((9, 9), (1, 3), (2, 0.1))]
+    along = Fitter(sample, 0, {})._held_out_values(kind, "with_task", options, held)
+    for values, params in zip(along, options, strict=True):
+        model = kind(**params | {"solver": "cvxopt", "tol": 1e-8}).fit(
+            sample.X[~held], sample.y[~held], sample.task[~held]
+        )
+        with warnings.catch_warnings(action="ignore", category=UnseenTaskWarning):
+            assert values == pytest.approx(model.decision_function(sample.X[held], sample.task[held]), abs=2e-3)
+
+
+def test_only_tuning_at_a_fixed_share_solves_its_folds_to_the_full_tolerance():
+    def search_tol(shares):
+        return Plan(Request([("tuning", {"folds": 2, "shares": shares})])).points[0].learners["single"].search_tol
+
+    assert (search_tol("auto"), search_tol(None)) == (1e-4, None)
