@@ -58,8 +58,11 @@ def test_examples_run(name):
                 ran += 1
     assert ran
     if name == "docs/tutorial.md":  # the verdicts that its text announces
-        verdicts = load_study("results/waves").rates.query("learner == 'multitask'").set_index("quantity")["verdict"]
-        assert (verdicts["excess_risk"], verdicts["frequency_error"]) == ("compatible", "slower")
+        stated, repaired = (load_study(f"results/{study}").claims for study in ("theorem", "repaired"))
+        assert list(stated.query("claim == 'more_tasks'")["verdict"]) == ["slower"] * 3
+        assert list(stated.query("claim == 'more_points'")["slope"]) == pytest.approx([-0.5] * 3, abs=0.2)
+        assert list(repaired.query("claim == 'more_tasks'")["slope"]) == pytest.approx([-0.5] * 3, abs=0.2)
+        assert set(repaired["verdict"]) == {"compatible", "inconclusive"}
 
 
 def documented():
