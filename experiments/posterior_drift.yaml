@@ -10,9 +10,10 @@ target: [1]
 learners: [weighted]
 learner:
   weighted: {estimator: neighbours.WeightedNeighbours, label: Weighted $k$-NN, params: {drift: drift}}
+integration: {resolution: 2}
 sweep:
   n: [512, 2048, 8192, 32768, 131072]
-  replicates: 150
+  replicates: 400
   axes: {vars.drift: [0.5, 1, 2]}
 analysis: {window: [2048, 131072]}
 claims:

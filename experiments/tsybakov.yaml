@@ -8,6 +8,7 @@ family:
 learners: [neighbours]
 learner:
   neighbours: {estimator: neighbours.Neighbours, label: $k$-NN, params: {k: "round(n^(2/3))"}}
+integration: {resolution: 2}
 sweep:
   n: [512, 2048, 8192, 32768, 131072]
   replicates: 150
