@@ -163,6 +163,13 @@ def test_the_curriculum_s_bound_and_the_risks_that_it_bounds(rows, replays):
     assert row["order"] == " > ".join(map(str, model.order_))
 
 
+def test_the_bound_pays_for_a_tuned_cost(rows):
+    tuning = {"folds": 2, "scales": [0.1, 1, 10]}
+    tuned = small_study(SETTING, "learners=[curriculum]", family=FAMILY, tuning=tuning)
+    price = np.log(3) / 3 / np.sqrt(stats.hmean(tuned.tasks["m"]))  # three candidates, and three tasks
+    assert tuned.runs["bound_confidence"].item() == pytest.approx(rows.loc["curriculum", "bound_confidence"] + price)
+
+
 def test_a_bound_is_vacuous_from_a_half_and_exceeded_below_the_gibbs_risk(monkeypatch, rows):
     gibbs = rows.loc["curriculum", "gibbs_risk"]
     for rhs, flags in {0.99 * gibbs: [0, 1], 1.01 * gibbs: [0, 0], 0.5: [1, 0]}.items():

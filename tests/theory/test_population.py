@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from mtlsim import CurriculumSVC, MultiTaskSVC, SingleTaskSVC
 from mtlsim.theory.floors import limiting_risk, pooling_floor
-from mtlsim.theory.population_curve import PopulationProblem
+from mtlsim.theory.population_curve import Estimate, PopulationProblem
 
 LINE = {"kind": "posterior", "marginal": {"kind": "uniform", "low": -1, "high": 1}}
 SHIFTS = np.array([0, 0.1, 0.2, 0.3])
@@ -104,6 +104,15 @@ def test_the_limit_of_a_linear_kernel_is_the_hinge_minimiser_s_risk():
 def test_a_risk_that_is_still_falling_is_no_floor():
     built = family(LINE | {"eta": "x1 > 0.3", "tasks": [{}]})
     assert np.isnan(limiting_risk(built, np.ones(1), SingleTaskSVC(kernel="linear", constant=1)).value)
+
+
+@pytest.mark.parametrize(("earlier", "limit"), [(0.104, 0.1), (0.106, np.nan), (0.094, np.nan)])
+def test_a_limit_is_a_risk_that_moves_by_at_most_a_twentieth(monkeypatch, earlier, limit):
+    risks = iter([Estimate(earlier, 0.0), Estimate(0.1, 0.001)])
+    monkeypatch.setattr(PopulationProblem, "risk", lambda *_: next(risks))
+    found = limiting_risk(family("logistic"), REFERENCE_P, SingleTaskSVC(kernel="linear"))
+    assert found.value == pytest.approx(limit, nan_ok=True)
+    assert np.isnan(limit) or found.error == pytest.approx(0.005)
 
 
 def floor_by_quadrature(weighted_leans, low, high):

@@ -122,3 +122,28 @@ def test_each_check_fails_on_a_wrong_fit():
     model.functions_ = model.functions_.mix(100 * np.eye(5))
     assert "lemma6" in violations()
     assert not theorem3_holds(np.array([0.1, 0.2]), np.array([0.3, 0.19]))
+
+
+@pytest.mark.parametrize(("excess", "fails"), [(0.99, False), (1.01, True)])
+def test_lemma_6_fails_as_soon_as_a_task_s_loss_or_norm_passes_n(excess, fails):
+    sample = draw_sample(setting(), 200, 0)
+    model = MultiTaskSVC().fit(sample.X, sample.y, task=sample.task)
+    lossy, large = (FitTerms(model, sample.X, sample.y, sample.task, 4) for _ in range(2))
+    lossy.losses = np.where(sample.task == 1, excess * 200 / sample.counts[1], 0)
+    large.gram = np.diag([0, excess * 200 / (0.5 * sample.counts[1] / 200), 0, 0])  # ρ1 is ½
+    assert ["lemma6" in terms.violations(None) for terms in (lossy, large)] == [fails, fails]
+
+
+def test_integration_errors_that_the_two_risks_share_cancel_in_s():
+    built, sample = family("logistic"), draw_sample(setting(), 50, 0)
+    terms = FitTerms(MultiTaskSVC().fit(sample.X, sample.y, task=sample.task), sample.X, sample.y, sample.task, 4)
+    population = minimise_population(built, REFERENCE_P, 50, MultiTaskSVC())
+    coarse = np.arange(len(population.excess_hinge)) > 0
+    population = replace(population, excess_hinge=0.2 + 0.01 * coarse)
+    found = terms.decompose(population, 0.3 + 0.013 * coarse, np.zeros(len(coarse)))
+    assert found["sample_error_integration_error"] == pytest.approx(0.003)
+
+
+def test_a_function_that_is_zero_predicts_the_positive_label():
+    spec = {"kind": "posterior", "marginal": {"kind": "discrete", "points": [[0.5]]}, "eta": "0.2", "tasks": [{}]}
+    assert value(smooth_risks(spec, lambda X: np.zeros(len(X))))[0] == pytest.approx(0.8 - 0.2)
