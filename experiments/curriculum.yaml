@@ -2,4 +2,4 @@
 defaults: [curriculum_wide]
 family.dim: 2
 vars: {cost: 1}
-sweep: {n: [10, 300]}
+sweep: {n: [10, 300], replicates: 12}

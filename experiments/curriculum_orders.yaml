@@ -7,7 +7,7 @@ learner:
 tol: 1.0e-3
 sweep:
   n: [10, 100]
-  replicates: 20
+  replicates: 12
   axes: {family: [turning, two_groups, one_apart]}
 figures:
   orders: {size: two_columns}

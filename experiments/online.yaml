@@ -14,7 +14,7 @@ interaction: false
 analysis: {baseline: multitask}
 sweep:
   n: [20, 200]
-  replicates: 30
+  replicates: 12
   axes: {vars.eta0: [0.001, 0.01, 0.1, 1, 10, 100]}
 figures:
   steps: {y: excess_risk, x: eta0, panels: n, xlabel: 'first step $\eta_0$', size: two_columns}

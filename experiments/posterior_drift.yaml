@@ -9,17 +9,17 @@ sizes: [n, m]
 target: [1]
 learners: [weighted]
 learner:
-  weighted: {estimator: neighbours.WeightedNeighbours, label: Weighted $k$-NN, params: {drift: drift}}
+  weighted: {estimator: neighbours.WeightedNeighbours, label: Weighted k-NN, params: {drift: drift}}
 integration: {resolution: 2}
 sweep:
-  n: [512, 2048, 8192, 32768, 131072]
-  replicates: 400
+  n: [2048, 16384, 131072]
+  replicates: 300
   axes: {vars.drift: [0.5, 1, 2]}
-analysis: {window: [2048, 131072]}
 claims:
   transfer_rate:
     quantity: target_excess_risk
     rate: "(n^(3 / (2 * drift + 1)) + m)^(-2/3)"
     bound: exact
+    source: Cai and Wei
 figures:
   rates: {y: target_excess_risk, panels: drift, labels: {vars.drift: $\gamma$}, size: two_columns}

@@ -8,7 +8,7 @@ interaction: false
 integration: {resolution: 0.5}
 sweep:
   n: [48, 384, 3072]
-  replicates: 40
+  replicates: 20
   axes: {family.tasks.outliers.0.angle: [0, 180]}
 figures:
   task_differences: {size: two_columns}

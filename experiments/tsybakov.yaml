@@ -7,7 +7,7 @@ family:
   tasks: [{}]
 learners: [neighbours]
 learner:
-  neighbours: {estimator: neighbours.Neighbours, label: $k$-NN, params: {k: "round(n^(2/3))"}}
+  neighbours: {estimator: neighbours.Neighbours, label: k-NN, params: {k: "round(n^(2/3))"}}
 integration: {resolution: 2}
 sweep:
   n: [512, 2048, 8192, 32768, 131072]
@@ -15,6 +15,6 @@ sweep:
   axes: {vars.alpha: [0.25, 0.5, 1]}
 analysis: {window: [2048, 131072]}
 claims:
-  fast_rate: {quantity: excess_risk, rate: "n^(-(1 + alpha) / 3)", bound: exact}
+  fast_rate: {quantity: excess_risk, rate: "n^(-(1 + alpha) / 3)", bound: exact, source: Fast rate}
 figures:
   rates: {y: excess_risk, panels: alpha, labels: {vars.alpha: $\alpha$}, size: two_columns}

@@ -67,7 +67,7 @@ def wrapped(text: str, width: float, most_lines: int = 3) -> str:
     lines, width = [], max(int(width), 8)
     for paragraph in text.split("\n"):
         own: list[str] = []
-        for word in re.findall(r"(?:(?<!\\)\$.+?(?<!\\)\$|\S)+", paragraph):
+        for word in re.findall(r"(?:(?<!\\)\$.+?(?<!\\)\$| = |\S)+", paragraph):  # "name = value" is one
             for part in [word] if "$" in word else textwrap.wrap(word, width):
                 if own and len(plain(f"{own[-1]} {part}")) <= width:
                     own[-1] += f" {part}"

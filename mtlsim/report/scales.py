@@ -9,7 +9,7 @@ from matplotlib.ticker import Formatter, Locator, MaxNLocator, NullLocator
 
 from mtlsim.arrays import Array
 from mtlsim.report.chart import Scale
-from mtlsim.report.notation import tex_number
+from mtlsim.report.notation import plain, tex_number
 
 WIDE = 10  # values that span this factor read better on a logarithmic scale
 FEW = 7  # so many chosen values can each have a tick
@@ -102,11 +102,20 @@ class Ticks(Locator):
         ends = self.axis.get_transform().transform(np.array([low, high]))
         for ticks, fewest in self._candidates(low, high):
             ticks = ticks[(low <= ticks) & (ticks <= high)]
-            gaps = np.diff(self.axis.get_transform().transform(ticks))
-            if len(ticks) >= fewest and (gaps >= 0.85 * np.ptp(ends) / room).all():
+            gaps = np.diff(self.axis.get_transform().transform(ticks)) / np.ptp(ends)
+            if len(ticks) >= fewest and (gaps >= 0.85 / room).all() and self._labels_fit(ticks, gaps):
                 return ticks
         even = MaxNLocator(min(room, 6), steps=[1, 2, 5, 10], integer=self.whole).tick_values(low, high)
         return [tick for tick in even if low <= tick <= high]
+
+    def _labels_fit(self, ticks: Array, gaps: Array) -> bool:
+        """Whether a character fits between neighbouring labels. The gaps are shares of the axis."""
+        if self.axis.axis_name != "x":
+            return True
+        labels = Numbers(self.kind).format_ticks(list(ticks))
+        widths = np.array([len(plain(label.replace(r"\mathdefault", "")).strip("()")) for label in labels])
+        characters = 6 * max(self.axis.get_tick_space(), 3)  # matplotlib allows a tick three ems
+        return bool((gaps * characters >= (widths[:-1] + widths[1:]) / 2 + 1).all())
 
     def _candidates(self, low: float, high: float) -> list[tuple[Array, int]]:
         """Sets of ticks, each with the fewest that must be in view."""

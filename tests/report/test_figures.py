@@ -146,6 +146,17 @@ def test_many_long_names_neither_overlap_nor_leave_the_figure(size, panels):
     assert len({line.get_marker() for line in figure.axes[0].lines}) == 10  # so they differ in grey
 
 
+def test_long_numbers_keep_apart_and_a_title_breaks_between_its_settings():
+    sizes = [512, 2048, 8192, 32_768, 131_072]
+    series = [Series(sizes, 1 / np.array(sizes), nth_look(0), "one")]
+    panel = Panel(Scale("n", "N", grid=True), Scale(label="risk"), series, "label noise = 0.05, distance = 0.25")
+    figure = render(Chart([panel] * 3, size="two_columns"))
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    assert min(right.x0 - left.x1 for left, right in itertools.pairwise(boxes)) > figure.dpi / 20
+    assert figure.axes[0].get_title() == "label noise = 0.05,\ndistance = 0.25"
+
+
 def test_a_changed_figure_computes_no_cell(built_in):
     shutil.copytree(built_in.folder, "study")
     changed = {"excess_risk": {"lines": "n", "x": "learner"}}
