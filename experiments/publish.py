@@ -45,23 +45,36 @@ def publish(study: Study, figures: list[str], folder: Path) -> None:
                 write_csv(scratch / f"{title}.csv", compact(table))
 
 
+def run(name: str, progress: bool) -> Study:
+    return run_study(config_name=STUDIES[name], out=RUNS / name, report=False, progress=progress)
+
+
 def main(arguments: Arguments = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", help=f"any of {', '.join(STUDIES)}")
-    figures, studies = {}, {}
+    figures = {}
     for name in parser.parse_args(arguments).studies or STUDIES:
         if name not in STUDIES:
             parser.error(f"no study is named {name}")
         figures[name] = declared_figures(name)
         refuse_obstacles(PUBLISHED / name, published_files(figures[name]))
+    # Cells use every core, but a study's tables use one. So new studies run in turn, and stored ones side by side.
+    new = {}
     for name in figures:
-        print(name, flush=True)
-        studies[name] = run_study(config_name=STUDIES[name], out=RUNS / name, report=False)
-        for caution in cautions(studies[name], f"results/runs/{name}"):
-            print(f"warning: {caution}")
-    run_jobs(lambda name: publish(studies[name], figures[name], PUBLISHED / name), list(studies), cores_wanted(-1))
+        if not (RUNS / name / "rates.csv").exists():
+            print(name, flush=True)
+            new[name] = run(name, progress=True)
+
+    def finish(name: str) -> bool:
+        study = new[name] if name in new else run(name, progress=False)
+        for caution in cautions(study, f"results/runs/{name}"):
+            print(f"warning: {name}: {caution}")
+        publish(study, figures[name], PUBLISHED / name)
+        return study.succeeded
+
+    succeeded = run_jobs(finish, list(figures), cores_wanted(-1))
     print("Figures and tables are in results/published")
-    return 0 if all(study.succeeded for study in studies.values()) else 1
+    return 0 if all(succeeded.values()) else 1
 
 
 if __name__ == "__main__":

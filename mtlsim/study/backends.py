@@ -46,11 +46,12 @@ class InProcess:
         pass
 
 
-def run_jobs(function: Function, names: Sequence[str], workers: int, fork: bool = True) -> None:
-    """Call the function with each name. A worker that dies is replaced, and its job is done again."""
+def run_jobs(function: Function, names: Sequence[str], workers: int, fork: bool = True) -> dict[str, Any]:
+    """The function's result for each name. A worker that dies is replaced, and its job is done again."""
     waiting, attempts = list(reversed(names)), dict.fromkeys(names, 0)
     pool: Workers = Pool(function, workers, fork) if min(workers, len(names)) > 1 else InProcess(function)
     running: dict[int, str] = {}
+    results = {}
     with closing(pool):
         while waiting or running:
             for slot in range(pool.slots):
@@ -64,6 +65,9 @@ def run_jobs(function: Function, names: Sequence[str], workers: int, fork: bool 
                 if attempts[name] == ATTEMPTS:
                     raise ChildProcessError(f"the worker for {name} {outcome.cause}, {ATTEMPTS} times")
                 waiting.append(name)
+            else:
+                results[name] = outcome
+    return results
 
 
 @contextmanager

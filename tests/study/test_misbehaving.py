@@ -133,7 +133,7 @@ def test_a_worker_that_dies_over_a_figure_is_replaced():
             os.kill(os.getpid(), 9)
         Path(name).touch()
 
-    run_jobs(draw, ["a", "b", "c"], 2)
+    assert sorted(run_jobs(draw, ["a", "b", "c"], 2)) == ["a", "b", "c"]
     assert {path.name for path in Path().iterdir()} == {"a", "b", "c", "died"}
     with pytest.raises(ChildProcessError, match="the worker for never was killed"):
         run_jobs(draw, ["a", "never"], 2)
