@@ -193,7 +193,7 @@ def print_verdicts(title: str, cases: list[Case], studies: int, seed: int) -> bo
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=2000, help="for each row")
-    parser.add_argument("--pool", type=int, default=300, help="replicates of each real learner; 0 leaves them out")
+    parser.add_argument("--pool", type=int, default=150, help="replicates of each real learner; 0 leaves them out")
     parser.add_argument("--seed", type=int, default=0, help="of the simulated curves, and of the draws from each pool")
     parser.add_argument("--workers", type=int, default=-1, help="for the real learners")
     options = parser.parse_args()
