@@ -14,15 +14,13 @@ from tqdm import tqdm
 from experiments.benchmark.growth import automatic, scaling
 from experiments.benchmark.peers import gaussian, linear, smooth, stiff
 from experiments.benchmark.problems import wavy
-from experiments.benchmark.studies import cells, compilation, sweep
+from experiments.benchmark.studies import cells, compilation, start_up, sweep
 from experiments.benchmark.timing import Options
 from experiments.benchmark.tuning import study_tuning, tuning
 from mtlsim import MultiTaskSVC
 
-CASES = {
-    case.__name__: case
-    for case in (gaussian, smooth, stiff, linear, tuning, study_tuning, scaling, automatic, compilation, sweep, cells)
-}
+FITS = (gaussian, smooth, stiff, linear, tuning, study_tuning, scaling, automatic)
+CASES = {case.__name__: case for case in (*FITS, start_up, compilation, sweep, cells)}
 
 
 def main() -> None:

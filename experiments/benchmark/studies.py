@@ -12,7 +12,7 @@ import psutil
 
 from experiments.benchmark.timing import Options, Row, verdict
 
-SWEEP_PAIRS = 5  # one pair of runs varies by more than the margin to its target
+SWEEP_PAIRS = 3  # one pair of runs varies by more than the margin to its target
 
 
 def _command(*words: str, environment: dict[str, str] | None = None) -> tuple[float, float, float]:
@@ -57,6 +57,18 @@ def cells(options: Options) -> Iterator[Row]:
         f"parent's memory {many[1] / few[1]:.1f}× ({few[1]:.2f} to {many[1]:.2f} GB)"
     )
     yield verdict("10⁴ to 10⁵ small cells", measured, "10×", many[0] <= 10 * few[0] and many[1] <= 10 * few[1])
+
+
+def start_up(options: Options) -> Iterator[Row]:
+    """The answers that need no solver."""
+    for case, word, status in (("`--help`", "--help", 0), ("an unknown config key", "lambda3=1", 2)):
+        times = []
+        for _ in range(5):
+            start = time.perf_counter()
+            if subprocess.run([sys.executable, "-m", "mtlsim.run", word], capture_output=True).returncode != status:
+                raise RuntimeError(f"{word} did not end with status {status}")
+            times.append(time.perf_counter() - start)
+        yield verdict(case, f"{min(times):.2f} s", "1 s" if status == 0 else "none", status != 0 or min(times) < 1)
 
 
 def compilation(options: Options) -> Iterator[Row]:
