@@ -21,6 +21,7 @@ from mtlsim.solvers.warm import Memory
 FIRST_PROBE, PROBE_POINTS = 100, 2000  # the fewest and the most points for measuring the rank
 FEWEST_FEATURES = 10
 PILOT_POINTS = 300  # for measuring the share of support vectors
+PILOT_TASKS = 10  # with more tasks, a pilot memorises its few points of each, and so shows no errors
 PILOT_WORTH = 0.02  # a low-rank fit that is cheaper than this does not wait for a pilot
 RETRY_POINTS = 3000
 WARM_SAVING = 0.5
@@ -93,6 +94,8 @@ def _sample_rank(problem: Problem, target: float, size: int, memory: Memory) -> 
 
 def _support(problem: Problem) -> float:
     """The likely share of support vectors. Errors keep their share as N grows, and the others thin out."""
+    if problem.tasks > PILOT_TASKS:
+        return 1.0
     pilot = _sample(problem, PILOT_POINTS)
     solution = solve_dual(pilot, 1e-2, Memory())
     errors = np.mean(pilot.y * solution.functions.at(pilot.X, pilot.task) < 0)

@@ -147,3 +147,10 @@ def test_kernel_entries_in_many_dimensions_survive_outliers():
     X[:40] += 1e5
     K = np.exp(-0.05 * cdist(X, X, "sqeuclidean"))
     np.testing.assert_allclose(Kernel("rbf", 0.05)(X, X), K, atol=1e-14)
+
+
+def test_many_small_tasks_are_not_taken_for_an_easy_problem():
+    # A pilot would have a point or two of each task, and fit them all.
+    X, y, _ = task_data(40_000, 2)
+    model = MultiTaskSVC(gamma=1, tol=1e-3).fit(X, y, task=np.arange(len(y)) % 200)
+    assert model.solver_ == "lowrank"
