@@ -25,6 +25,7 @@ PILOT_TASKS = 10  # with more tasks, a pilot memorises its few points of each, a
 PILOT_WORTH = 0.02  # a low-rank fit that is cheaper than this does not wait for a pilot
 RETRY_POINTS = 3000
 WARM_SAVING = 0.5
+COUPLED_SLOWING = 1.5  # of the dual path on a large problem with several tasks
 
 
 def lowrank_cost(n: int, rank: int, tasks: int = 1, shared: int = 0) -> float:
@@ -69,7 +70,7 @@ def _lowrank_is_cheaper(problem: Problem, tol: float, memory: Memory) -> bool:
     rank = _sample_rank(problem, target, points, memory)
     if n > 10 * PILOT_POINTS and lowrank_cost(n, rank, *shape) > PILOT_WORTH:
         memory.support = memory.support or _support(problem)
-        budget = saving * dual_cost(n, stiffness, memory.support)
+        budget = saving * dual_cost(n, stiffness, memory.support) * (COUPLED_SLOWING if problem.tasks > 1 else 1)
     limit = rank_limit(problem)
     affordable = bisect_right(range(1, limit + 1), budget, key=lambda rank: lowrank_cost(n, rank, *shape))
     most = min(0.85 * affordable, 0.75 * PROBE_POINTS)  # all the points need a few more than a sample
