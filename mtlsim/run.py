@@ -36,7 +36,10 @@ def main(arguments: Arguments = None) -> int:
 
     for request in requests:
         check_formulas(request, check(request))
-    return _run(requests, options.dry_run)
+
+    from mtlsim.study.plan import Plan
+
+    return _run([Plan(request) for request in requests], options.dry_run)
 
 
 def _config_text(request: "Request", resolve: bool) -> str:
@@ -44,12 +47,10 @@ def _config_text(request: "Request", resolve: bool) -> str:
         return as_yaml(request.compose() if resolve else request.saved() | {"out": request.value("out")})
 
 
-def _run(requests: list["Request"], dry_run: bool) -> int:
+def _run(plans: list["Plan"], dry_run: bool) -> int:
     from mtlsim.api import execute, place
     from mtlsim.report.terminal import closing_words
-    from mtlsim.study.plan import Plan
 
-    plans = [Plan(request) for request in requests]
     if len(plans) > 1:
         _separate_folders(plans)
         for plan in plans:  # every job is checked before the first one starts

@@ -61,7 +61,12 @@ def cells(options: Options) -> Iterator[Row]:
 
 def start_up(options: Options) -> Iterator[Row]:
     """The answers that need no solver."""
-    for case, word, status in (("`--help`", "--help", 0), ("an unknown config key", "lambda3=1", 2)):
+    cases = (
+        ("`--help`", "--help", 0),
+        ("an unknown config key", "lambda3=1", 2),
+        ("a bad parameter of a learner", "+learner.pooled.params.solver=fast", 2),
+    )
+    for case, word, status in cases:
         times = []
         for _ in range(5):
             start = time.perf_counter()

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import qmc
 
-from mtlsim.arrays import Array, compiled
+from mtlsim.arrays import Array
+from mtlsim.compiling import compiled
 from mtlsim.families.lines import NODES, ORDER, WEIGHTS, line_nodes
 from mtlsim.families.task import Task
 

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
 
-from mtlsim.arrays import Array, Points, compiled, dense
+from mtlsim.arrays import Array, Points, dense
+from mtlsim.compiling import compiled
 from mtlsim.solvers import Expansion, Kernel
 
 BLOCK = 512

@@ -13,7 +13,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg.blas import dtrsm
 
-from mtlsim.arrays import Array, compiled, squared_norms
+from mtlsim.arrays import Array, squared_norms
+from mtlsim.compiling import compiled
 from mtlsim.solvers.features import EPSILON, Features, factorise
 from mtlsim.solvers.interior import interior_point
 from mtlsim.solvers.kernel import Expansion

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mtlsim.arrays import Array, compiled
+from mtlsim.arrays import Array
+from mtlsim.compiling import compiled
 from mtlsim.solvers.kernel import KernelRows
 from mtlsim.solvers.pivots import add_rows
 from mtlsim.solvers.problem import Problem

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mtlsim.arrays import Array, compiled
+from mtlsim.arrays import Array
+from mtlsim.compiling import compiled
 from mtlsim.solvers.coupling import Coupling
 from mtlsim.solvers.newton import Design, factor_step
 

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from mtlsim.arrays import Array, Points, compiled, dense, squared_norms
+from mtlsim.arrays import Array, Points, dense, squared_norms
+from mtlsim.compiling import compiled
 
 TILE_ROWS, TILE_ENTRIES = 256, 32_768  # a tile of the kernel matrix stays in the L2 cache
 FEW_FEATURES = 8  # up to here, differences cost no more than a matrix product

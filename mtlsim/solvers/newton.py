@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg.lapack import dpotri, dpotrs
 
-from mtlsim.arrays import Array, compiled
+from mtlsim.arrays import Array
+from mtlsim.compiling import compiled
 from mtlsim.solvers.coupling import Coupling
 from mtlsim.solvers.factor import LARGEST_PRODUCT, cholesky, lu_solver
 

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mtlsim.arrays import LONGEST_CALL, Array, compiled
+from mtlsim.arrays import Array
+from mtlsim.compiling import LONGEST_CALL, compiled
 from mtlsim.solvers.kernel import EXP2_SERIES, middle
 from mtlsim.solvers.problem import Problem, Progress
 

@@ -11,7 +11,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg.blas import dtrsv
 
-from mtlsim.arrays import LONGEST_CALL, Array, compiled
+from mtlsim.arrays import Array
+from mtlsim.compiling import LONGEST_CALL, compiled
 from mtlsim.solvers.factor import cholesky
 from mtlsim.solvers.problem import gap_shares
 

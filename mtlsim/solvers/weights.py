@@ -5,15 +5,11 @@ task t, the coupling gives 2 w_t = own_t z_t + Σ_k loadings[t, k] signs[k] u_k,
 A step therefore touches its own task's z and each shared u, however many tasks there are.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from scipy import sparse
 
-from mtlsim.arrays import LONGEST_CALL, Array, compiled
+from mtlsim.arrays import Array
+from mtlsim.compiling import LONGEST_CALL, compiled, prefetch
 from mtlsim.solvers.problem import Problem, Progress
 
 SHRINK_DISTANCE = 0.7  # times the last pass's worst violation: a point further than this from moving is dropped
@@ -75,21 +71,6 @@ def _shuffle(rows: Array, seed: int) -> None:
         rows[k], rows[other] = rows[other], rows[k]
 
 
-def _define_prefetch(context: Any, address: Any) -> Any:
-    """Ask for the cache line at an address. In random order, rows would otherwise arrive one miss at a time."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
-        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
-        builder.call(function, [builder.inttoptr(arguments[0], pointer), number(0), number(3), number(1)])
-
-    return types.void(types.int64), generate
-
-
-_prefetch: Any = intrinsic(_define_prefetch)
-
-
 @compiled
 def _sweep(matrix: tuple, model: tuple, points: Array, rows: Array, keep: Array, settings: tuple, totals: Array) -> int:
     """Step on each of `rows`. Those still unsettled are written to `keep`, and their number is returned.
@@ -102,12 +83,13 @@ def _sweep(matrix: tuple, model: tuple, points: Array, rows: Array, keep: Array,
     kept, last = 0, sums.shape[1] - 1
     for position in range(len(rows)):
         i, soon, later = rows[position], rows[min(position + 2, len(rows) - 1)], rows[min(position + 5, len(rows) - 1)]
-        _prefetch(np.int64(indptr.ctypes.data) + 8 * later)
-        _prefetch(np.int64(points.ctypes.data) + points.strides[0] * later)
+        # In random order, rows would otherwise arrive one cache miss at a time.
+        prefetch(np.int64(indptr.ctypes.data) + 8 * later)
+        prefetch(np.int64(points.ctypes.data) + points.strides[0] * later)
         for p in range(indptr[soon], min(indptr[soon + 1], indptr[soon] + 128), 8):
-            _prefetch(np.int64(data.ctypes.data) + 8 * p)
+            prefetch(np.int64(data.ctypes.data) + 8 * p)
             if len(indices):
-                _prefetch(np.int64(indices.ctypes.data) + 4 * p)
+                prefetch(np.int64(indices.ctypes.data) + 4 * p)
 
         alpha, y, c, slack, diagonal = points[i, 0], points[i, 1], points[i, 2], points[i, 3], points[i, 4]
         task, start, count = int(points[i, 5]), np.uint64(indptr[i]), np.uint64(indptr[i + 1] - indptr[i])

@@ -13,7 +13,7 @@ from mtlsim.study.plan import Plan
 from mtlsim.study.processes import Death, Pool
 from mtlsim.study.resources import most_demanding
 from mtlsim.study.rows import OUTLOOK
-from mtlsim.study.steps import compiling_is_free
+from mtlsim.study.time_limit import compiling_is_free
 
 PILOT_SECONDS = 6.0  # for all the pilot cells together
 FIRST_N, GROWTH = 256, 8

@@ -16,8 +16,9 @@ from mtlsim.study.kinds import built_in_kinds
 from mtlsim.study.plan import Plan
 from mtlsim.study.processes import LINUX, Death
 from mtlsim.study.rows import CellResult
-from mtlsim.study.steps import Step, Steps, WorkerDied, cause_of, compiling_is_free
+from mtlsim.study.steps import Step, Steps, WorkerDied, cause_of
 from mtlsim.study.store import Store
+from mtlsim.study.time_limit import compiling_is_free
 
 # Up to this many points, a built-in learner neither exhausts memory nor keeps Ctrl-C waiting.
 MOST_POINTS_IN_PROCESS = 1024

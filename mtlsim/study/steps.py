@@ -1,14 +1,12 @@
 """The steps of a cell, each a fit or a measure, run so that one which crashes or hangs costs only itself."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
-from numba.core import event
 from threadpoolctl import threadpool_limits
 
-from mtlsim.study.processes import Death, Pool, announce, clock_stopped
+from mtlsim.study.processes import Death, Pool, announce
 from mtlsim.study.rows import Row
 
 
@@ -100,22 +98,3 @@ class Steps:
 def cause_of(death: Death, time_limit: float | None) -> str:
     """The end of a sentence about the step that died."""
     return f"{death.cause} of {time_limit:g} s" if death.late else death.cause
-
-
-class _CompilingIsFree(event.Listener):
-    def __init__(self) -> None:
-        self._open: list[ExitStack] = []
-
-    def on_start(self, _: Any) -> None:
-        self._open.append(ExitStack())
-        self._open[-1].enter_context(clock_stopped())
-
-    def on_end(self, _: Any) -> None:
-        self._open.pop().close()
-
-
-@contextmanager
-def compiling_is_free() -> Iterator[None]:
-    """Numba's work, which falls on whichever fit comes first, does not count against the time limit."""
-    with event.install_listener("numba:compiler_lock", _CompilingIsFree()):
-        yield

@@ -45,3 +45,14 @@ def test_an_error_in_the_config_imports_no_solver():
     commands = [[mistake] for mistake in mistakes] + [["preview", "family=mine"]]
     for command, status, modules in statuses_and_modules(commands):
         assert (status, modules & {*SLOW}) == (2, set()), command
+
+
+def test_an_error_that_only_the_learners_or_measures_can_find_waits_for_no_compiler_or_plotting():
+    mistakes = [
+        *("+learner.multitask.params.solver=fast", "+learner.pooled.params.lamda2=1", "analysis.baseline=singel"),
+        *("+claims.mine={quantity: exess_risk, rate: 1/n}", "+claims.mine={quantity: excess_risk, rate: 1/m}"),
+        *("+figures.mine={y: exess_risk}", "+figures.mine={y: excess_risk, x: m}"),
+    ]
+    for command, status, modules in statuses_and_modules([[mistake] for mistake in mistakes]):
+        assert (status, modules & {"numba", "llvmlite", "matplotlib"}) == (2, set()), command
+        assert "mtlsim.study.plan" in modules, command

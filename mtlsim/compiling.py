@@ -1,0 +1,70 @@
+"""Compiling loops with Numba, which is imported when the first of them runs. Checking a config runs none."""
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+LONGEST_CALL = 1e8  # nanoseconds of work in one call to compiled code, which Ctrl-C cannot interrupt
+_cache_setting = threading.Lock()
+
+
+class _Deferred:
+    """A Numba function that is made when Python, or another such function, first calls it."""
+
+    def __init__(self, make: Callable[[], Any]) -> None:
+        self._make = functools.cache(make)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._make()(*arguments)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._make()._numba_type_
+
+
+def compiled(function: Function) -> Function:
+    """Compile with Numba, caching in the user's cache folder and not in the installed package.
+
+    The function must write arrays through its arguments and not return them: Numba builds a returned array by calling
+    Python, and a Ctrl-C that lands there comes out as a SystemError.
+    """
+    return cast(Function, _Deferred(lambda: _dispatcher(function)))
+
+
+def _dispatcher(function: Callable[..., Any]) -> Any:
+    import numba
+
+    config: Any = numba.config
+    with _cache_setting:
+        previous = config.CACHE_DIR
+        config.CACHE_DIR = previous or platformdirs.user_cache_dir("mtlsim")
+        try:
+            # These flags let sums and maxima vectorise; infinities keep their meaning.
+            flags = {"reassoc", "contract", "nsz", "arcp"}
+            # Without inlining, a call reaches one copy of a loop when just compiled, and another, which rounds
+            # differently, when read from the cache. A first run would then differ from every later one.
+            return numba.njit(cache=True, fastmath=flags, error_model="numpy", forceinline=True)(function)
+        finally:
+            config.CACHE_DIR = previous
+
+
+def _prefetcher() -> Any:
+    from llvmlite import ir
+    from numba import njit, types
+    from numba.extending import intrinsic
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), number(0), number(3), number(1)])
+
+    instruction: Any = intrinsic(lambda context, address: (types.void(types.int64), generate))
+    return njit(forceinline=True)(lambda address: instruction(address))
+
+
+prefetch = _Deferred(_prefetcher)  # in a compiled loop, asks for the cache line at an address
