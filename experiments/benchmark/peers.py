@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC, LinearSVC
 
 from experiments.benchmark.problems import Data, gaussian_suite, linear_suite, wavy
-from experiments.benchmark.timing import Options, Row, timed
+from experiments.benchmark.timing import Options, Row, race
 from mtlsim import MultiTaskSVC
 from mtlsim.solvers import Expansion, Kernel
 
@@ -58,7 +58,7 @@ def _against_svc(data: Data, C: float, gamma: float) -> Row:
             row *= by_task[t]
         peer.fit(K, y)
 
-    seconds = timed(lambda: ours.fit(X, y, task=task if task.any() else None)), timed(fit_peer)
+    seconds = race(lambda: ours.fit(X, y, task=task if task.any() else None), fit_peer)
     support, signed = peer.support_, peer.dual_coef_[0]
     values = Expansion(Kernel("rbf", gamma), X[support], signed[:, None] * half_M[task[support]]).at(X, task)
     penalty, margins = signed @ values[support] / 2, y * (values + peer.intercept_[0])
@@ -71,7 +71,7 @@ def _against_linear_svc(data: Data, C: float) -> Row:
     ours = MultiTaskSVC(lambda1=1 / C, lambda2=1 / C, kernel="linear")
     peer = LinearSVC(C=C, loss="hinge", fit_intercept=False, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        seconds = timed(lambda: ours.fit(X, y)), timed(lambda: peer.fit(X, y))
+        seconds = race(lambda: ours.fit(X, y), lambda: peer.fit(X, y))
     # It keeps its dual variables to itself, so its objective is set against our lower bound.
     w = peer.coef_[0]
     objective = np.maximum(1 - y * (X @ w), 0).sum() + w @ w / (2 * C)

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 Row = dict[str, Any]
+FEWEST_ROUNDS, MOST_ROUNDS = 3, 30
+ENOUGH_SECONDS, TOO_LONG_TO_REPEAT = 0.5, 10.0
 
 
 @dataclass(frozen=True)
@@ -19,14 +21,20 @@ class Options:
 
 
 def timed(work: Callable[[], Any]) -> float:
-    """Seconds of CPU time: the best of up to seven runs, as many as fit in 0.4 s."""
-    best, total = math.inf, 0.0
-    for _ in range(7):
-        start = time.process_time()
-        work()
-        seconds = time.process_time() - start
-        best, total = min(best, seconds), total + seconds
-        if total > 0.4:
+    """Seconds of CPU time, at best."""
+    return race(work)[0]
+
+
+def race(*rivals: Callable[[], Any]) -> list[float]:
+    """Each rival's best CPU time in seconds. They take turns, so that a slow spell of the machine meets them all."""
+    best, total = [math.inf] * len(rivals), 0.0
+    for rounds in range(1, MOST_ROUNDS + 1):
+        for index, work in enumerate(rivals):
+            start = time.process_time()
+            work()
+            seconds = time.process_time() - start
+            best[index], total = min(best[index], seconds), total + seconds
+        if total > (ENOUGH_SECONDS if rounds >= FEWEST_ROUNDS else TOO_LONG_TO_REPEAT):
             break
     return best
 

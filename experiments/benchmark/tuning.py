@@ -8,7 +8,7 @@ from sklearn.model_selection import KFold
 
 from experiments.benchmark.peers import GAMMA
 from experiments.benchmark.problems import Data, landmine, wavy
-from experiments.benchmark.timing import Options, Row, timed
+from experiments.benchmark.timing import Options, Row, race
 from mtlsim import MultiTaskSVC, MultiTaskSVCCV
 from mtlsim.arrays import Array
 from mtlsim.config.compose import Request
@@ -35,7 +35,6 @@ def _against_a_loop(data: Data, gamma: float) -> Row:
     X, y, task = data.X, data.y, data.task
     folds = list(KFold(FOLDS).split(X))
     search = MultiTaskSVCCV(gamma=gamma, cv=folds)
-    seconds = timed(lambda: search.fit(X, y, task=task))
     scores: list[float] = []
 
     def loop(tol: float) -> None:
@@ -46,7 +45,9 @@ def _against_a_loop(data: Data, gamma: float) -> Row:
             scores.append(sum(fit.score(X[test], y[test], task[test]) * len(test) for fit, test in fits) / len(y))
         MultiTaskSVC(search.lambda1_, search.lambda2_, gamma=gamma, constant=search.constant).fit(X, y, task=task)
 
-    loose, exact = timed(lambda: loop(SEARCH_TOL)), timed(lambda: loop(search.tol))
+    seconds, loose, exact = race(
+        lambda: search.fit(X, y, task=task), lambda: loop(SEARCH_TOL), lambda: loop(search.tol)
+    )
     return data.shape | {
         "seconds": seconds,
         "loop_seconds": exact,
@@ -77,7 +78,6 @@ def _cell_against_a_loop(family: str, n: int, seed: int) -> Row:
         best = min(candidates, key=lambda params: sum(errors(params, fold == k) for k in range(FOLDS)))
         MultiTaskSVC(**best).fit(X, y, task=task)
 
-    seconds = timed(lambda: Fitter(sample, seed, point.variables(n)).learner(MultiTaskSVC, spec))
-    loop_seconds = timed(loop)
+    seconds, loop_seconds = race(lambda: Fitter(sample, seed, point.variables(n)).learner(MultiTaskSVC, spec), loop)
     times = {"seconds": seconds, "loop_seconds": loop_seconds, "speed": loop_seconds / seconds}
     return Data(family, X, y, task).shape | times

@@ -69,6 +69,12 @@ class Training:
         return Training(self.X[rows], self.y[rows], self.task[rows], weight, self.kernel, given)
 
 
+def task_columns(tasks: Array, labels: Array) -> Array:
+    """Each label's position among `tasks`. An unseen one gets the position after them."""
+    columns = pd.Index(tasks).get_indexer(labels)
+    return np.where(columns < 0, len(tasks), columns)
+
+
 class TaskClassifier(ClassifierMixin, BaseEstimator):
     """The base of the estimators: a binary classifier with one function for each task.
 
@@ -323,12 +329,11 @@ class TaskClassifier(ClassifierMixin, BaseEstimator):
                 raise ValueError(self._missing_task())
             return np.zeros(rows, int)
         labels = inputs.task_labels(task, rows)
-        columns = pd.Index(self.tasks_).get_indexer(labels)
-        if self._unseen and (columns < 0).any():
-            unseen = pd.unique(labels[columns < 0]).tolist()
+        columns = task_columns(self.tasks_, labels)
+        if self._unseen and (unseen := pd.unique(labels[columns == len(self.tasks_)]).tolist()):
             message = f"No training data for task {unseen[:5]}; predicting with {self._unseen}."
             warnings.warn(message, UnseenTaskWarning, stacklevel=3)
-        return np.where(columns < 0, len(self.tasks_), columns)
+        return columns
 
     def _missing_task(self) -> str:
         message = (

@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mtlsim.arrays import Array
-from mtlsim.learners.base import SOLVER_PARAMETERS, SharingClassifier, TaskClassifier, Training
+from mtlsim.learners.base import SOLVER_PARAMETERS, SharingClassifier, TaskClassifier, Training, task_columns
 from mtlsim.learners.parameters import LIST, NONE, POSITIVE, one_of
-from mtlsim.learners.path import Objective, values_along
+from mtlsim.learners.path import Objective, fit_objective, values_along
 from mtlsim.learners.penalties import multitask_coupling, shared_weights, single_task_coupling
 from mtlsim.solvers import Coupling
 
@@ -48,11 +48,7 @@ class JointSVC(TaskClassifier):
         raise NotImplementedError
 
     def _fit(self, data: Training) -> None:
-        objective = self._objective(data)
-        solution = objective.solve(data, self.solver, self.tol)
-        self.objective_, self.gap_, self.alpha_ = solution.objective, solution.gap, solution.alpha
-        self.solver_, self.n_iter_ = solution.solver, solution.iterations
-        self.functions_ = solution.functions.mix(objective.mix)
+        fit_objective(self, self._objective(data), data)
 
     def _values_along(self, penalties: list[dict[str, Any]], training: Rows, X: Array, task: Array) -> Array:
         """The decision function after a fit with each of these λ, reading the rows once. The model stays unfitted."""
@@ -60,9 +56,7 @@ class JointSVC(TaskClassifier):
         for penalty in penalties:
             self.lambda1, self.lambda2 = penalty.get("lambda1", self.lambda1), penalty.get("lambda2", self.lambda2)
             objectives.append(self._objective(data))
-        columns = pd.Index(self.tasks_).get_indexer(task)
-        columns = np.where(columns < 0, len(self.tasks_), columns)
-        return values_along(data, objectives, X, columns, self.solver, self.tol)
+        return values_along(data, objectives, X, task_columns(self.tasks_, task), self.solver, self.tol)
 
 
 class MultiTaskSVC(JointSVC, SharingClassifier):

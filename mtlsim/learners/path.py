@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mtlsim.arrays import Array, Points
-from mtlsim.learners.base import Training
-from mtlsim.solvers import Coupling, Problem, Solution, solve, warm_starts
+from mtlsim.learners.base import TaskClassifier, Training
+from mtlsim.solvers import Coupling, Problem, solve, solve_along
 
 SEARCH_TOL = 1e-4  # enough to rank candidates; the one that is chosen is fitted again
 
@@ -20,9 +20,16 @@ class Objective:
     coupling: Coupling
     mix: Array
 
-    def solve(self, data: Training, solver: str, tol: float) -> Solution:
-        problem = Problem(data.X, data.y, self.task, data.weight, np.ones(len(data.y)), data.kernel, self.coupling)
-        return solve(problem, solver, tol)
+    def problem(self, data: Training) -> Problem:
+        return Problem(data.X, data.y, self.task, data.weight, np.ones(len(data.y)), data.kernel, self.coupling)
+
+
+def fit_objective(model: TaskClassifier, objective: Objective, data: Training) -> None:
+    """Solve with the model's `solver` and `tol`, and set its fitted attributes."""
+    solution = solve(objective.problem(data), model.solver, model.tol)
+    model.objective_, model.gap_, model.alpha_ = solution.objective, solution.gap, solution.alpha
+    model.solver_, model.n_iter_ = solution.solver, solution.iterations
+    model.functions_ = solution.functions.mix(objective.mix)
 
 
 def values_along(
@@ -31,14 +38,13 @@ def values_along(
     """Function `columns[i]` at X[i], with a row for each objective. Each fit starts from the one before."""
     values = np.empty((len(objectives), len(columns)))
     waiting = {}  # the signed α of the fits whose centres are the training rows
-    with warm_starts():
-        for index, objective in enumerate(objectives):
-            solution = objective.solve(data, solver, tol)
-            if solution.solver == "dual" and data.kernel.name == "rbf":
-                waiting[index] = solution.alpha * data.y / 2
-            else:  # few centres, so all functions come from one pass over the kernel
-                every = data.kernel.apply(X, solution.functions.centres, solution.functions.coef @ objective.mix)
-                values[index] = every[np.arange(len(columns)), columns]
+    solutions = solve_along(objectives[0].problem(data), [each.coupling for each in objectives], solver, tol)
+    for index, (objective, solution) in enumerate(zip(objectives, solutions, strict=True)):
+        if solution.solver == "dual" and data.kernel.name == "rbf":
+            waiting[index] = solution.alpha * data.y / 2
+        else:  # few centres, so all functions come from one pass over the kernel
+            every = data.kernel.apply(X, solution.functions.centres, solution.functions.coef @ objective.mix)
+            values[index] = every[np.arange(len(columns)), columns]
     mixed = {index: objectives[index].coupling.M @ objectives[index].mix for index in waiting}
     for column in np.unique(columns) if waiting else ():  # one pass over the kernel serves all that waited
         rows = np.flatnonzero(columns == column)

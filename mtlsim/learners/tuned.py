@@ -9,10 +9,10 @@ from sklearn.metrics import get_scorer_names
 from sklearn.utils.parallel import Parallel, delayed
 
 from mtlsim.arrays import Array
-from mtlsim.learners.base import SOLVER_PARAMETERS, SharingClassifier, Training
+from mtlsim.learners.base import SOLVER_PARAMETERS, SharingClassifier, Training, task_columns
 from mtlsim.learners.heldout import HeldOut, splits
 from mtlsim.learners.parameters import INTEGER, NONE, POSITIVE, Allowed, between, list_of, one_of, whole_from
-from mtlsim.learners.path import SEARCH_TOL, Objective, values_along
+from mtlsim.learners.path import SEARCH_TOL, Objective, fit_objective, values_along
 from mtlsim.learners.penalties import lambdas_for, multitask_coupling, shared_weights
 
 SCORER = Allowed(
@@ -143,11 +143,7 @@ class MultiTaskSVCCV(SharingClassifier):
         self.scores_ = pd.DataFrame(grid, pd.Index(Cs, name="C"), pd.Index(shares, name="share"))
         self.lambda1_, self.lambda2_ = lambdas_for(self.C_, self.share_, len(self.tasks_))
 
-        objective = _objective(data, self.C_, self.share_)
-        solution = objective.solve(data, self.solver, self.tol)
-        self.functions_ = solution.functions.mix(objective.mix)
-        self.objective_, self.gap_, self.alpha_ = solution.objective, solution.gap, solution.alpha
-        self.solver_, self.n_iter_ = solution.solver, solution.iterations
+        fit_objective(self, _objective(data, self.C_, self.share_), data)
 
     def _scores(self, data: Training, candidates: list[tuple[float, float]]) -> Array:
         folds = splits(self.cv, data)
@@ -175,7 +171,5 @@ def _held_out_values(
     """f_t(x) on the test rows, with a row for each candidate. A task without training rows gets f_0."""
     present, task = np.unique(data.task[train], return_inverse=True)
     part = Training(data.X[train], data.y[train], task, data.weight[train], data.kernel, data.sample_weight[train])
-    columns = pd.Index(present).get_indexer(data.task[test])
-    columns = np.where(columns < 0, len(present), columns)
     objectives = [_objective(part, C, share) for C, share in candidates]
-    return values_along(part, objectives, data.X[test], columns, solver, tol)
+    return values_along(part, objectives, data.X[test], task_columns(present, data.task[test]), solver, tol)

@@ -1,6 +1,6 @@
 """Solvers for the hinge problem of `problem.py`. They know nothing of learners or studies."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,11 +17,12 @@ from mtlsim.solvers.problem import Problem, Solution
 from mtlsim.solvers.reference import solve_reference
 from mtlsim.solvers.warm import Memory, recall, warm_starts
 
-__all__ = ["SOLVERS", "Coupling", "Expansion", "Kernel", "Problem", "Solution", "solve", "warm_starts"]
+__all__ = ["SOLVERS", "Coupling", "Expansion", "Kernel", "Problem", "Solution", "solve", "solve_along", "warm_starts"]
 
 # Each takes a problem with positive costs, sorted by task, the relative duality gap to reach, and what is known
 # from earlier solves on the same points.
-SOLVERS: dict[str, Callable[[Problem, float, Memory], Solution]] = {
+Path = Callable[[Problem, float, Memory], Solution]
+SOLVERS: dict[str, Path] = {
     "auto": solve_auto,
     "lowrank": solve_lowrank,
     "dual": solve_dual,
@@ -45,24 +46,59 @@ def solve(problem: Problem, solver: str = "auto", tol: float = 1e-6) -> Solution
     Solution
         Its `gap` says what was reached.
     """
-    problem, costly = _standard(problem), problem.c > 0
-    if not (costly & (problem.b > 0)).any():  # f = 0 already has no loss
-        alpha = np.zeros(len(costly))
-        return Solution(problem.functions(alpha), alpha, 0.0, 0.0, solver, 0)
-    if solver in ("auto", "lowrank") and suits_binning(problem) and (binned := solve_binned(problem, tol)):
-        return binned
-    memory = recall(problem)
+    return next(solve_along(problem, [problem.coupling], solver, tol))
+
+
+def solve_along(
+    problem: Problem, couplings: Sequence[Coupling], solver: str = "auto", tol: float = 1e-6
+) -> Iterator[Solution]:
+    """Solve the problem under each coupling in turn. The solves share kernel work, and each starts from the last.
+
+    Parameters
+    ----------
+    problem : Problem
+    couplings : list of Coupling
+        They take the place of the problem's own. Falling penalties work best.
+    solver : {"auto", "lowrank", "dual", "cvxopt"}
+    tol : float
+
+    Yields
+    ------
+    Solution
+    """
+    problem, solve_exactly = _standard(problem), None
+    trivial = not ((problem.c > 0) & (problem.b > 0)).any()  # f = 0 already has no loss
+    for coupling in couplings:
+        problem = replace(problem, coupling=coupling)
+        if trivial:
+            alpha = np.zeros(len(problem.y))
+            yield Solution(problem.functions(alpha), alpha, 0.0, 0.0, solver, 0)
+        elif solver in ("auto", "lowrank") and suits_binning(problem) and (binned := solve_binned(problem, tol)):
+            yield binned
+        else:
+            solve_exactly = solve_exactly or _prepare(problem, SOLVERS[solver], tol, many=len(couplings) > 1)
+            yield solve_exactly(coupling)
+
+
+def _prepare(problem: Problem, path: Path, tol: float, many: bool) -> Callable[[Coupling], Solution]:
+    """Arrange the rows as the paths take them, once. Returns a solver for any coupling, in the problem's own order."""
+    memory, costly = recall(problem), problem.c > 0
+    memory.many = many
     rows, group = memory.arrangement = memory.arrangement or _arrange(problem, np.flatnonzero(costly))
     arranged = problem if len(rows) == len(costly) and (rows[1:] > rows[:-1]).all() else problem.take(rows)
     if group is not None:
         arranged = replace(arranged, c=np.bincount(group, problem.c[costly]))
-    solution = SOLVERS[solver](arranged, tol, memory)
-    memory.start, alpha = solution.alpha / arranged.c, np.zeros(len(costly))
-    if group is None:
-        alpha[rows] = solution.alpha
-    else:
-        alpha[costly] = memory.start[group] * problem.c[costly]
-    return replace(solution, alpha=alpha)
+
+    def solve_under(coupling: Coupling) -> Solution:
+        solution = path(replace(arranged, coupling=coupling), tol, memory)
+        memory.start, alpha = solution.alpha / arranged.c, np.zeros(len(costly))
+        if group is None:
+            alpha[rows] = solution.alpha
+        else:
+            alpha[costly] = memory.start[group] * problem.c[costly]
+        return replace(solution, alpha=alpha)
+
+    return solve_under
 
 
 def _standard(problem: Problem) -> Problem:

@@ -32,6 +32,7 @@ class Features:
     centres: Points
     factor: Array | None
     complete: bool  # whether the residual that was asked for was reached
+    pivots: list[int]  # the rows that are the centres
 
     def expansion(self, weights: Array) -> Expansion:
         """The functions with these coordinates, one for each row of `weights`."""
@@ -52,7 +53,7 @@ def factorise(problem: Problem, tolerance: float, max_rank: int) -> Features:
     n, d = X.shape
     if kernel.name == "linear" and d <= max_rank:
         values = np.vstack([dense(X).T, np.full((int(kernel.constant > 0), n), np.sqrt(kernel.constant))])
-        return Features(kernel, np.ascontiguousarray(values), np.zeros(n), X[:0], None, True)
+        return Features(kernel, np.ascontiguousarray(values), np.zeros(n), X[:0], None, True, [])
 
     diagonal = kernel.diagonal(X)
     tolerance = max(tolerance, SMALLEST_RESIDUAL * diagonal.max())
@@ -83,7 +84,7 @@ def factorise(problem: Problem, tolerance: float, max_rank: int) -> Features:
     values = values[: len(pivots)]
     complete = bool((residual * importance).max() <= tolerance)
     bound = np.abs(residual) + EPSILON * diagonal
-    return Features(kernel, values, bound, X[pivots], values[:, pivots].T, complete)
+    return Features(kernel, values, bound, X[pivots], values[:, pivots].T, complete, pivots)
 
 
 def _candidates(priority: Array, floor: float) -> Array:

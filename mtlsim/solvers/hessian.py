@@ -7,7 +7,6 @@ import numpy as np
 from mtlsim.arrays import Array
 from mtlsim.compiling import compiled
 from mtlsim.solvers.kernel import KernelRows
-from mtlsim.solvers.pivots import add_rows
 from mtlsim.solvers.problem import Problem
 
 
@@ -20,11 +19,9 @@ class StoredKernel:
 
     def margins(self, problem: Problem, alpha: Array) -> Array:
         """Q α."""
-        change, self.signed = alpha * problem.y - self.signed, alpha * problem.y
-        moved = np.flatnonzero(change)
-        for t, rows in enumerate(np.split(moved, np.searchsorted(problem.task[moved], range(1, problem.tasks)))):
-            add_rows(self.sums[t], self.K, rows, change[rows])
-        return 0.5 * problem.y * np.einsum("it,ti->i", problem.coupling.M[problem.task], self.sums)
+        margins = np.empty(len(alpha))
+        _update_sums(self.sums, self.signed, self.K, alpha * problem.y, problem.task, problem.coupling.M, margins)
+        return 0.5 * problem.y * margins
 
 
 class Hessian:
@@ -64,6 +61,22 @@ class Hessian:
             _couple(out, points, y, task, problem.coupling.M)
 
         return write
+
+
+@compiled
+def _update_sums(sums: Array, old: Array, K: Array, new: Array, task: Array, M: Array, out: Array) -> None:
+    """Move each task's sums from the `old` signed α to the `new`, and write what M makes of them at each point."""
+    for j in range(len(new)):
+        if new[j] != old[j]:
+            total, row, change = sums[task[j]], K[j], new[j] - old[j]
+            for k in range(len(row)):
+                total[k] += change * row[k]
+            old[j] = new[j]
+    for k in range(len(out)):
+        value = 0.0
+        for t in range(len(M)):
+            value += M[task[k], t] * sums[t, k]
+        out[k] = value
 
 
 @compiled

@@ -18,7 +18,9 @@ from mtlsim.solvers.newton import Design, factor_step
 
 MAX_ITERATIONS = 400
 MAX_STALLS = 8
-REDUCTION = 0.3  # of ε, once a step finds less to gain than the smoothing costs
+# ε shrinks by at most these factors, once a step finds less to gain than the smoothing costs.
+REDUCTION, WARM_REDUCTION = 0.3, 0.2
+AIM = 0.6  # the smoothing's share of the allowed gap; a smaller ε than that needs only slows Newton's steps
 WARM_WIDTH = 0.015  # the first ε from a nearby solution, relative to the first from zero
 KEEP = 0.01  # a step leaves at least this much of a point's distance to the edge of the box
 
@@ -44,9 +46,9 @@ def interior_point(
     if design.rank == 0 or best.primal == 0:
         return Iterate(w, c * (b > 0), best.primal, best.primal)
     z, a, v = b.copy(), np.full(n, 0.5), np.full(n, 0.5)  # v = 1 − a, kept apart for its precision
-    width = float(b.max())
+    width, reduction = float(b.max()), REDUCTION
     if start is not None:
-        w, width = start, WARM_WIDTH * width
+        w, width, reduction = start, WARM_WIDTH * width, WARM_REDUCTION
         z = b - y * design.predict(w)
         a, v = (0.5 + sign * 0.5 * z / np.hypot(z, 2 * width) for sign in (1, -1))
     curvature, pull = np.empty(n), np.empty(n)
@@ -84,8 +86,8 @@ def interior_point(
             stalls += gap > 0.9 * previous and decrease < 1e-3 * allowed
             if gap <= rtol * best.primal or stalls > MAX_STALLS:
                 break
-        if decrease <= spread and spread > allowed / 4:
-            width *= REDUCTION
+        if decrease <= spread and spread > 1.3 * AIM * allowed:
+            width *= max(np.sqrt(AIM * allowed / spread), reduction)  # the smoothing costs about ε²
     if gap > rtol * best.primal:
         record()
     # z has been updated step by step, so the value that is reported is computed afresh.

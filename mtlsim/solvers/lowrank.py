@@ -17,6 +17,7 @@ from mtlsim.solvers.warm import Memory
 MAX_RANK = 3000
 MAX_BLOCK_ENTRIES = 2e8  # for the Newton system's blocks
 MAX_FEATURE_ENTRIES = 2e9
+TRUNCATION_SHARE = 0.1
 
 
 def rank_limit(problem: Problem) -> int:
@@ -26,23 +27,23 @@ def rank_limit(problem: Problem) -> int:
 
 
 def residual_target(problem: Problem, tol: float) -> float:
-    """A residual that usually keeps the truncation within half of the tolerance."""
+    """A residual that usually keeps the truncation within its share of the tolerance."""
     return min(tol * problem.c.sum() / truncation(problem.coupling, problem.task, problem.c), 1e-2 * tol)
 
 
 def solve_lowrank(problem: Problem, tol: float, memory: Memory) -> Solution:
     """Solve a problem whose points are sorted by task, adding features while truncation spoils the gap."""
-    target = residual_target(problem, tol)
+    target, rtol = residual_target(problem, tol), (1 - TRUNCATION_SHARE) * tol
     while True:
         features = memory.features(problem, target, rank_limit(problem))
         design = Design(features.values, problem.task, problem.tasks)
-        found = interior_point(design, problem.y, problem.c, problem.b, problem.coupling, tol / 2, memory.weights)
+        found = interior_point(design, problem.y, problem.c, problem.b, problem.coupling, rtol, memory.weights)
         memory.weights = found.weights
         left_out = truncation(problem.coupling, problem.task, found.alpha * np.sqrt(features.residual))
         functions = features.expansion(found.weights)
         lower_bound = max(found.dual - left_out, 0.0)
         solution = Solution(functions, found.alpha, found.primal, lower_bound, "lowrank", found.iterations)
-        allowed = tol * found.primal / 2
+        allowed = TRUNCATION_SHARE * tol * found.primal
         if solution.gap <= tol or left_out <= allowed or not features.complete or target <= SMALLEST_RESIDUAL:
             return solution
         target *= min(0.1 * allowed / left_out, 0.01)

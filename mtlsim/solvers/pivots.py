@@ -76,7 +76,7 @@ def finish(
         while not _walk(L.T, pull, moved, c[free], alive, step):
             pass
         change, before = moved - alpha[free], slack[free]
-        add_rows(slack, Q.values, slots, -change)
+        _add_rows(slack, Q.values, slots, -change)
         alpha[free] = moved
         gain = 0.5 * change @ (before + slack[free])
         stalls += ridge == floor and gap > 0.9 * smallest and gain < 1e-3 * target + 1e-13 * abs(moved @ before)
@@ -97,7 +97,7 @@ def _free_points(room: Array, shares: Array) -> Array:
 
 
 @compiled
-def add_rows(total: Array, values: Array, slots: Array, coef: Array) -> None:
+def _add_rows(total: Array, values: Array, slots: Array, coef: Array) -> None:
     """total += coef @ values[slots], without a copy of those rows."""
     for j in range(len(coef)):
         row, factor = values[slots[j]], coef[j]

@@ -24,6 +24,7 @@ class Memory:
     def __init__(self) -> None:
         self.arrangement: tuple[Array, Array | None] | None = None  # the solvers' order of the rows
         self.pivots: dict[int, Array] = {}  # of the kernel matrix on samples, by their size
+        self.many = False  # whether several solves are known to come
         self.support: float | None = None  # the likely share of support vectors
         self.start: Array | None = None  # α/c in the last solution
         self.weights: Array | None = None  # the last solution on the stored features
@@ -32,8 +33,8 @@ class Memory:
         self._tolerance, self._max_rank = 0.0, 0
 
     def stored_kernel(self, problem: Problem) -> StoredKernel | None:
-        """The whole Gaussian kernel matrix, if it is small and the points have come back."""
-        if self.start is not None and problem.kernel.name == "rbf" and len(problem.y) <= STORED_POINTS:
+        """The whole Gaussian kernel matrix, if it is small and serves more than one solve."""
+        if (self.many or self.start is not None) and problem.kernel.name == "rbf" and len(problem.y) <= STORED_POINTS:
             self._stored = self._stored or StoredKernel(problem)
         return self._stored
 
@@ -43,8 +44,13 @@ class Memory:
         if known and (self._tolerance <= tolerance if known.complete else max_rank <= self._max_rank):
             return known
         self._tolerance, self._max_rank = tolerance * (SPARE_ACCURACY if known else 1), max_rank
+        last = (known.pivots, known.expansion(self.weights).coef) if known and self.weights is not None else None
         known = self._features = self.weights = None  # so that two sets are never held at once
         self._features = factorise(problem, self._tolerance, max_rank)
+        if self._features.factor is None:  # exact, so they serve any tolerance
+            self._tolerance = 0.0
+        elif last:
+            self.weights = (self._features.values[:, last[0]] @ last[1]).T
         return self._features
 
 
