@@ -24,7 +24,8 @@ class WeightSteps:
     def __init__(self, problem: Problem, rows: Array, alpha: Array, slack: Array) -> None:
         X, coupling, tasks = problem.X, problem.coupling, problem.tasks
         if sparse.issparse(X):
-            self.matrix = (X.data, X.indices.astype(np.uint32), X.indptr.astype(np.int64))
+            unsigned = X.indices.astype(np.int32, copy=False).view(np.uint32)  # spares a test for negative indices
+            self.matrix = (X.data, unsigned, X.indptr.astype(np.int64))
         else:
             self.matrix = (X.ravel(), np.empty(0, np.uint32), np.arange(len(X) + 1) * X.shape[1])
         own, loadings, signs = coupling.own, coupling.loadings, coupling.signs
@@ -81,12 +82,13 @@ def _sweep(matrix: tuple, model: tuple, points: Array, rows: Array, keep: Array,
     sums, write, read, constant = model
     distance, overshoot = settings
     kept, last = 0, sums.shape[1] - 1
+    usual_length = min(len(data) // len(points) + 8, 128)  # prefetching by each row's own would mispredict a branch
     for position in range(len(rows)):
         i, soon, later = rows[position], rows[min(position + 2, len(rows) - 1)], rows[min(position + 5, len(rows) - 1)]
         # In random order, rows would otherwise arrive one cache miss at a time.
         prefetch(np.int64(indptr.ctypes.data) + 8 * later)
         prefetch(np.int64(points.ctypes.data) + points.strides[0] * later)
-        for p in range(indptr[soon], min(indptr[soon + 1], indptr[soon] + 128), 8):
+        for p in range(indptr[soon], indptr[soon] + usual_length, 8):
             prefetch(np.int64(data.ctypes.data) + 8 * p)
             if len(indices):
                 prefetch(np.int64(indices.ctypes.data) + 4 * p)
@@ -97,8 +99,11 @@ def _sweep(matrix: tuple, model: tuple, points: Array, rows: Array, keep: Array,
             z = np.uint64(task if k == 0 else len(read) + k - 1)
             product = constant * sums[z, last]
             if len(indices):
+                # Two sums take turns. A single one would compile to gather instructions, which are slow on short rows.
+                other = 0.0
                 for q in range(count):
-                    product += data[start + q] * sums[z, indices[start + q]]
+                    product, other = other, product + data[start + q] * sums[z, indices[start + q]]
+                product += other
             else:
                 for q in range(count):
                     product += data[start + q] * sums[z, q]
