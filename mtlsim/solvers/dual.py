@@ -15,6 +15,7 @@ from mtlsim.solvers.hessian import Hessian
 from mtlsim.solvers.pairs import PairSteps
 from mtlsim.solvers.pivots import finish, finish_work
 from mtlsim.solvers.problem import Problem, Progress, Solution, primal_and_dual, relative_gap
+from mtlsim.solvers.sums import best_fraction, mostly_free
 from mtlsim.solvers.warm import Memory
 from mtlsim.solvers.weights import WeightSteps
 
@@ -29,7 +30,7 @@ NEARLY_SOLVED = 0.01  # a relative gap at which the free points are roughly know
 def solve_dual(problem: Problem, tol: float, memory: Memory) -> Solution:
     """Solve a problem whose points are sorted by task."""
     c, b = problem.c, problem.b
-    Q = Hessian(problem, memory.stored_kernel(problem))
+    Q = Hessian(problem, memory.kernel_sums(problem))
     alpha, slack = _start(problem, Q, memory)
     primal, dual = primal_and_dual(c, b, alpha, slack)
     best, stalls, rounds, crawls = (alpha.copy(), primal, dual), 0, 0, 0
@@ -56,18 +57,23 @@ def solve_dual(problem: Problem, tol: float, memory: Memory) -> Solution:
             stalls, crawls = stalls + 1, crawls + 1
         if gap < best_gap:
             best = (alpha.copy(), primal, dual)
+    if Q.stored:
+        Q.stored.remember(problem)
     alpha, primal, dual = best
     return Solution(problem.functions(alpha), alpha, primal, max(dual, 0.0), "dual", rounds)
 
 
 def _start(problem: Problem, Q: Hessian, memory: Memory) -> tuple[Array, Array]:
-    """Zero, or the best fraction of the last solution; and its slacks."""
-    if memory.start is None:
+    """Zero or an earlier solution, and its slacks."""
+    fill = Q.stored.return_to_best(problem) if Q.stored and Q.stored.earlier else memory.start
+    if fill is None:
         return np.zeros(len(problem.b)), problem.b.copy()
-    alpha = memory.start * problem.c
+    alpha = fill * problem.c
     margins = Q.margins(alpha)
-    linear, square = max(float(alpha @ problem.b), 0), float(alpha @ margins)
-    fraction = linear / square if square > linear else 1.0
+    # Scaling takes every point off its upper bound, and each would need a step to get back.
+    fraction = best_fraction(alpha @ problem.b, alpha @ margins) if mostly_free(fill) else 1.0
+    if Q.stored:
+        Q.stored.scale(fraction)
     return fraction * alpha, problem.b - fraction * margins
 
 

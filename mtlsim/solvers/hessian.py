@@ -8,26 +8,13 @@ from mtlsim.arrays import Array
 from mtlsim.compiling import compiled
 from mtlsim.solvers.kernel import KernelRows
 from mtlsim.solvers.problem import Problem
-
-
-class StoredKernel:
-    """A whole kernel matrix, and each task's Σ α_j y_j K(x_j, ·) at the last α. Those sums serve any coupling."""
-
-    def __init__(self, problem: Problem) -> None:
-        self.K = KernelRows(problem.kernel, problem.X).block(problem.X)
-        self.signed, self.sums = np.zeros(len(self.K)), np.zeros((problem.tasks, len(self.K)))
-
-    def margins(self, problem: Problem, alpha: Array) -> Array:
-        """Q α."""
-        margins = np.empty(len(alpha))
-        _update_sums(self.sums, self.signed, self.K, alpha * problem.y, problem.task, problem.coupling.M, margins)
-        return 0.5 * problem.y * margins
+from mtlsim.solvers.sums import KernelSums
 
 
 class Hessian:
     """Products with Q, and its rows, for a problem sorted by task."""
 
-    def __init__(self, problem: Problem, stored: StoredKernel | None) -> None:
+    def __init__(self, problem: Problem, stored: KernelSums | None) -> None:
         self.problem, self.stored = problem, stored
         self.kernel_rows = [] if stored else [KernelRows(problem.kernel, X) for _, X in problem.blocks]
         self.alpha, self.values = np.zeros(len(problem.y)), np.zeros(len(problem.y))
@@ -54,36 +41,11 @@ class Hessian:
         kernel_rows = KernelRows(problem.kernel, X)
 
         def write(points: Array, out: Array) -> None:
-            if self.stored:
-                _gather(out, self.stored.K, working[points], working)
-            else:
+            if not (self.stored and self.stored.gather(working[points], working, out)):
                 kernel_rows.block(X[points], out)
             _couple(out, points, y, task, problem.coupling.M)
 
         return write
-
-
-@compiled
-def _update_sums(sums: Array, old: Array, K: Array, new: Array, task: Array, M: Array, out: Array) -> None:
-    """Move each task's sums from the `old` signed α to the `new`, and write what M makes of them at each point."""
-    for j in range(len(new)):
-        if new[j] != old[j]:
-            total, row, change = sums[task[j]], K[j], new[j] - old[j]
-            for k in range(len(row)):
-                total[k] += change * row[k]
-            old[j] = new[j]
-    for k in range(len(out)):
-        value = 0.0
-        for t in range(len(M)):
-            value += M[task[k], t] * sums[t, k]
-        out[k] = value
-
-
-@compiled
-def _gather(out: Array, K: Array, rows: Array, columns: Array) -> None:
-    for j in range(len(rows)):
-        for k in range(len(columns)):
-            out[j, k] = K[rows[j], np.uint64(columns[k])]
 
 
 @compiled

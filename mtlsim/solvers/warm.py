@@ -11,10 +11,9 @@ from scipy import sparse
 
 from mtlsim.arrays import Array, Points
 from mtlsim.solvers.features import Features, factorise
-from mtlsim.solvers.hessian import StoredKernel
 from mtlsim.solvers.problem import Problem
+from mtlsim.solvers.sums import KernelSums
 
-STORED_POINTS = 5000  # the kernel matrix takes at most 200 MB
 SPARE_ACCURACY = 0.01  # features that are computed a second time also serve costs this much larger
 
 
@@ -28,15 +27,15 @@ class Memory:
         self.support: float | None = None  # the likely share of support vectors
         self.start: Array | None = None  # α/c in the last solution
         self.weights: Array | None = None  # the last solution on the stored features
-        self._stored: StoredKernel | None = None
+        self._sums: KernelSums | None = None
         self._features: Features | None = None
         self._tolerance, self._max_rank = 0.0, 0
 
-    def stored_kernel(self, problem: Problem) -> StoredKernel | None:
-        """The whole Gaussian kernel matrix, if it is small and serves more than one solve."""
-        if (self.many or self.start is not None) and problem.kernel.name == "rbf" and len(problem.y) <= STORED_POINTS:
-            self._stored = self._stored or StoredKernel(problem)
-        return self._stored
+    def kernel_sums(self, problem: Problem) -> KernelSums | None:
+        """The Gaussian kernel's sums at the dual path's last solution, if they serve more than one solve."""
+        if (self.many or self.start is not None) and problem.kernel.name == "rbf":
+            self._sums = self._sums or KernelSums(problem)
+        return self._sums
 
     def features(self, problem: Problem, tolerance: float, max_rank: int) -> Features:
         """What `factorise` gives, or earlier features that are at least as good."""
