@@ -44,10 +44,11 @@ class Features:
         return Expansion(self.kernel, self.centres, coef, weights.T)
 
 
-def factorise(problem: Problem, tolerance: float, max_rank: int) -> Features:
+def factorise(problem: Problem, tolerance: float, max_rank: int, coarser: Features | None = None) -> Features:
     """Features that leave at most `tolerance` of each K(x, x) out, or the best `max_rank` of them.
 
     A point enters the truncation bound as α √residual, so one of little cost may keep a larger residual.
+    `coarser` features of the same points become the first of the new ones.
     """
     kernel, X = problem.kernel, problem.X
     n, d = X.shape
@@ -57,11 +58,15 @@ def factorise(problem: Problem, tolerance: float, max_rank: int) -> Features:
 
     diagonal = kernel.diagonal(X)
     tolerance = max(tolerance, SMALLEST_RESIDUAL * diagonal.max())
-    max_rank = min(max_rank, n)
-    values = np.empty((min(max_rank, 256), n))  # pages are only taken as rows are written
+    pivots = list(coarser.pivots) if coarser else []
+    max_rank = max(min(max_rank, n), len(pivots))
+    values = np.empty((min(max_rank, max(2 * len(pivots), 256)), n))  # pages are only taken as rows are written
     residual = diagonal.copy()
+    if coarser:
+        values[: len(pivots)] = coarser.values
+        residual -= np.einsum("ij,ij->j", coarser.values, coarser.values)
+        residual[pivots] = 0
     importance = np.minimum(problem.c / problem.c.mean(), 1) ** 2
-    pivots: list[int] = []
     while len(pivots) < max_rank and (largest := (residual * importance).max()) > tolerance:
         rank = len(pivots)
         # With every point in the pool, the choice is fully greedy and one round will do.

@@ -47,7 +47,6 @@ def solve_lowrank(problem: Problem, tol: float, memory: Memory) -> Solution:
         if solution.gap <= tol or left_out <= allowed or not features.complete or target <= SMALLEST_RESIDUAL:
             return solution
         target *= min(0.1 * allowed / left_out, 0.01)
-        del features, design  # so that two sets are never held at once
 
 
 def truncation(coupling: Coupling, task: Array, sizes: Array) -> float:

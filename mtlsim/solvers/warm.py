@@ -14,8 +14,6 @@ from mtlsim.solvers.features import Features, factorise
 from mtlsim.solvers.problem import Problem
 from mtlsim.solvers.sums import KernelSums
 
-SPARE_ACCURACY = 0.01  # features that are computed a second time also serve costs this much larger
-
 
 class Memory:
     """What is known about one set of points under one kernel."""
@@ -42,14 +40,12 @@ class Memory:
         known = self._features
         if known and (self._tolerance <= tolerance if known.complete else max_rank <= self._max_rank):
             return known
-        self._tolerance, self._max_rank = tolerance * (SPARE_ACCURACY if known else 1), max_rank
-        last = (known.pivots, known.expansion(self.weights).coef) if known and self.weights is not None else None
-        known = self._features = self.weights = None  # so that two sets are never held at once
-        self._features = factorise(problem, self._tolerance, max_rank)
+        self._features = factorise(problem, tolerance, max_rank, known)
+        self._tolerance, self._max_rank = tolerance, max_rank
         if self._features.factor is None:  # exact, so they serve any tolerance
-            self._tolerance = 0.0
-        elif last:
-            self.weights = (self._features.values[:, last[0]] @ last[1]).T
+            self._tolerance, self.weights = 0.0, None
+        elif self.weights is not None:
+            self.weights = np.pad(self.weights, [(0, 0), (0, len(self._features.values) - self.weights.shape[1])])
         return self._features
 
 
