@@ -22,6 +22,8 @@ MAX_STALLS = 8
 REDUCTION, WARM_REDUCTION = 0.3, 0.2
 AIM = 0.6  # the smoothing's share of the allowed gap; a smaller ε than that needs only slows Newton's steps
 WARM_WIDTH = 0.015  # the first ε from a nearby solution, relative to the first from zero
+# Rough curvature serves a problem that ends in a few steps, so the effort on it grows with the steps taken.
+LEAST_EFFORT, STEPS_TO_FULL_EFFORT = 0.25, 20
 KEEP = 0.01  # a step leaves at least this much of a point's distance to the edge of the box
 
 
@@ -68,8 +70,9 @@ def interior_point(
     while best.iterations < MAX_ITERATIONS:
         best.iterations += 1
         _linearise(z, a, v, c, y, width, curvature, pull)
+        effort = min(max(best.iterations / STEPS_TO_FULL_EFFORT, LEAST_EFFORT), 1)
         try:
-            solve = factor_step(design.curvature(curvature), coupling)
+            solve = factor_step(design.curvature(curvature, effort), coupling)
         except np.linalg.LinAlgError:
             break
         change = solve(half_M @ design.collect(pull) - w)

@@ -11,8 +11,7 @@ from mtlsim.compiling import compiled
 from mtlsim.solvers.coupling import Coupling
 from mtlsim.solvers.factor import LARGEST_PRODUCT, cholesky, lu_solver
 
-POINTS_PER_FEATURE = 20
-FEWEST_POINTS = 2000
+POINTS_PER_FEATURE, FEWEST_POINTS = 20, 2000  # in a task's sample for the curvature, at full effort
 
 
 class Design:
@@ -20,8 +19,6 @@ class Design:
 
     def __init__(self, values: Array, task: Array, tasks: int) -> None:
         self.rank, self.points = values.shape
-        # A larger sample gives better steps, and is cheap while it costs less than a pass over all points.
-        self.sample = max(POINTS_PER_FEATURE * self.rank, FEWEST_POINTS, self.points // (50 * tasks))
         self.values = values
         edges = np.searchsorted(task, np.arange(tasks + 1))
         self.blocks = [(values[:, start:stop], slice(start, stop)) for start, stop in pairwise(edges)]
@@ -37,14 +34,17 @@ class Design:
         """Σ_i coef_i φ(x_i) within each task."""
         return np.array([block @ coef[rows] for block, rows in self.blocks])
 
-    def curvature(self, weight: Array) -> Array:
+    def curvature(self, weight: Array, effort: float = 1.0) -> Array:
         """H_t ≈ Σ_i weight_i φ(x_i) φ(x_i)ᵀ for each task.
 
         A large task is thinned: heavy points all count, and light ones stand in for each other. This
         only bends the search direction; gradients and gaps use every point.
         """
+        size = int(effort * max(POINTS_PER_FEATURE * self.rank, FEWEST_POINTS))
+        # A larger sample gives better steps, and is cheap while it costs less than a pass over all points.
+        size = max(size, self.points // (50 * len(self.blocks)))
         H, piece = np.zeros((len(self.blocks), self.rank, self.rank)), LARGEST_PRODUCT // self.rank**2 + 1
-        chosen, roots = np.empty(self.sample + 2, np.int64), np.empty(self.sample + 2)
+        chosen, roots = np.empty(size + 2, np.int64), np.empty(size + 2)
         for t, (_, rows) in enumerate(self.blocks):
             count = _thin(weight, rows.start, rows.stop, chosen, roots)
             for start in range(0, count, piece):
