@@ -20,11 +20,17 @@ from mtlsim.study.plan import Plan
 from mtlsim.study.sampling import draw_sample
 
 FOLDS = 3
+STUDIES = (  # each family with the γ that its file suggests
+    ("logistic", 2.0, (256, 4096, 32_768)),
+    ("circles", 2.0, (512, 2048, 8192, 32_768)),
+    ("twonorm", 0.025, (1024, 8192)),
+    ("threenorm", 0.05, (1024, 8192)),
+)
 
 
 def tuning(options: Options) -> Iterator[Row]:
     """`MultiTaskSVCCV` on its default grid, against a loop over `MultiTaskSVC` at its own and the search's `tol`."""
-    for n, d, tasks in ((500, 2, 4), (8000, 1, 4), (3000, 2, 4), (2000, 10, 10)):
+    for n, d, tasks in ((500, 2, 4), (8000, 1, 4), (3000, 2, 4), (16_000, 2, 4), (2000, 10, 10), (8000, 20, 4)):
         yield _against_a_loop(Data("wavy", *wavy(n, d, tasks, options.draw)), GAMMA[d])
     if options.landmine:
         X, y, task = landmine(options)
@@ -59,12 +65,14 @@ def _against_a_loop(data: Data, gamma: float) -> Row:
 
 def study_tuning(options: Options) -> Iterator[Row]:
     """One cell's tuning of the multi-task SVM on the default grid, against fitting each candidate from nothing."""
-    for family, n in (("logistic", 256), ("logistic", 4096), ("circles", 512), ("circles", 2048), ("twonorm", 1024)):
-        yield _cell_against_a_loop(family, n, options.draw)
+    for family, gamma, sizes in STUDIES:
+        for n in sizes:
+            yield _cell_against_a_loop(family, gamma, n, options.draw)
 
 
-def _cell_against_a_loop(family: str, n: int, seed: int) -> Row:
-    point = Plan(Request([("family", family), ("tuning.folds", FOLDS), ("seed", seed)])).points[0]
+def _cell_against_a_loop(family: str, gamma: float, n: int, seed: int) -> Row:
+    overrides = [("family", family), ("kernel.gamma", gamma), ("tuning.folds", FOLDS), ("seed", seed)]
+    point = Plan(Request(overrides)).points[0]
     spec, sample = point.learners["multitask"], draw_sample(point.setting, n, replicate=0)
     X, y, task = sample.X, sample.y, sample.task
     fold = folds_within(2 * task + (y > 0), FOLDS)

@@ -91,7 +91,8 @@ def _prepare(problem: Problem, path: Path, tol: float, many: bool) -> Callable[[
 
     def solve_under(coupling: Coupling) -> Solution:
         solution = path(replace(arranged, coupling=coupling), tol, memory)
-        memory.start, alpha = solution.alpha / arranged.c, np.zeros(len(costly))
+        memory.start, memory.solver = solution.alpha / arranged.c, solution.solver
+        alpha = np.zeros(len(costly))
         if group is None:
             alpha[rows] = solution.alpha
         else:

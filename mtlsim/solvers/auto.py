@@ -24,13 +24,16 @@ PILOT_POINTS = 300  # for measuring the share of support vectors
 PILOT_TASKS = 10  # with more tasks, a pilot memorises its few points of each, and so shows no errors
 PILOT_WORTH = 0.02  # a low-rank fit that is cheaper than this does not wait for a pilot
 RETRY_POINTS = 3000
-WARM_SAVING = 0.5
+USUAL_EFFORT = 0.7  # on the curvature, over the steps of a low-rank fit
+# In a series of solves, the dual path's cost counts this many times, by the path of the solve before. It gains more
+# from a warm start than the low-rank path does, and a change of path loses the start.
+SERIES_FACTOR = {None: 0.5, "dual": 0.3, "lowrank": 1.5}
 COUPLED_SLOWING = 1.5  # of the dual path on a large problem with several tasks
 
 
 def lowrank_cost(n: int, rank: int, tasks: int = 1, shared: int = 0) -> float:
     """Seconds for the low-rank path, where the tasks share `shared` directions."""
-    curvature = min(n, POINTS_PER_FEATURE * rank * tasks) * rank**2 / 2.5e10
+    curvature = min(n, USUAL_EFFORT * POINTS_PER_FEATURE * rank * tasks) * rank**2 / 2.5e10
     factors = (tasks * (1 if shared else 1 / 3) + shared**3) * rank**3 / 1.5e10
     return 3e-3 + 3e-4 * tasks + 4e-8 * n * rank + 17 * (curvature + factors)
 
@@ -62,7 +65,7 @@ def _lowrank_is_cheaper(problem: Problem, tol: float, memory: Memory) -> bool:
         budget = 5e-4 + passes * n * (20 + 0.4 * d * (1 + shape[1] * (problem.tasks > 1))) * 1e-9
         return d <= min(n, rank_limit(problem)) and 0.6 * lowrank_cost(n, d, *shape) < budget
 
-    saving = 1 if memory.start is None else WARM_SAVING
+    saving = SERIES_FACTOR[memory.solver] if memory.many or memory.solver else 1
     budget, target = saving * dual_cost(n, stiffness), residual_target(problem, tol)
     if budget < lowrank_cost(n, FEWEST_FEATURES, *shape):
         return False

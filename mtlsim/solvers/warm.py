@@ -24,6 +24,7 @@ class Memory:
         self.many = False  # whether several solves are known to come
         self.support: float | None = None  # the likely share of support vectors
         self.start: Array | None = None  # α/c in the last solution
+        self.solver: str | None = None  # the path that found it
         self.weights: Array | None = None  # the last solution on the stored features
         self._sums: KernelSums | None = None
         self._features: Features | None = None
