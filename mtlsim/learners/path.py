@@ -35,7 +35,7 @@ def fit_objective(model: TaskClassifier, objective: Objective, data: Training) -
 def values_along(
     data: Training, objectives: Sequence[Objective], X: Points, columns: Array, solver: str, tol: float
 ) -> Array:
-    """Function `columns[i]` at X[i], with a row for each objective. Each fit starts from the one before."""
+    """Function `columns[i]` at X[i], with a row for each objective. The fits start from each other."""
     values = np.empty((len(objectives), len(columns)))
     waiting = {}  # the signed α of the fits whose centres are the training rows
     solutions = solve_along(objectives[0].problem(data), [each.coupling for each in objectives], solver, tol)

@@ -52,7 +52,7 @@ def solve(problem: Problem, solver: str = "auto", tol: float = 1e-6) -> Solution
 def solve_along(
     problem: Problem, couplings: Sequence[Coupling], solver: str = "auto", tol: float = 1e-6
 ) -> Iterator[Solution]:
-    """Solve the problem under each coupling in turn. The solves share kernel work, and each starts from the last.
+    """Solve the problem under each coupling in turn. The solves share kernel work, and start from each other.
 
     Parameters
     ----------

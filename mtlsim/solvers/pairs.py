@@ -20,6 +20,9 @@ from mtlsim.solvers.problem import Problem, Progress
 CACHE_ENTRIES = 100_000_000  # 400 MB at most; pages are only taken as rows are written
 SHRINK_DISTANCE = 0.8  # times the worst violation: a point further than this from moving is dropped
 SHRINK_SHARE = 0.6  # repacking the cache pays once no more than this share of the points stays
+# Over-relaxation saves a quarter of the steps on a hard problem and slows an easy one. So it comes in during the first
+# visit to the points, and goes no further than the correlation of the pair.
+OVERSHOOT = 1.55
 NOISE = 1e-6  # the rounding that gathers in a gradient, relative to the largest at the start
 SERIES = tuple(np.float32(coefficient) for coefficient in EXP2_SERIES[-7:])
 # Without these casts, Numba widens every scalar to 64 bits, which halves the vectors.
@@ -56,8 +59,9 @@ class PairSteps:
         source = (self.features, *self.sparse, self.task, edges, self.correlation, f32(self.problem.kernel.constant))
         cache = self.cache[: min(len(self.cache) // size, size) * size].reshape(-1, size)
         steps = max(min(self.steps // 8, size // 8), 200_000 // (size + 100), 32)
+        pace = (steps, min(1 + self.steps / size, OVERSHOOT))
         self.steps += steps
-        gain, work, self.cursor = _climb(self.state, self.box, cache, self.slot, self.owner, self.cursor, source, steps)
+        gain, work, self.cursor = _climb(self.state, self.box, cache, self.slot, self.owner, self.cursor, source, pace)
         keep = np.empty(size, np.bool_)
         gap, span, free, kept = _survey(self.state, keep, SHRINK_DISTANCE)
         if 0 < kept <= SHRINK_SHARE * size and size > 64:
@@ -97,9 +101,10 @@ class PairSteps:
 
 @compiled
 def _climb(
-    state: Array, box: Array, cache: Array, slot: Array, owner: Array, cursor: int, source: tuple, steps: int
+    state: Array, box: Array, cache: Array, slot: Array, owner: Array, cursor: int, source: tuple, pace: tuple
 ) -> tuple[float, float, int]:
-    """Take up to `steps` steps. Returns the dual's gain, the work in nanoseconds, and the next slot to fill."""
+    """Take some steps. Returns the dual's gain, the work in nanoseconds, and the next slot to fill."""
+    steps, overshoot = pace
     gradient, down, up = state[0], state[1], state[2]
     size = len(gradient)
     row_work = size * (0.6 + 0.08 * len(source[0])) + 2.0 * len(source[1])
@@ -121,13 +126,14 @@ def _climb(
                 _kernel_row(cache[cursor], j, source)
                 cursor, work = cursor + 1, work + row_work
         q = np.float64(cache[slot[i], j])
-        g, h = np.float64(gradient[i]), np.float64(gradient[j])
+        factor = 1.0 if j == i else min(overshoot, 1 + abs(q))
+        g, h = factor * gradient[i], factor * gradient[j]
         second = box[0, j] if j == i else _clip(box[0, j] + (h - q * g) / max(1 - q * q, 1e-6), box[1, j], box[2, j])
         first = _clip(box[0, i] + g - q * (second - box[0, j]), box[1, i], box[2, i])
         u = first - box[0, i]
         second = first if j == i else _clip(box[0, j] + h - q * u, box[1, j], box[2, j])
         v = 0.0 if j == i else second - box[0, j]
-        gain += u * (g - 0.5 * u) + v * (h - 0.5 * v - q * u)
+        gain += u * (gradient[i] - 0.5 * u) + v * (gradient[j] - 0.5 * v - q * u)
         for point, value in ((i, first), (j, second)):
             box[0, point] = value
             down[point], up[point] = max(box[1, point] - value, -1e30), min(box[2, point] - value, 1e30)

@@ -5,7 +5,8 @@ import pytest
 from helpers import task_data
 
 from mtlsim.learners.penalties import multitask_coupling
-from mtlsim.solvers import Kernel, Problem, solve, warm, warm_starts
+from mtlsim.solvers import Kernel, Problem, solve, solve_along, sums, warm, warm_starts
+from mtlsim.solvers.features import factorise
 
 
 def path(kernel, n=250):
@@ -45,7 +46,7 @@ def test_other_points_are_not_mistaken_for_remembered_ones(change, n):
     problem = problem.take(np.argsort(problem.task))
     with warm_starts():
         solve(problem, "dual")
-        solve(problem, "dual")  # stores the kernel matrix
+        solve(problem, "dual")  # keeps kernel work
         if change == "points in place":
             problem.X[:] *= 2
         elif change == "kernel":
@@ -57,10 +58,51 @@ def test_other_points_are_not_mistaken_for_remembered_ones(change, n):
 
 
 def test_features_are_computed_again_only_for_more_accuracy(monkeypatch):
-    calls, factorise = [], warm.factorise
+    calls = []
     monkeypatch.setattr(warm, "factorise", lambda *arguments: calls.append(1) or factorise(*arguments))
     problem = next(path(Kernel("rbf", 0.5)))
     with warm_starts():
         for cost in (1, 0.5, 0.1):
             assert solve(replace(problem, c=cost * problem.c), "lowrank").gap <= 1e-6
     assert len(calls) == 1
+
+
+def grid(problem, costs=(0.1, 3, 100)):
+    q = np.bincount(problem.task) / len(problem.y)
+    return [multitask_coupling("eq5", q, ratio / C, 1 / C) for C in costs for ratio in (0.1, 1, 10)]
+
+
+@pytest.mark.parametrize(
+    ("solver", "stored_rows"), [("lowrank", 0), ("dual", 0), ("dual", 20), ("dual", 250), ("auto", 250)]
+)
+def test_a_path_reports_the_values_of_the_whole_hessian(solver, stored_rows, monkeypatch):
+    monkeypatch.setattr(sums, "WHOLLY_STORED", 0)
+    monkeypatch.setattr(sums, "STORED_ENTRIES", 250 * stored_rows)
+    problem = next(path(Kernel("rbf", 2.0, 1.0)))
+    couplings = grid(problem)
+    for coupling, found in zip(couplings, solve_along(problem, couplings, solver), strict=True):
+        alpha, Q = found.alpha, replace(problem, coupling=coupling).hessian(np.arange(250))
+        loss = problem.c @ np.maximum(1 - problem.y * found.functions.at(problem.X, problem.task), 0)
+        primal = loss + np.vdot(coupling.A, found.functions.gram())
+        assert ((alpha >= 0) & (alpha <= problem.c * (1 + 1e-15))).all()
+        assert found.objective == pytest.approx(primal, rel=1e-9)
+        assert alpha.sum() - alpha @ Q @ alpha / 2 >= (1 - 1e-6) * primal
+
+
+def test_a_path_returns_to_the_solution_that_a_larger_cost_only_scales():
+    # So narrow a kernel separates the points, and under a hard margin α is inversely proportional to the cost.
+    problem = next(path(Kernel("rbf", 500.0)))
+    couplings = grid(problem, costs=(1e4, 1e5))
+    rounds = [found.iterations for found in solve_along(problem, couplings, "dual", 1e-2)]
+    assert min(rounds[:3]) > 0
+    assert rounds[3:] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("n", [250, 2100])
+def test_finer_features_begin_with_the_coarser_ones(n):
+    problem = next(path(Kernel("rbf", 2.0), n))
+    coarse = factorise(problem, 1e-4, n)
+    fine = factorise(problem, 1e-12, n, coarse)
+    np.testing.assert_array_equal(fine.values[: len(coarse.values)], coarse.values)
+    np.testing.assert_allclose(fine.values.T @ fine.values, problem.kernel(problem.X, problem.X), atol=2e-12, rtol=0)
+    assert len(fine.values) > len(coarse.values)
