@@ -68,8 +68,8 @@ class KernelSums:
         """Keep the last α as a start for later solves."""
         alpha, gram = np.abs(self.signed), np.zeros((problem.tasks, problem.tasks))
         _inner_products(gram, self.sums, self.signed, problem.task)
-        fill = alpha / problem.c
-        self.earlier.append(Earlier(fill, self.signed, self.sums.copy(), gram, alpha @ problem.b, mostly_free(fill)))
+        fill, linear = alpha / problem.c, float(alpha @ problem.b)
+        self.earlier.append(Earlier(fill, self.signed, self.sums.copy(), gram, linear, mostly_free(fill)))
 
     def return_to_best(self, problem: Problem) -> Array:
         """Go back to the earlier solution that promises the highest dual value under this coupling. Returns its α/c."""

@@ -92,10 +92,12 @@ def test_a_path_reports_the_values_of_the_whole_hessian(solver, stored_rows, mon
 def test_a_path_returns_to_the_solution_that_a_larger_cost_only_scales():
     # So narrow a kernel separates the points, and under a hard margin α is inversely proportional to the cost.
     problem = next(path(Kernel("rbf", 500.0)))
-    couplings = grid(problem, costs=(1e4, 1e5))
-    rounds = [found.iterations for found in solve_along(problem, couplings, "dual", 1e-2)]
-    assert min(rounds[:3]) > 0
-    assert rounds[3:] == [0, 0, 0]
+    first = [replace(problem, coupling=coupling) for coupling in grid(problem, costs=[1e4])]
+    later = [replace(problem, coupling=coupling) for coupling in grid(problem, costs=[1e5])]
+    with warm_starts():
+        solve(first[-1], "dual")  # solutions are kept from the second solve on
+        assert all(solve(each, "dual", 1e-6).iterations > 0 for each in first)
+        assert all(solve(each, "dual", 1e-4).iterations == 0 for each in later)
 
 
 @pytest.mark.parametrize("n", [250, 2100])
