@@ -40,7 +40,8 @@ def _fit_alone(n: int, d: int, tasks: int, seed: int) -> tuple[float, float]:
     with threadpool_limits(1), warnings.catch_warnings(action="error"):
         MultiTaskSVC().fit(*wavy(300_000, 1))  # loads the compiled loops
         data = wavy(n, d, tasks, seed)
-        seconds = timed(lambda: MultiTaskSVC(gamma=GAMMA[d]).fit(*data))
+        # The first touch of fresh memory can cost a virtual machine seconds, so long fits are repeated like short ones.
+        seconds = min(timed(lambda: MultiTaskSVC(gamma=GAMMA[d]).fit(*data)) for _ in range(2))
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
