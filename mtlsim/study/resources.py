@@ -10,6 +10,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from mtlsim.families import Family
 from mtlsim.families.integration import GRIDS, SCRAMBLES, SOBOL_POINTS
 from mtlsim.families.lines import ORDER
+from mtlsim.solvers.pairs import CACHE_ENTRIES
+from mtlsim.solvers.sums import STORED_ENTRIES
 from mtlsim.study.estimators import resolve
 from mtlsim.study.kinds import kind_of
 from mtlsim.study.memory import available_memory
@@ -17,7 +19,7 @@ from mtlsim.study.plan import Plan
 from mtlsim.study.point import Point
 from mtlsim.validation import ConfigError
 
-PROCESS_BYTES = 0.35e9  # an interpreter with the libraries loaded, and a solver's cache
+PROCESS_BYTES = 0.35e9  # an interpreter with the libraries loaded, and a small fit
 ROW_BYTES, TASK_ROW_BYTES, ORDER_ROW_BYTES = 3000, 400, 300
 PROBED_POINTS = 8  # of the axes
 PROBE_ROWS = 1000  # for measuring a kernel's rank
@@ -92,7 +94,16 @@ def _cell_bytes(point: Point, total: int) -> float:
     rank = _rank(point, fitted) if fitted * PROBE_ROWS * 8 > 1e9 else min(20 ** min(dim, 3), 500, fitted)
     # A solver holds features for each point where the rank is low, and otherwise a coefficient for each task.
     model = fitted * tasks if rank is None else fitted * rank + 3 * tasks * rank**2
-    return PROCESS_BYTES + 8 * (nodes * (dim + 6) + fitted * (6 * dim + 30) + model)
+    caches = _cache_bytes(point, fitted) if rank is None or dim > 2 else 0  # where fits may take the dual path
+    return PROCESS_BYTES + caches + 8 * (nodes * (dim + 6) + fitted * (6 * dim + 30) + model)
+
+
+def _cache_bytes(point: Point, fitted: int) -> float:
+    """The dual path's rows of a Gaussian kernel: in single precision for a fit, and in double along a search."""
+    specs = [spec for spec in point.learners.values() if spec.params.get("kernel") == "rbf"]
+    entries = fitted**2 / 2 if specs else 0  # rows are kept for the points that move, seldom more than half
+    searches = any(spec.candidates for spec in specs)
+    return 4 * min(entries, CACHE_ENTRIES) + searches * 8 * min(entries, STORED_ENTRIES)
 
 
 def _integrates(point: Point) -> bool:

@@ -13,7 +13,9 @@ from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression
 
 from mtlsim import PooledSVC, load_study
+from mtlsim.config.compose import Request
 from mtlsim.study import resources
+from mtlsim.study.plan import Plan
 
 OWN_LEARNER = """
 import numpy as np
@@ -188,6 +190,15 @@ def test_workers_are_limited_by_memory(monkeypatch):
     monkeypatch.setattr(resources, "available_memory", lambda: 0.9e9)
     with pytest.warns(UserWarning, match="using 1 of 2 workers"):
         assert small_study("learners=[pooled]", n_jobs=2).succeeded
+
+
+@pytest.mark.parametrize(
+    ("family", "folds", "workers"), [("logistic", 3, 4), ("threenorm", None, 3), ("threenorm", 3, 2)]
+)
+def test_the_kernel_rows_of_a_fit_and_of_a_search_count_as_memory(monkeypatch, family, folds, workers):
+    monkeypatch.setattr(resources, "available_memory", lambda: 3e9)
+    overrides = {"family": family, "tuning.folds": folds, "sweep.n": [12_000], "learners": ["multitask"], "n_jobs": 4}
+    assert resources.budget(Plan(Request(list(overrides.items())))).workers == workers
 
 
 def test_the_python_interface_leaves_no_trace():
