@@ -7,6 +7,7 @@ from mtlsim.smooth.interior import interior_point
 from mtlsim.smooth.lbfgs import quasi_newton
 from mtlsim.smooth.penalties import Penalty, SparseDeviations, TraceNorm
 from mtlsim.smooth.problem import DualPoint, Problem
+from mtlsim.solvers.threads import one_scipy_thread
 
 __all__ = ["DualPoint", "Penalty", "Problem", "SparseDeviations", "TraceNorm", "solve"]
 
@@ -18,6 +19,7 @@ FEW_FEATURES = 400
 FEATURE_ENTRIES = 1e8
 
 
+@one_scipy_thread()
 def solve(problem: Problem, tol: float) -> DualPoint:
     """Maximise the dual until the relative gap for the exact kernel is at most `tol`, if it can be."""
     alpha = _with_few_features(problem, tol) if _has_few_features(problem) else quasi_newton(problem, tol)

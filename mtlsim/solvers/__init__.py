@@ -15,6 +15,7 @@ from mtlsim.solvers.kernel import Expansion, Kernel, rows_by_task
 from mtlsim.solvers.lowrank import solve_lowrank
 from mtlsim.solvers.problem import Problem, Solution
 from mtlsim.solvers.reference import solve_reference
+from mtlsim.solvers.threads import one_scipy_thread
 from mtlsim.solvers.warm import Memory, recall, warm_starts
 
 __all__ = ["SOLVERS", "Coupling", "Expansion", "Kernel", "Problem", "Solution", "solve", "solve_along", "warm_starts"]
@@ -70,14 +71,16 @@ def solve_along(
     trivial = not ((problem.c > 0) & (problem.b > 0)).any()  # f = 0 already has no loss
     for coupling in couplings:
         problem = replace(problem, coupling=coupling)
-        if trivial:
-            alpha = np.zeros(len(problem.y))
-            yield Solution(problem.functions(alpha), alpha, 0.0, 0.0, solver, 0)
-        elif solver in ("auto", "lowrank") and suits_binning(problem) and (binned := solve_binned(problem, tol)):
-            yield binned
-        else:
-            solve_exactly = solve_exactly or _prepare(problem, SOLVERS[solver], tol, many=len(couplings) > 1)
-            yield solve_exactly(coupling)
+        with one_scipy_thread():
+            if trivial:
+                alpha = np.zeros(len(problem.y))
+                solution = Solution(problem.functions(alpha), alpha, 0.0, 0.0, solver, 0)
+            elif solver in ("auto", "lowrank") and suits_binning(problem) and (binned := solve_binned(problem, tol)):
+                solution = binned
+            else:
+                solve_exactly = solve_exactly or _prepare(problem, SOLVERS[solver], tol, many=len(couplings) > 1)
+                solution = solve_exactly(coupling)
+        yield solution
 
 
 def _prepare(problem: Problem, path: Path, tol: float, many: bool) -> Callable[[Coupling], Solution]:
