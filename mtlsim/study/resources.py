@@ -101,9 +101,13 @@ def _cell_bytes(point: Point, total: int) -> float:
 def _cache_bytes(point: Point, fitted: int) -> float:
     """The dual path's rows of a Gaussian kernel: in single precision for a fit, and in double along a search."""
     specs = [spec for spec in point.learners.values() if spec.params.get("kernel") == "rbf"]
-    entries = fitted**2 / 2 if specs else 0  # rows are kept for the points that move, seldom more than half
-    searches = any(spec.candidates for spec in specs)
-    return 4 * min(entries, CACHE_ENTRIES) + searches * 8 * min(entries, STORED_ENTRIES)
+    if not specs:
+        return 0
+    entries = fitted**2 / 2  # rows are kept for the points that move, seldom more than half
+    size = 4 * min(entries, CACHE_ENTRIES)
+    if any(spec.candidates for spec in specs):
+        size += 8 * min(entries, STORED_ENTRIES)
+    return size
 
 
 def _integrates(point: Point) -> bool:

@@ -1,13 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
+from helpers import task_data
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from mtlsim import MultiTaskSVC, SubspaceSVC, smooth, solvers
 
-X = np.random.default_rng(0).normal(size=(60, 2))
-ROWS = (X, np.sign(X[:, 0]), np.arange(60) % 3)
+ROWS = task_data()
 
 
 def threads():
