@@ -89,12 +89,14 @@ class Steps:
 
     time_limit: float | None = None
     lost: dict[Step, str] = field(default_factory=dict)
+    announced: bool = True  # to the parent process
 
     def begin(self, step: Step, limited: bool = True) -> None:
         """Blame this step for a death from now on, and give it the whole time limit, or none."""
         if step in self.lost:
             raise StepLost(self.lost[step])
-        announce(step, self.time_limit if limited else None)
+        if self.announced:
+            announce(step, self.time_limit if limited else None)
 
 
 def run_cell(cell: Cell, steps: Steps | None = None) -> CellResult:

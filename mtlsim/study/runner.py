@@ -105,8 +105,7 @@ def _run_batch(run: Run, cells: list[Cell]) -> list[CellResult]:
     in_main_thread = threading.current_thread() is threading.main_thread()
     if in_main_thread and not run.isolated and not cells[0].runs_outside_code:
         return [run_cell(cell) for cell in cells]
-    sandbox = _sandbox(run)
-    return [sandbox.run_cell(cell) for cell in cells]
+    return _sandbox(run).run_cells(cells)
 
 
 class Sandbox:
@@ -117,6 +116,13 @@ class Sandbox:
         # A learner that has ended a child runs in the second, so that the first keeps its caches for the others.
         self._child, self._quarantine = Child(run.fork), Child(run.fork)
         self._suspects: set[str] = set()
+
+    def run_cells(self, cells: list[Cell]) -> list[CellResult]:
+        """Quick cells go to the child together, and announce no steps. Only a death makes it worth asking who."""
+        if len(cells) > 1 and self.run.time_limit is None and not self._suspects:
+            with suppress(ChildDied):
+                return self._child.call(_run_in_child, self.run, cells, Steps(announced=False))
+        return [self.run_cell(cell) for cell in cells]
 
     def run_cell(self, cell: Cell) -> CellResult:
         """Something outside may have killed a child, so a step fails only at its second death, or its time limit."""
@@ -130,7 +136,7 @@ class Sandbox:
                 child, names = self._quarantine, missing[:1]
             part = replace(cell, learners={name: cell.learners[name] for name in names})
             try:
-                rows |= {row.learner: row for row in child.call(_run_in_child, self.run, part, steps).rows}
+                rows |= {row.learner: row for row in child.call(_run_in_child, self.run, [part], steps)[0].rows}
             except ChildDied as death:
                 deaths[death.step] += 1
                 if death.step is None:
@@ -151,13 +157,13 @@ class Sandbox:
         self._quarantine.close()
 
 
-def _run_in_child(run: Run, cell: Cell, steps: Steps) -> CellResult:
+def _run_in_child(run: Run, cells: list[Cell], steps: Steps) -> list[CellResult]:
     """joblib reuses workers that started in another folder, so the child takes on the caller's."""
     with suppress(OSError):  # a remote machine may lack it
         os.chdir(run.directory)
     # Python files travel with the cell, but a user's compiled extension must be found.
     sys.path += [folder for folder in run.search_path if folder not in sys.path]
-    return run_cell(cell, steps)
+    return [run_cell(cell, steps) for cell in cells]
 
 
 _sandboxes: dict[tuple[int, int], Sandbox] = {}  # by process and thread; a fork must not use its parent's
