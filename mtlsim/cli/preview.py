@@ -46,7 +46,7 @@ def main(arguments: Arguments = None) -> int:
             family = _checked_family(spec, config, variables, finder)
 
         from mtlsim.plotting.family import family_picture
-        from mtlsim.plotting.style import save
+        from mtlsim.plotting.saving import save
         from mtlsim.store.files import OutputFolder, refuse_obstacles
         from mtlsim.study.folder import folder_path
 

@@ -1,7 +1,8 @@
 """A figure as data. Every figure is described with these records, and render.py alone draws them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -146,6 +147,25 @@ class Panel:
     title: str = ""
     shading: Shading | None = None
 
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """The plotted numbers, with a row for each point."""
+        for series in (series for series in self.series if series.curve):
+            columns = {} if series.x is None else {self.x.column: series.x}
+            if self.x.column == "task" and self.x.categories and columns:
+                names = dict(self.x.categories)
+                columns["task_name"] = [plain(names[task]) for task in series.x]
+            columns[self.y.column] = series.y
+            if series.low is not None:
+                columns |= {"low": series.low, "high": series.high}
+            for values in zip(*columns.values(), strict=True):
+                point = dict(zip(columns, values, strict=True))
+                if not pd.isna(point[self.y.column]):
+                    yield {**series.keys, **point, "curve": series.curve}
+        if (shading := self.shading) and shading.curve:
+            for (y, x), value in zip(product(shading.y, shading.x), shading.values.ravel(), strict=True):
+                if not pd.isna(value):
+                    yield {self.y.column: y, self.x.column: x, **shading.keys, "curve": shading.curve, "value": value}
+
 
 @dataclass
 class Chart:
@@ -202,21 +222,9 @@ class Chart:
 
     def table(self) -> pd.DataFrame:
         """The plotted numbers, with a row for each point."""
-        parts = []
-        for panel in self.filled:
-            for series in (series for series in panel.series if series.curve):
-                place = {} if series.x is None else {panel.x.column: list(series.x)}
-                if panel.x.column == "task" and panel.x.categories and place:
-                    place["task_name"] = [plain(dict(panel.x.categories)[task]) for task in series.x]
-                numbers = {panel.y.column: list(series.y), "low": series.low, "high": series.high}
-                part = pd.DataFrame({**series.keys, **place, "curve": series.curve, **numbers})
-                parts.append(part.dropna(subset=panel.y.column))
-            if (shading := panel.shading) and shading.curve:
-                cells = pd.MultiIndex.from_product([shading.y, shading.x], names=[panel.y.column, panel.x.column])
-                part = cells.to_frame(index=False).assign(**shading.keys, curve=shading.curve)
-                parts.append(part.assign(value=shading.values.ravel()).dropna(subset="value"))
-        # As objects, whole numbers stay whole beside the gaps that other parts leave.
-        table = pd.concat([part.astype(object) for part in parts], ignore_index=True).dropna(axis=1, how="all")
+        rows = [row for panel in self.filled for row in panel.rows()]
+        # As objects, whole numbers stay whole beside the gaps that other rows leave.
+        table = pd.DataFrame(rows, dtype=object).dropna(axis=1, how="all")
         last = [name for name in ("curve", "value", "low", "high") if name in table]
         return table[[*(name for name in table if name not in last), *last]].convert_dtypes()
 

@@ -12,7 +12,8 @@ from mtlsim.plotting.catalogue import catalogue
 from mtlsim.plotting.chart import Chart, NothingToShow
 from mtlsim.plotting.notation import literal
 from mtlsim.plotting.render import render
-from mtlsim.plotting.style import save, styled
+from mtlsim.plotting.saving import save
+from mtlsim.plotting.style import styled
 from mtlsim.store.files import write_csv
 from mtlsim.study.preflight.figures import Outline, check_figure, named_quantities
 from mtlsim.validation import ConfigError, suggest

@@ -63,26 +63,33 @@ class Ticks(Locator):
 
     def __init__(self, kind: str, chosen: Array | None, whole: bool, smallest: float) -> None:
         self.kind, self.chosen, self.whole, self.smallest = kind, chosen, whole, smallest
+        self._known: dict[tuple[float, float, int], Any] = {}  # matplotlib asks dozens of times for each drawing
 
     def __call__(self) -> Any:
         low, high = sorted(self.axis.get_view_interval())
-        room = int(np.clip(self.axis.get_tick_space(), 3, 9))
+        view = (low, high, max(self.axis.get_tick_space(), 3))
+        if view not in self._known:
+            self._known[view] = self._choose(*view)
+        return self._known[view]
+
+    def _choose(self, low: float, high: float, space: int) -> Any:
+        room = min(space, 9)
         ends = self.axis.get_transform().transform(np.array([low, high]))
         for ticks, fewest in self._candidates(low, high):
             ticks = ticks[(low <= ticks) & (ticks <= high)]
             gaps = np.diff(self.axis.get_transform().transform(ticks)) / np.ptp(ends)
-            if len(ticks) >= fewest and (gaps >= 0.85 / room).all() and self._labels_fit(ticks, gaps):
+            if len(ticks) >= fewest and (gaps >= 0.85 / room).all() and self._labels_fit(ticks, gaps, space):
                 return ticks
         even = MaxNLocator(min(room, 6), steps=[1, 2, 5, 10], integer=self.whole).tick_values(low, high)
         return [tick for tick in even if low <= tick <= high]
 
-    def _labels_fit(self, ticks: Array, gaps: Array) -> bool:
+    def _labels_fit(self, ticks: Array, gaps: Array, space: int) -> bool:
         """Whether a character fits between neighbouring labels. The gaps are shares of the axis."""
         if self.axis.axis_name != "x":
             return True
         labels = Numbers(self.kind).format_ticks(list(ticks))
         widths = np.array([len(plain(label.replace(r"\mathdefault", "")).strip("()")) for label in labels])
-        characters = 6 * max(self.axis.get_tick_space(), 3)  # matplotlib allows a tick three ems
+        characters = 6 * space  # matplotlib allows a tick three ems
         return bool((gaps * characters >= (widths[:-1] + widths[1:]) / 2 + 1).all())
 
     def _candidates(self, low: float, high: float) -> list[tuple[Array, int]]:
@@ -106,12 +113,19 @@ class Numbers(Formatter):
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
+        self._known: dict[tuple[float, ...], list[str]] = {}
 
     def __call__(self, x: float, pos: int | None = None) -> str:
         return self.format_ticks([x])[0]
 
     def format_ticks(self, values: Sequence[float]) -> list[str]:
         """The labels of one axis, all in one notation."""
+        key = tuple(values)
+        if key not in self._known:
+            self._known[key] = self._labels(values)
+        return list(self._known[key])
+
+    def _labels(self, values: Sequence[float]) -> list[str]:
         ticks = np.array([float(f"{value:.10g}") for value in values])
         if self.kind == "linear":  # where 0.3 − 0.1 − 0.2 stands for zero
             ticks[np.abs(ticks) < 1e-9 * np.abs(ticks).max(initial=0)] = 0

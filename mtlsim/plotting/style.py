@@ -1,15 +1,12 @@
-"""The look of every figure, which gives way to the user's own matplotlib style, and saving one."""
+"""The look of every figure, which gives way to the user's own matplotlib style."""
 
 import itertools
-import logging
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
-from matplotlib.figure import Figure
 
 from mtlsim.plotting.chart import LineStyle
 from mtlsim.study.learners.types import BUILT_IN
@@ -61,7 +58,9 @@ def current_style() -> dict[Any, Any]:
     usual = mpl.rcParamsDefault
     own = {key: mpl.rcParams[key] for key in usual if key != "backend" and mpl.rcParams[key] != usual[key]}
     has_font = own.keys() & {"font.family", "font.sans-serif", "font.serif"}
-    return DEFAULTS | ({} if has_font else FONT) | own | REQUIRED
+    style = DEFAULTS | ({} if has_font else FONT) | own | REQUIRED
+    # matplotlib 3.11 reads this key for PDFs too. At its default, each font would be embedded twice.
+    return style | {"ps.fonttype": style["pdf.fonttype"]}
 
 
 @contextmanager
@@ -70,19 +69,6 @@ def styled(style: Mapping[Any, Any] | None = None) -> Iterator[None]:
     with mpl.rc_context(dict(style or current_style())), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|constrained_layout")
         yield
-
-
-def save(figure: Figure, stem: Path) -> None:
-    """Write a figure as PNG and PDF, with the same bytes every time."""
-    logging.getLogger("fontTools").setLevel(logging.WARNING)  # Hydra would log every glyph of every PDF
-    with styled():
-        # Solved here once. While a figure has any layout engine, savefig goes through it twice for each file.
-        if engine := figure.get_layout_engine():
-            figure.set_dpi(mpl.rcParams["savefig.dpi"] if mpl.rcParams["savefig.dpi"] != "figure" else figure.dpi)
-            engine.execute(figure)
-        figure.set_layout_engine(None)
-        for kind, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
-            figure.savefig(stem.with_name(f"{stem.name}.{kind}"), format=kind, metadata=metadata)
 
 
 def nth_look(place: int) -> LineStyle:

@@ -13,6 +13,7 @@ from typing import Any
 
 from mtlsim.analysis.results import TABLES, Results
 from mtlsim.config.values import as_yaml
+from mtlsim.execution.memory import collector_paused
 from mtlsim.execution.parallel import run_jobs
 from mtlsim.plotting.chart import Chart
 from mtlsim.report.latex import LATEX_TABLES, latex_tables
@@ -22,6 +23,7 @@ from mtlsim.tables.findings import FINDINGS_TABLES, findings_in
 
 # Whatever mtlsim derived from earlier rows. The report goes first, so that a kill never leaves it without its tables.
 DERIVED = ("*.html", "*.md", "figures/*", "*.tex", "*.csv")
+PANELS_PER_WORKER = 30  # drawing so many takes about as long as starting a worker
 _DRAWING = threading.Lock()  # matplotlib's style is global, so threads must take turns
 
 
@@ -78,10 +80,12 @@ def write_report(output: OutputFolder, results: Results, workers: int = 1) -> No
     figures, style = gallery(results), current_style()
     charts = figures.charts
     largest_first = sorted(charts.items(), key=lambda item: -len(item[1].panels))
+    panels = sum(len(chart.filled) for chart in charts.values())
+    workers = max(min(workers, len(charts), panels // PANELS_PER_WORKER), 1)
     with output.replacing() as scratch:
         folder = scratch / "figures"
         folder.mkdir()
-        for files in run_jobs(partial(_figure_files, style), largest_first, workers if len(charts) > 1 else 1):
+        for files in run_jobs(partial(_figure_files, style), largest_first, workers):
             for name, content in files.items():
                 (folder / name).write_bytes(content)
         write_text(scratch / "report.html", render_page(results, figures, folder))
@@ -92,7 +96,7 @@ def _figure_files(style: Mapping[str, Any], job: tuple[str, Chart]) -> dict[str,
     from mtlsim.plotting.gallery import write_figure
 
     name, chart = job
-    with _DRAWING, tempfile.TemporaryDirectory() as folder:
+    with _DRAWING, collector_paused(), tempfile.TemporaryDirectory() as folder:
         write_figure(chart, Path(folder, name), style)
         return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
