@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 
 import platformdirs
 
+from mtlsim.collector import collector_paused
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 LONGEST_CALL = 1e8  # nanoseconds of work in one call to compiled code, which Ctrl-C cannot interrupt
 _cache_setting = threading.Lock()
@@ -18,10 +20,14 @@ class _Deferred:
     """A Numba function that is made when Python, or another such function, first calls it."""
 
     def __init__(self, make: Callable[[], Any]) -> None:
-        self._make = functools.cache(make)
+        self._make, self._has_run = functools.cache(make), False
 
     def __call__(self, *arguments: Any) -> Any:
-        return self._make()(*arguments)
+        if self._has_run:
+            return self._make()(*arguments)
+        self._has_run = True
+        with collector_paused():
+            return self._make()(*arguments)
 
     @property
     def _numba_type_(self) -> Any:

@@ -20,7 +20,7 @@ TILE_ROWS, TILE_ENTRIES = 256, 32_768  # a tile of the kernel matrix stays in th
 FEW_FEATURES = 8  # up to here, differences cost no more than a matrix product
 # Expanding the square loses about γ‖x‖² units of rounding, so points further out take differences instead.
 WIDEST_FOR_SUMS, WIDEST_FOR_ENTRIES = 300.0, 8.0
-EXP2_SERIES = tuple(math.log(2) ** k / math.factorial(k) for k in range(12, -1, -1))
+EXP2_SERIES = tuple(math.log(2) ** k / math.factorial(k) for k in range(13))
 # Adding this leaves a whole number's biased exponent in the low bits; AVX2 cannot vectorise a cast to int64.
 EXPONENT_IN_LOW_BITS = 2.0**52 + 1023
 
@@ -270,11 +270,16 @@ def middle(X: Array) -> Array:
 @compiled_in_place
 def _exp2(values: Array) -> None:
     """2^x in place for x ≤ 0, to rounding. Unlike the C library's, this loop vectorises on any processor."""
+    c = EXP2_SERIES
     for i in range(len(values)):
-        x = max(values[i], -500.0)  # smaller powers become 0, clear of slow subnormal products
-        whole = np.floor(x + 0.5)
-        series = 0.0
-        for coefficient in EXP2_SERIES:
-            series = series * (x - whole) + coefficient
+        x = values[i] if values[i] > -500.0 else -500.0  # smaller powers become 0, clear of slow subnormal products
+        whole = np.rint(x)
+        r = x - whole
+        # Estrin's scheme: unlike Horner's, its terms do not wait for each other.
+        square = r * r
+        fourth = square * square
+        low = c[0] + c[1] * r + square * (c[2] + c[3] * r)
+        mid = c[4] + c[5] * r + square * (c[6] + c[7] * r)
+        high = c[8] + c[9] * r + square * (c[10] + c[11] * r) + fourth * c[12]
         power = np.int64(np.float64(whole + EXPONENT_IN_LOW_BITS).view(np.int64) << 52).view(np.float64)
-        values[i] = series * power if x > -500.0 else 0.0
+        values[i] = (low + fourth * (mid + fourth * high)) * power if x > -500.0 else 0.0

@@ -8,8 +8,7 @@ import signal
 import sqlite3
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mtlsim.config.files import GROUPS, ConfigFiles
@@ -45,17 +44,6 @@ def config_parser(command: str, description: str | None, arguments: Arguments) -
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="a choice below, or any config key")
     parser.add_argument("--config-name", "-cn", metavar="NAME", help="a study file: its path, or its name in a folder")
     return parser
-
-
-@contextmanager
-def fast_imports() -> Iterator[None]:
-    """Pause the garbage collector, whose scans would take a quarter of the time in which the libraries load."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def guarded(command: Callable[[Arguments], int], arguments: Arguments = None) -> int:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from mtlsim.cli import Arguments, config_parser, fast_imports
+from mtlsim.cli import Arguments, config_parser
+from mtlsim.collector import fast_imports
 from mtlsim.config.files import shown
 from mtlsim.config.values import as_yaml
 
@@ -32,7 +33,8 @@ def main(arguments: Arguments = None) -> int:
     options = parser.parse_intermixed_args(arguments)
 
     # Each step imports what it needs, so that help and bad input do not wait for the solvers.
-    from mtlsim.cli.hydra_app import launch, requests_of, show
+    with fast_imports():
+        from mtlsim.cli.hydra_app import launch, requests_of, show
 
     requests = requests_of(options)
     if flags := _hydra_flags(options):
@@ -42,7 +44,8 @@ def main(arguments: Arguments = None) -> int:
         print("---\n".join(_config_text(request, options.resolve) for request in requests), end="")
         return 0
 
-    from mtlsim.config.checks import check, check_formulas
+    with fast_imports():
+        from mtlsim.config.checks import check, check_formulas
 
     for request in requests:
         check_formulas(request, check(request))

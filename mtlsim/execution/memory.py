@@ -1,27 +1,14 @@
-"""How much memory this process may use, and when its garbage is collected."""
+"""How much memory this process may use."""
 
-import gc
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 import psutil
 
 # The files that hold a group's limits, by the type of its file system. Above memory.high, a job all but stops.
 LIMIT_FILES = {"cgroup2": ("memory.max", "memory.high"), "cgroup": ("memory.limit_in_bytes",)}
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """For work that makes many objects and keeps them to its end, so that scans for garbage would find none."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def available_memory() -> float:

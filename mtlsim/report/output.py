@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from mtlsim.analysis.results import TABLES, Results
+from mtlsim.collector import collector_paused
 from mtlsim.config.values import as_yaml
-from mtlsim.execution.memory import collector_paused
 from mtlsim.execution.parallel import run_jobs
 from mtlsim.plotting.chart import Chart
 from mtlsim.report.latex import LATEX_TABLES, latex_tables

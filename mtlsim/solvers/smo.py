@@ -27,7 +27,7 @@ SHRINK_SHARE = 0.6  # repacking the cache pays once no more than this share of t
 # visit to the points, and goes no further than the correlation of the pair.
 OVERSHOOT = 1.55
 NOISE = 1e-6  # the rounding that gathers in a gradient, relative to the largest at the start
-SERIES = tuple(np.float32(coefficient) for coefficient in EXP2_SERIES[-7:])
+SERIES = tuple(np.float32(coefficient) for coefficient in EXP2_SERIES[:7])
 # Without these casts, Numba widens every scalar to 64 bits, which halves the vectors.
 f32: Any = np.float32
 i32: Any = np.int32
@@ -171,9 +171,11 @@ def _climb(
                 _kernel_row(cache[cursor], j, source, csr)
                 cursor, work = cursor + 1, work + row_work
         q = np.float64(cache[slot[i], j])
-        factor = 1.0 if j == i else min(overshoot, 1 + abs(q))
+        factor = 1.0 if j == i else _clip(1 + abs(q), 1.0, overshoot)
         g, h = factor * gradient[i], factor * gradient[j]
-        second = box[0, j] if j == i else _clip(box[0, j] + (h - q * g) / max(1 - q * q, 1e-6), box[1, j], box[2, j])
+        second = (
+            box[0, j] if j == i else _clip(box[0, j] + (h - q * g) / _clip(1 - q * q, 1e-6, 1.0), box[1, j], box[2, j])
+        )
         first = _clip(box[0, i] + g - q * (second - box[0, j]), box[1, i], box[2, i])
         u = first - box[0, i]
         second = first if j == i else _clip(box[0, j] + h - q * u, box[1, j], box[2, j])
@@ -181,7 +183,7 @@ def _climb(
         gain += u * (gradient[i] - 0.5 * u) + v * (gradient[j] - 0.5 * v - q * u)
         for point, value in ((i, first), (j, second)):
             box[0, point] = value
-            down[point], up[point] = max(box[1, point] - value, -1e30), min(box[2, point] - value, 1e30)
+            down[point], up[point] = _clip(box[1, point] - value, -1e30, 0.0), _clip(box[2, point] - value, 0.0, 1e30)
         following = _update(gradient, down, up, cache[slot[i]], cache[slot[j]], f32(u), f32(v), i32(mask))
         for point in (j, i):  # a point that goes straight to a bound seldom moves again, so its new row is given up
             if source is not None and cursor > 0 and slot[point] == cursor - 1 and (down[point] == 0 or up[point] == 0):
@@ -199,9 +201,10 @@ def _clip(value: float, low: float, high: float) -> float:
 
 
 @inlined
-def _ranked(gain: float, position: int, mask: int) -> int:
+def _better(top: int, gain: float, position: int, mask: int) -> int:
     """Positive floats order as their bits do, and an integer maximum vectorises. The low bits carry the position."""
-    return i32(i32(f32(gain).view(i32) & ~mask) | i32(position))
+    rank = i32(i32(f32(gain).view(i32) & ~mask) | i32(position))
+    return rank if rank > top else top
 
 
 @inlined
@@ -212,7 +215,7 @@ def _update(gradient: Array, down: Array, up: Array, first: Array, second: Array
     top = i32(0)
     for k in range(len(gradient)):
         step = _clip(gradient[k], down[k], up[k])
-        top = max(top, _ranked(step * (gradient[k] - f32(0.5) * step), k, mask))
+        top = _better(top, step * (gradient[k] - f32(0.5) * step), k, mask)
     return top & mask if top > mask else -1
 
 
@@ -227,7 +230,7 @@ def _partner(gradient: Array, down: Array, up: Array, row: Array, i: int, mask: 
         v = _clip((h - q * g) / (f32(1.000001) - q * q), down[k], up[k])
         rest = g - q * v
         u = _clip(rest, low, high)
-        top = max(top, _ranked(u * (rest - f32(0.5) * u) + v * (h - f32(0.5) * v), k, mask))
+        top = _better(top, u * (rest - f32(0.5) * u) + v * (h - f32(0.5) * v), k, mask)
     gradient[i], down[i], up[i] = g, low, high
     return top & mask
 
@@ -239,12 +242,13 @@ def _kernel_row(row: Array, j: int, source: tuple, csr: tuple | None) -> None:
         _dense_distances(row, j, features)
     else:
         _sparse_distances(row, j, csr[0], csr[1], csr[2], csr[3])
+    c = SERIES
     for k in range(len(row)):
         x = -row[k] if row[k] < f32(40) else f32(-40)  # smaller powers would make slow subnormal products
-        whole = np.floor(x + f32(0.5))
-        series = f32(0)
-        for coefficient in SERIES:
-            series = series * (x - whole) + coefficient
+        whole = np.rint(x)
+        r = x - whole
+        square = r * r
+        series = c[0] + c[1] * r + square * (c[2] + c[3] * r + square * (c[4] + c[5] * r + square * c[6]))
         row[k] = series * i32(i32(f32(whole + f32(2**23 + 127)).view(i32)) << i32(23)).view(f32) + constant
     for t in range(len(edges) - 1):
         part, factor = row[edges[t] : edges[t + 1]], correlation[task[j], t]
@@ -288,7 +292,7 @@ def _survey(state: Array, keep: Array, distance: float) -> tuple[float, float, i
     for k in range(len(keep)):
         room = up[k] if gradient[k] > 0 else down[k]
         gap += np.float64(room) * gradient[k]
-        worst = max(worst, abs(gradient[k]) if room != 0 else 0.0)
+        worst = abs(gradient[k]) if room != 0 and abs(gradient[k]) > worst else worst
         inside = (down[k] < 0) & (up[k] > 0)
         free, span = free + inside, span + inside * abs(room)
     for k in range(len(keep)):
