@@ -11,12 +11,12 @@ import pandas as pd
 from mtlsim.analysis.bounds import Bound
 from mtlsim.analysis.evidence import Evidence, gather
 from mtlsim.analysis.population_share import population_dominates_from
-from mtlsim.analysis.sentences import reason, value_text
-from mtlsim.analysis.verdicts import FAILURES, Judgement, Rule, log_factor
+from mtlsim.analysis.verdicts import FAILURES, Judgement, Rule, log_factor, reason
 from mtlsim.arrays import Array
 from mtlsim.config.claims import Claim, Direction, Grid, built_in_claims, find_axis
 from mtlsim.config.schema import Analysis
 from mtlsim.formula import formula
+from mtlsim.sentences import value_text
 from mtlsim.study.measuring import built_in_measures, quantities_of
 from mtlsim.study.quantities import Quantity
 

@@ -13,8 +13,7 @@ from mtlsim.analysis.bounds import fit_constants
 from mtlsim.analysis.claim_tests import FINDING_COLUMNS, Cell, ClaimSet, ClaimTest
 from mtlsim.analysis.curves import t_quantile
 from mtlsim.analysis.evidence import MIN_REPLICATES, upper_half
-from mtlsim.analysis.sentences import reason
-from mtlsim.analysis.verdicts import AGREEMENTS, FAILURES, Judgement, unsettled
+from mtlsim.analysis.verdicts import AGREEMENTS, FAILURES, Judgement, reason, unsettled
 from mtlsim.arrays import Array
 from mtlsim.config.claims import Claim, Direction
 

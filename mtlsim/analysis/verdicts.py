@@ -9,7 +9,9 @@ from mtlsim.analysis.curves import Curve, Interval, halves, t_quantile
 from mtlsim.analysis.evidence import MIN_POINTS, MIN_REPLICATES, Evidence, upper_half
 from mtlsim.analysis.floors import fitted_floor_share, floor_share
 from mtlsim.analysis.population_share import population_dominates_from
-from mtlsim.analysis.sentences import reason
+from mtlsim.sentences import Sentences
+
+reason = Sentences("mtlsim.analysis", "reasons.jinja")
 
 FAILURES = ("slower", "faster", "plateau")
 AGREEMENTS = ("compatible", "zero")

@@ -7,9 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -18,7 +16,7 @@ from mtlsim.arrays import Array, Points
 from mtlsim.kernels import KERNELS, Kernel, make_kernel
 from mtlsim.learners import inputs
 from mtlsim.learners.parameters import CALLABLE, NONE, NOT_NEGATIVE, POSITIVE, WEIGHT_BY_CLASS, ParameterError, one_of
-from mtlsim.learners.tasks import TaskEstimator, UnseenTaskWarning
+from mtlsim.learners.tasks import TaskClassifierMixin, TaskEstimator, TaskRegressorMixin, UnseenTaskWarning
 from mtlsim.learners.training import ClassFunctions, Training, class_probabilities
 from mtlsim.losses import get_loss
 from mtlsim.solvers import SOLVERS, Expansion, check_solver
@@ -194,7 +192,7 @@ class KernelEstimator(TaskEstimator):
             )
 
 
-class TaskClassifier(ClassifierMixin, KernelEstimator):
+class TaskClassifier(TaskClassifierMixin, KernelEstimator):
     """The base of the kernel classifiers, which learn one function for each task.
 
     Attributes
@@ -270,26 +268,6 @@ class TaskClassifier(ClassifierMixin, KernelEstimator):
         values = self.decision_function(X, task)
         return class_probabilities(values) if len(self.classes_) > 1 else np.ones((len(values), 1))
 
-    def score(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        task: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-    ) -> float:
-        """Measure the accuracy over all rows.
-
-        Parameters
-        ----------
-        X, y, task, sample_weight
-            As for `fit`.
-
-        Returns
-        -------
-        float
-        """
-        return float(accuracy_score(y, self.predict(X, task), sample_weight=sample_weight))
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = self._several_classes
@@ -322,7 +300,7 @@ class TaskClassifier(ClassifierMixin, KernelEstimator):
         self.gap_ = max(each.gap_ for each in estimators)
 
 
-class TaskRegressor(RegressorMixin, KernelEstimator):
+class TaskRegressor(TaskRegressorMixin, KernelEstimator):
     """The base of the kernel regressors, which learn one function for each task under the squared loss.
 
     Attributes
@@ -348,26 +326,6 @@ class TaskRegressor(RegressorMixin, KernelEstimator):
         ndarray of shape (n_rows,)
         """
         return self._values(X, task)
-
-    def score(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        task: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-    ) -> float:
-        """Measure R² over all rows.
-
-        Parameters
-        ----------
-        X, y, task, sample_weight
-            As for `fit`.
-
-        Returns
-        -------
-        float
-        """
-        return float(r2_score(y, self.predict(X, task), sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

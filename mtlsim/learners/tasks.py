@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn import get_config
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_array, check_X_y
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -103,12 +104,15 @@ class TaskEstimator(BaseEstimator):
     def _code_tasks(self, task: ArrayLike | None, y: Array, weight: Array) -> Array:
         """Set `tasks_`, `frequencies_` and `n_tasks_in_`, and return each row's position in `tasks_`."""
         inputs.refuse_zero_weights(weight)
-        labels = inputs.task_labels(0 if task is None else task, len(y))
+        if task is None:
+            self.tasks_, self.frequencies_, self.n_tasks_in_ = np.zeros(1, int), np.ones(1), 0
+            return np.zeros(len(y), int)
+        labels = inputs.task_labels(task, len(y))
         inputs.warn_if_not_tasks(labels, y)
         codes, names = pd.factorize(labels, sort=True)
         totals = np.bincount(codes, weight)
         self.tasks_, self.frequencies_ = names[totals > 0], totals[totals > 0] / totals.sum()
-        self.n_tasks_in_ = 0 if task is None else len(names)
+        self.n_tasks_in_ = len(names)
         # Rows of a task without weight cost nothing, so any task may hold them.
         return np.maximum(np.cumsum(totals > 0) - 1, 0)[codes]
 
@@ -134,3 +138,43 @@ class TaskEstimator(BaseEstimator):
         if get_config()["enable_metadata_routing"]:
             return f"{message}. A scorer passes `task` on only inside mtlsim.task_scorer(...)."
         return f"{message}. To score with a separate `task`, {ROUTING_ADVICE}."
+
+
+class TaskClassifierMixin(ClassifierMixin):
+    """scikit-learn's mixin, with a score that takes each row's task."""
+
+    def score(
+        self, X: ArrayLike, y: ArrayLike, task: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Measure the accuracy over all rows.
+
+        Parameters
+        ----------
+        X, y, task, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        float
+        """
+        return float(accuracy_score(y, self.predict(X, task), sample_weight=sample_weight))
+
+
+class TaskRegressorMixin(RegressorMixin):
+    """scikit-learn's mixin, with a score that takes each row's task."""
+
+    def score(
+        self, X: ArrayLike, y: ArrayLike, task: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Measure R² over all rows.
+
+        Parameters
+        ----------
+        X, y, task, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        float
+        """
+        return float(r2_score(y, self.predict(X, task), sample_weight=sample_weight))

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from mtlsim.analysis.results import Results
-from mtlsim.analysis.sentences import Sentences, decimals
 from mtlsim.analysis.tables import REPLAY, SMALL_SHARE, poorly_integrated
 from mtlsim.plotting.naming import Names
 from mtlsim.plotting.notation import capital, counted, joined, literal, number, plain, span
+from mtlsim.sentences import Sentences, decimals
 
 Row = Mapping[Any, Any]
 EFFECTS = {"helps": "better", "hurts": "worse"}

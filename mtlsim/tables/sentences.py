@@ -1,24 +1,11 @@
 """Filling in the templates of `sentences.jinja`. The results are plain text."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from mtlsim.sentences import Sentences
 
 NAMED = 3  # a sentence names this many tasks, and counts the rest
-
-
-def say(macro: str, **values: Any) -> str:
-    """The text of one macro, on one line."""
-    return " ".join(getattr(_macros(), macro)(**values).split())
-
-
-@cache
-def _macros() -> Any:
-    environment = Environment(loader=PackageLoader("mtlsim.tables", ""), undefined=StrictUndefined)
-    environment.filters |= {"listed": _listed, "named": _named, "rivals": _rivals, "count": "{:,.0f}".format}
-    return environment.get_template("sentences.jinja").module
 
 
 def _listed(words: Sequence[str], joint: str) -> str:
@@ -36,3 +23,8 @@ def _named(names: Sequence[str]) -> str:
 
 def _rivals(leads: Iterable[Any], label: Callable[[str], str]) -> list[str]:
     return [label(lead.rival) for lead in leads]
+
+
+say = Sentences(
+    "mtlsim.tables", "sentences.jinja", listed=_listed, named=_named, rivals=_rivals, count="{:,.0f}".format
+)

@@ -5,17 +5,16 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import norm
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
 
 from mtlsim.arrays import Array
 from mtlsim.learners import inputs
 from mtlsim.learners.hierarchical import evidence
 from mtlsim.learners.hierarchical.arrow import Design
 from mtlsim.learners.hierarchical.model import HierarchicalModel
+from mtlsim.learners.tasks import TaskClassifierMixin, TaskRegressorMixin
 
 
-class HierarchicalRegressor(RegressorMixin, HierarchicalModel):
+class HierarchicalRegressor(TaskRegressorMixin, HierarchicalModel):
     """Regression that learns how much the tasks share in level, slope and shape.
 
     A task's function is a shared level, slopes and smooth function, plus its own departures from each. Every part
@@ -97,22 +96,6 @@ class HierarchicalRegressor(RegressorMixin, HierarchicalModel):
         mean, std = self.predict(X, task, return_std=True)
         return np.column_stack(norm.interval(coverage, mean, std))
 
-    def score(
-        self, X: ArrayLike, y: ArrayLike, task: ArrayLike | None = None, sample_weight: ArrayLike | None = None
-    ) -> float:
-        """Measure R² over all rows.
-
-        Parameters
-        ----------
-        X, y, task, sample_weight
-            As for `fit`.
-
-        Returns
-        -------
-        float
-        """
-        return float(r2_score(y, self.predict(X, task), sample_weight=sample_weight))
-
     def _code_outcome(self, y: Array, weight: Array) -> Array:
         y = inputs.numbers(y)
         self._centre = np.average(y, weights=weight)
@@ -124,7 +107,7 @@ class HierarchicalRegressor(RegressorMixin, HierarchicalModel):
         return evidence.fit_normal(design, outcome, weight, prior, self.tol, self.max_iter)
 
 
-class HierarchicalClassifier(ClassifierMixin, HierarchicalModel):
+class HierarchicalClassifier(TaskClassifierMixin, HierarchicalModel):
     """Logistic regression that learns how much the tasks share in level, slope and shape.
 
     The log odds follow the model of `HierarchicalRegressor`, and the marginal likelihood is Laplace's approximation.
@@ -211,22 +194,6 @@ class HierarchicalClassifier(ClassifierMixin, HierarchicalModel):
         """
         values = self.decision_function(X, task)
         return self.classes_[np.where(values >= 0, -1, 0) if values.ndim == 1 else values.argmax(axis=1)]
-
-    def score(
-        self, X: ArrayLike, y: ArrayLike, task: ArrayLike | None = None, sample_weight: ArrayLike | None = None
-    ) -> float:
-        """Measure the accuracy over all rows.
-
-        Parameters
-        ----------
-        X, y, task, sample_weight
-            As for `fit`.
-
-        Returns
-        -------
-        float
-        """
-        return float(accuracy_score(y, self.predict(X, task), sample_weight=sample_weight))
 
     def _code_outcome(self, y: Array, weight: Array) -> Array:
         self.classes_ = inputs.sorted_classes(y)

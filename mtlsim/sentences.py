@@ -44,6 +44,3 @@ def _macros(sentences: Sentences) -> Any:
     environment = Environment(loader=PackageLoader(sentences.package, "."), undefined=StrictUndefined)
     environment.filters |= sentences.filters
     return environment.get_template(sentences.template).module
-
-
-reason = Sentences("mtlsim.analysis", "reasons.jinja")
