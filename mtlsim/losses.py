@@ -21,6 +21,7 @@ class Loss(ABC):
 
     name: ClassVar[str]
     outcomes: ClassVar[tuple[str, ...]]  # what it suits: "binary", and perhaps "continuous"
+    label_slope: ClassVar[float | None] = None  # the c in ℓ(−1, f) − ℓ(1, f) = c f, if there is one
     smooth: ClassVar[bool] = False  # whether it is a `SmoothLoss`
     quadratic: ClassVar[bool] = False  # whether the fit under a quadratic penalty is linear in y
     kinks: ClassVar[tuple[float, ...]] = ()  # the values of f at which it has no derivative, for either label
@@ -46,8 +47,8 @@ class Loss(ABC):
         """The most excess misclassification risk that a function with this excess loss can have."""
 
     @abstractmethod
-    def normal_mean(self, y: Array | float, mean: Array, sd: float) -> Array:
-        """The mean of ℓ(y, f) where f is normal, for a one-dimensional array of means. `sd` may be zero."""
+    def normal_mean(self, y: Array | float, mean: Array, sd: Array | float) -> Array:
+        """The mean of ℓ(y, f) where f is normal, for an array of means. `sd` is positive, and broadcasts against it."""
 
     def expected(self, eta: Array, f: Array) -> Array:
         """The expected loss of f."""
@@ -101,7 +102,7 @@ class Hinge(Loss):
     def risk_bound(self, excess_loss: Array | float) -> Array | float:
         return excess_loss
 
-    def normal_mean(self, y: Array | float, mean: Array, sd: float) -> Array:
+    def normal_mean(self, y: Array | float, mean: Array, sd: Array | float) -> Array:
         return _mean_positive_part(1 - y * mean, sd)
 
 
@@ -111,6 +112,7 @@ class Logistic(SmoothLoss):
     name = "logistic"
     outcomes = ("binary",)
     max_curvature = 0.25
+    label_slope = 1.0
 
     def value(self, y: Array, f: Array) -> Array:
         margin = y * f
@@ -135,15 +137,16 @@ class Logistic(SmoothLoss):
     def risk_bound(self, excess_loss: Array | float) -> Array | float:
         return np.sqrt(2 * np.maximum(excess_loss, 0))
 
-    def normal_mean(self, y: Array | float, mean: Array, sd: float) -> Array:
-        centre = (-y * mean)[:, None]
-        if sd <= 1:
-            nodes, weights = _hermite_rule()
-            return np.logaddexp(0, centre + sd * nodes) @ weights
+    def normal_mean(self, y: Array | float, mean: Array, sd: Array | float) -> Array:
+        centre, sd = np.broadcast_arrays(-y * mean, sd)
+        nodes, weights = _hermite_rule()
+        if_narrow = np.logaddexp(0, centre[..., None] + sd[..., None] * nodes) @ weights
         # log(1 + e^u) = max(u, 0) + log(1 + e^−|u|), and the second term is smooth on either side of zero.
         u, weights = _half_line_rule()
-        density = (_normal_density((u - centre) / sd) + _normal_density((u + centre) / sd)) / sd
-        return _mean_positive_part(centre[:, 0], sd) + density @ (weights * np.log1p(np.exp(-u)))
+        wide = np.maximum(sd, 1)[..., None]
+        density = sum(_normal_density((u + side * centre[..., None]) / wide) for side in (-1, 1)) / wide
+        if_wide = _mean_positive_part(centre, sd) + density @ (weights * np.log1p(np.exp(-u)))
+        return np.where(sd <= 1, if_narrow, if_wide)
 
     def probability(self, f: Array) -> Array:
         """The η whose minimiser is f."""
@@ -157,6 +160,7 @@ class Squared(SmoothLoss):
     outcomes = ("binary", "continuous")
     quadratic = True
     max_curvature = 2.0
+    label_slope = 4.0
 
     def value(self, y: Array, f: Array) -> Array:
         return (y - f) ** 2
@@ -185,7 +189,7 @@ class Squared(SmoothLoss):
     def dual_signs(self, y: Array) -> Array:
         return np.ones(len(y))
 
-    def normal_mean(self, y: Array | float, mean: Array, sd: float) -> Array:
+    def normal_mean(self, y: Array | float, mean: Array, sd: Array | float) -> Array:
         return (y - mean) ** 2 + sd**2
 
 
@@ -193,10 +197,8 @@ def _normal_density(z: Array) -> Array:
     return np.exp(-0.5 * z**2) / np.sqrt(2 * np.pi)
 
 
-def _mean_positive_part(mean: Array, sd: float) -> Array:
+def _mean_positive_part(mean: Array, sd: Array | float) -> Array:
     """The mean of max(u, 0) for a normal u."""
-    if not sd:
-        return np.maximum(mean, 0)
     ratio = np.clip(mean / sd, -40, 40)
     return mean * ndtr(ratio) + sd * _normal_density(ratio)
 

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from mtlsim.arrays import Array
-from mtlsim.families.links import Link, LinkIntegrals, normal_expectation
+from mtlsim.families.links import Link, LinkIntegrals, excess_risks, normal_expectation
 from mtlsim.families.marginals import Marginal, normal, scaled_normal, standard_normal
 from mtlsim.families.scope import COORDINATE, Names, at_points
 from mtlsim.families.task import Parametrisation, RegressionTask, Task, probabilities
 from mtlsim.families.weights import DrawnWeights
 from mtlsim.formula import Formula
+from mtlsim.losses import HINGE
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,16 @@ class LinearModel:
 
 def _whitened(weights: Array, root: Array) -> Array:
     return weights * root if root.ndim == 1 else weights @ root
+
+
+def along_and_across(fitted: Array, true: Array) -> tuple[Array, Array]:
+    """For each row of whitened weights, its component along that row of the true ones, and the length of the rest."""
+    lengths = np.sqrt(np.vecdot(true, true))[:, None]
+    directions = true / np.where(lengths > 0, lengths, 1)
+    along = np.vecdot(fitted, directions)
+    # From the remainder, not by Pythagoras, which would lose half the digits of a small angle.
+    rest = fitted - along[:, None] * directions
+    return along, np.sqrt(np.vecdot(rest, rest))
 
 
 class LinearTask(Task):
@@ -154,21 +165,10 @@ class LinearClassificationTask(LinearTask):
         return self.integrals.bayes_risk
 
     def linear_risks(self, weights: Array, intercept: float) -> tuple[float, float]:
-        return self.integrals.excess_risks(*self._slope_and_scatter(weights), float(intercept))
-
-    def linear_nodes(self, weights: Array, intercept: float) -> tuple[Array, Array, Array, float]:
-        """A quadrature in u for any loss of a linear f: masses, η, and the mean and deviation of the normal f | u."""
-        slope, scatter = self._slope_and_scatter(weights)
-        z, mass = self.integrals.nodes(slope, scatter, float(intercept))
-        return mass, self.integrals.posterior(self.intercept + self.scale * z), intercept + slope * z, scatter
-
-    def _slope_and_scatter(self, weights: Array) -> tuple[float, float]:
-        """The standard deviations of weights·x along u and across it."""
         fitted = _whitened(np.asarray(weights, float), self.root)
-        direction = _whitened(self.w, self.root) / (self.scale or 1)
-        slope = float(fitted @ direction)
-        # From the remainder, not by Pythagoras, which would lose half the digits of a small angle.
-        return slope, float(np.linalg.norm(fitted - slope * direction))
+        slope, scatter = along_and_across(fitted[None], _whitened(self.w, self.root)[None])
+        risk, hinge = excess_risks([self.integrals], slope, scatter, np.array([intercept], float), HINGE)
+        return float(risk[0]), float(hinge[0])
 
 
 class LinearRegressionTask(LinearTask, RegressionTask):

@@ -5,7 +5,7 @@ closed forms. One integral over z remains, whatever the dimension. Gauss–Legen
 the link or the predictor's loss is not smooth.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +15,7 @@ from scipy.special import expit, ndtr
 
 from mtlsim.arrays import Array
 from mtlsim.families.task import probabilities
+from mtlsim.losses import Loss
 from mtlsim.validation import ConfigError
 
 Link = Callable[[Array], Array]
@@ -34,7 +35,6 @@ LANDMARKS = np.array([-16, -4, -1, 0, 1, 4, 16])
 NAMED_LINK_CUTS = np.array([0, *(sign * u for sign in (-1, 1) for u in (1, 2, 3, 4, 6, 8, 12, 16, 24))])
 # Cuts around a kink of the loss, in units of the width over which the predictor's own scatter smooths it.
 AROUND_KINK = np.array([-8, -5.5, -3.5, -1.75, 0, 1.75, 3.5, 5.5, 8])
-KINKS = np.array([[-1.0], [0.0], [1.0]])
 
 
 @dataclass(frozen=True)
@@ -61,32 +61,13 @@ class LinkIntegrals:
     @cached_property
     def bayes_risk(self) -> float:
         """E[min(η, 1 − η)]."""
+        _, mass, eta = self.quadrature()
+        return float(np.average(1 - np.abs(2 * eta - 1), weights=mass)) / 2
+
+    def quadrature(self) -> tuple[Array, Array, Array]:
+        """Values of z, their masses and η there, for integrating a smooth function of z and η."""
         z, mass = _nodes(self.edges)
-        return float(np.average(1 - np.abs(self._signal(z)), weights=mass)) / 2
-
-    def nodes(self, slope: float, scatter: float, intercept: float) -> tuple[Array, Array]:
-        """Values of z and their masses, for integrating a loss of f = intercept + slope · z + scatter · z′."""
-        edges = self.edges
-        if slope:
-            with np.errstate(over="ignore"):
-                cuts = (KINKS - intercept + scatter * AROUND_KINK) / slope
-            edges = np.union1d(edges, cuts[np.abs(cuts) < REACH])
-        return _nodes(edges)
-
-    def excess_risks(self, slope: float, scatter: float, intercept: float) -> tuple[float, float]:
-        """The excess risk and the excess hinge risk of f = intercept + slope · z + scatter · z′.
-
-        Here z′ is standard normal, and independent of z and of the label.
-        """
-        z, mass = self.nodes(slope, scatter, intercept)
-        signal, mean = self._signal(z), intercept + slope * z
-        sign, size = np.where(signal >= 0, 1.0, -1.0), np.abs(signal)
-        margin = sign * mean  # of the mean prediction, towards the Bayes label
-        wrong = ndtr(-margin / scatter) if scatter else (mean >= 0) != (signal >= 0)
-        # The hinge loss less the Bayes rule's, as terms that are never negative, so that nothing cancels.
-        short, beyond = _positive_part(1 - margin, scatter), _positive_part(margin - 1, scatter)
-        hinge = size * short + (1 - size) / 2 * (beyond + _positive_part(-1 - margin, scatter))
-        return float(mass @ (size * wrong)), float(mass @ hinge)
+        return z, mass, self.posterior(self.offset + self.scale * z)
 
     def posterior(self, u: Array) -> Array:
         """η at these values of u, label noise included."""
@@ -95,6 +76,44 @@ class LinkIntegrals:
     def _signal(self, z: Array) -> Array:
         """2η − 1."""
         return 2 * self.posterior(self.offset + self.scale * z) - 1
+
+
+def excess_risks(
+    tasks: Sequence[LinkIntegrals], slope: Array, scatter: Array, intercept: Array, loss: Loss
+) -> tuple[Array, Array]:
+    """Each task's excess risk and excess loss, under its own f = intercept + slope · z + scatter · z′.
+
+    Here z′ is standard normal, and independent of z and of the label. Arrays below have a row for each task.
+    """
+    # The tiny numbers turn a zero into the limit from the side that predicts +1.
+    slope, scatter, intercept = slope[:, None], np.maximum(scatter, 1e-150)[:, None], intercept[:, None] + 1e-100
+    kinks = np.array([0.0, *loss.kinks])[:, None]
+    distances = (kinks + (scatter * AROUND_KINK - intercept)[:, None]).reshape(len(tasks), -1)
+    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+        cuts = np.fmin(np.fmax(distances / slope, -REACH), REACH)
+    # Spare edges stay at the end of the range, where they make segments without mass.
+    edges = np.full((len(tasks), max(len(task.edges) for task in tasks)), float(REACH))
+    for row, task in zip(edges, tasks, strict=True):
+        row[: len(task.edges)] = task.edges
+    z, mass = _nodes(np.sort(np.hstack([edges, cuts])))
+    eta, mean = _posteriors(tasks, z), intercept + slope * z
+
+    wrong = ndtr(np.where(eta >= 0.5, -mean, mean) / scatter)
+    if loss.label_slope is None:
+        given_z = eta * loss.normal_mean(1.0, mean, scatter) + (1 - eta) * loss.normal_mean(-1.0, mean, scatter)
+    else:  # the part that is not linear in f does not depend on the label, so it needs no conditioning on z
+        given_z = loss.normal_mean(1.0, intercept, np.hypot(slope, scatter)) + loss.label_slope * (1 - eta) * mean
+    excess_loss = np.vecdot(mass, given_z - loss.bayes_value(eta))
+    return np.vecdot(mass, np.abs(2 * eta - 1) * wrong), np.maximum(excess_loss, 0)
+
+
+def _posteriors(tasks: Sequence[LinkIntegrals], z: Array) -> Array:
+    """η for each task, at its own row of z."""
+    u = np.array([task.offset for task in tasks])[:, None] + np.array([task.scale for task in tasks])[:, None] * z
+    first = tasks[0]
+    if all(task.link is first.link and task.label_noise == first.label_noise for task in tasks):
+        return first.posterior(u)
+    return np.array([task.posterior(row) for task, row in zip(tasks, u, strict=True)])
 
 
 def normal_expectation(function: Link, offset: float, scale: float, key: str) -> float:
@@ -132,14 +151,8 @@ def _density(z: Array) -> Array:
 
 
 def _nodes(edges: Array) -> tuple[Array, Array]:
-    length = np.diff(edges)[:, None]
-    z = edges[:-1, None] + length * NODES
-    return z.ravel(), (length * WEIGHTS * _density(z)).ravel()
-
-
-def _positive_part(mean: Array, deviation: float) -> Array:
-    """E max(Y, 0) for a normal Y."""
-    if not deviation:
-        return np.maximum(mean, 0)
-    ratio = np.clip(mean / deviation, -40, 40)  # the tails are 0 from there on, and the square cannot overflow
-    return mean * ndtr(ratio) + deviation * _density(ratio)
+    """Values of z and their masses on the segments between edges, which may have a row for each task."""
+    length = np.diff(edges)[..., None]
+    z = edges[..., :-1, None] + length * NODES
+    shape = (*edges.shape[:-1], -1)
+    return z.reshape(shape), (length * WEIGHTS * _density(z)).reshape(shape)

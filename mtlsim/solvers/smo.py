@@ -173,9 +173,8 @@ def _climb(
         q = np.float64(cache[slot[i], j])
         factor = 1.0 if j == i else _clip(1 + abs(q), 1.0, overshoot)
         g, h = factor * gradient[i], factor * gradient[j]
-        second = (
-            box[0, j] if j == i else _clip(box[0, j] + (h - q * g) / _clip(1 - q * q, 1e-6, 1.0), box[1, j], box[2, j])
-        )
+        curvature = _clip(1 - q * q, 1e-6, 1.0)
+        second = box[0, j] if j == i else _clip(box[0, j] + (h - q * g) / curvature, box[1, j], box[2, j])
         first = _clip(box[0, i] + g - q * (second - box[0, j]), box[1, i], box[2, i])
         u = first - box[0, i]
         second = first if j == i else _clip(box[0, j] + h - q * u, box[1, j], box[2, j])

@@ -5,17 +5,19 @@ from functools import lru_cache
 from typing import NamedTuple, cast
 
 import numpy as np
-from scipy.special import ndtr, ndtri, owens_t
+from scipy.special import ndtri, owens_t
 
 from mtlsim.arrays import Array, chunks
 from mtlsim.families import Family, LinearModel
-from mtlsim.families.linear_tasks import LinearClassificationTask
+from mtlsim.families.linear_tasks import LinearClassificationTask, along_and_across
+from mtlsim.families.links import excess_risks
 from mtlsim.losses import Loss
 
 Function = Callable[[Array], Array]
 
 PROBES = 256  # random points at which a function must agree with its linear form
 AXES_AT_ONCE = 512
+SEGMENTS_AT_ONCE = 800  # over the tasks that are integrated together, to stay in the processor's cache
 FAR = 1e6  # in standard deviations
 # A Fibonacci lattice of standard normal points in the plane.
 LATTICE = ndtri((np.outer([1, 2584], np.arange(4181)) % 4181 + 0.5) / 4181)
@@ -40,17 +42,13 @@ def linear_risks(family: Family, fit: Coefficients, loss: Loss) -> tuple[Array, 
     if not family.outcome.has_classes:
         risks = family.linear.squared_errors(*fit)
         return risks, risks
-    found = np.array([_label_risks(*each, loss) for each in zip(label_tasks(family), *fit, strict=True)])
-    return found[:, 0], found[:, 1]
-
-
-def _label_risks(task: LinearClassificationTask, weights: Array, intercept: float, loss: Loss) -> tuple[float, float]:
-    """The excess risk and the excess loss on one task with labels. Given the true w·x, the predictor is normal."""
-    mass, eta, mean, scatter = task.linear_nodes(weights, intercept)
-    bayes_label = np.where(eta >= 0.5, 1.0, -1.0)
-    wrong = ndtr(-bayes_label * mean / scatter) if scatter else (mean >= 0) != (eta >= 0.5)
-    expected = eta * loss.normal_mean(1.0, mean, scatter) + (1 - eta) * loss.normal_mean(-1.0, mean, scatter)
-    return float(mass @ (np.abs(2 * eta - 1) * wrong)), max(float(mass @ (expected - loss.bayes_value(eta))), 0.0)
+    model = family.linear
+    slope, scatter = along_and_across(model.whitened(fit.weights), model.whitened(model.weights))
+    tasks, found = label_tasks(family), np.empty((2, len(family)))
+    for part in chunks(len(family), SEGMENTS_AT_ONCE // len(tasks[0].integrals.edges) + 1):
+        integrals = [task.integrals for task in tasks[part]]
+        found[:, part] = excess_risks(integrals, slope[part], scatter[part], fit.intercepts[part], loss)
+    return found[0], found[1]
 
 
 def best_linear_predictors(family: Family) -> Coefficients:
@@ -62,10 +60,10 @@ def best_linear_predictors(family: Family) -> Coefficients:
     slopes, intercepts = np.zeros(len(family)), np.zeros(len(family))
     for t, task in enumerate(label_tasks(family)):
         # Under a normal x it is a multiple of the task's own weights, so a regression on u = w·x finds it.
-        mass, eta, u, _ = task.linear_nodes(model.weights[t], 0.0)
+        z, mass, eta = task.integrals.quadrature()
         intercepts[t] = mass @ (2 * eta - 1)
-        if u.any():
-            slopes[t] = mass @ ((2 * eta - 1) * u) / (mass @ u**2)
+        if task.scale:
+            slopes[t] = mass @ ((2 * eta - 1) * z) / task.scale
     return Coefficients(slopes[:, None] * model.weights, intercepts)
 
 

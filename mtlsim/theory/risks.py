@@ -5,7 +5,7 @@ Each integral is a vector with one estimate for each part of the integration rul
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -59,11 +59,11 @@ class Integral:
     parts: Array  # the estimate of each part of the rule, along the last axis
     unseen: Array  # what every part may have missed, so that their agreement says nothing about it
 
-    @property
+    @cached_property
     def value(self) -> Array:
         return value(self.parts)
 
-    @property
+    @cached_property
     def error(self) -> Array:
         return error(self.parts) + self.unseen
 
@@ -151,8 +151,8 @@ def bayes_losses(family: Family, loss: Loss) -> Array:
     if not family.outcome.has_classes:
         return family.bayes_risks
     if family.linear is not None:
-        nodes = (task.linear_nodes(np.zeros(family.dim), 0.0) for task in label_tasks(family))
-        return np.array([mass @ loss.bayes_value(eta) for mass, eta, _, _ in nodes])
+        nodes = (task.integrals.quadrature() for task in label_tasks(family))
+        return np.array([mass @ loss.bayes_value(eta) for _, mass, eta in nodes])
     return value(np.array([np.bincount(rule.part, rule.weights * loss.bayes_value(rule.eta)) for rule in family.rules]))
 
 

@@ -1,9 +1,13 @@
 """What is measured of linear predictors of linear tasks, against their weights and plain Monte Carlo."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from helpers import family, small_study, write
+from scipy.integrate import quad
 from scipy.linalg import subspace_angles
+from scipy.stats import norm
 
 from mtlsim.losses import LOSSES
 from mtlsim.theory.linear import Coefficients, linear_differences, linear_risks, read_coefficients, subspace_error
@@ -115,6 +119,20 @@ def test_exact_risks_on_labels_agree_with_monte_carlo(loss):
         f, eta = X @ fit.weights[t] + fit.intercepts[t], task.posterior(X)
         assert risks[t] == pytest.approx(np.mean(np.abs(2 * eta - 1) * ((f >= 0) != (eta >= 0.5))), abs=2e-3)
         assert losses[t] == pytest.approx(loss.excess(eta, f).mean(), rel=0.015)
+
+
+@pytest.mark.parametrize("length", [0.01, 1, 7, 60, 500])
+def test_the_logistic_loss_of_a_steep_predictor_agrees_with_adaptive_quadrature(length):
+    built = family({"kind": "linear", "link": "sign", "label_noise": 0.1, "weights": [[1.0]]})
+    _, (found,) = linear_risks(built, Coefficients(np.array([[length]]), np.array([0.3])), LOSSES["logistic"])
+
+    def excess(x):
+        eta, f = (0.9 if x > 0 else 0.1), length * x + 0.3
+        least = -0.9 * np.log(0.9) - 0.1 * np.log(0.1)
+        return norm.pdf(x) * (eta * np.logaddexp(0, -f) + (1 - eta) * np.logaddexp(0, f) - least)
+
+    edges = np.unique(np.clip([-9, 0, 9, *np.array([-30, -3, 3, 30]) / length], -9, 9))
+    assert found == pytest.approx(sum(quad(excess, *ends, epsabs=1e-13)[0] for ends in pairwise(edges)), abs=1e-9)
 
 
 @pytest.mark.slow
