@@ -4,11 +4,12 @@ import json
 import random
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from joblib import parallel_config
@@ -26,6 +27,8 @@ from mtlsim.study.pictures import take_picture
 from mtlsim.study.sampling import Sample
 from mtlsim.study.sources import source_of
 from mtlsim.usercode import helpers_importable, unpack
+
+GROUP_DRAWING_SECONDS = 0.015  # a group's samples are held together, and so many take little memory
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,14 @@ class Cell:
     def runs_outside_code(self) -> bool:
         """Whether it calls anything that was named by a dotted path."""
         return any("." in path for path in self.code)
+
+    @property
+    def has_separate_fits(self) -> bool:
+        """Whether one fit surely leaves another intact. A user's learner may keep its model in a file or in R."""
+        return all("." not in path or path.startswith(("sklearn.", "mtlsim.")) for path in self.code)
+
+    def result(self, attempts: Iterable["_Attempt"]) -> CellResult:
+        return CellResult(self.point, self.n, self.replicate, [attempt.row for attempt in attempts])
 
 
 @dataclass(frozen=True)
@@ -101,13 +112,75 @@ class Steps:
 
 def run_cell(cell: Cell, steps: Steps | None = None) -> CellResult:
     """A learner that raises, or whose step is lost, gives a `failed` row, and the others go on."""
-    steps = steps or Steps()
+    return run_cells([cell], steps)[0]
+
+
+def run_cells(cells: Sequence[Cell], steps: Steps | None = None) -> list[CellResult]:
+    """The same for cells of one point of the axes. No row depends on which cells it is computed with.
+
+    Quick cells go through each stage as a group, since the stage's code then stays in the processor's caches.
+    """
+    steps, waiting, results = steps or Steps(), deque(cells), []
+    with _reproducible(cells[0]), compiling_is_free() if steps.time_limit is not None else nullcontext():
+        while waiting:
+            results += _run_group(waiting, steps)
+    return results
+
+
+def _run_group(waiting: deque[Cell], steps: Steps) -> list[CellResult]:
+    """Take the first of these cells and, if its data are small, a few more."""
+    if not waiting[0].has_separate_fits:
+        cell = waiting.popleft()
+        return [cell.result(attempt.run(_fit).run(_measure) for attempt in _attempts(cell, steps))]
+    group: list[tuple[Cell, list[_Attempt]]] = []
+    deadline = time.perf_counter() + GROUP_DRAWING_SECONDS
+    while waiting and waiting[0].has_separate_fits and (not group or time.perf_counter() < deadline):
+        cell = waiting.popleft()
+        group.append((cell, list(_attempts(cell, steps))))
+    for stage in (_fit, _measure):
+        for _, attempts in group:
+            for attempt in attempts:
+                attempt.run(stage)
+    return [cell.result(attempts) for cell, attempts in group]
+
+
+def _attempts(cell: Cell, steps: Steps) -> Iterator["_Attempt"]:
     draw = cache(partial(_draw, cell))
-    with _reproducible(cell), ExitStack() as stack:
-        if steps.time_limit is not None:
-            stack.enter_context(compiling_is_free())
-        rows = [_run_row(cell, name, draw, steps) for name in cell.learners]
-    return CellResult(cell.point, cell.n, cell.replicate, rows)
+    return (_Attempt(cell, name, draw, steps) for name in cell.learners)
+
+
+class _Attempt:
+    """One learner's row on its way through the stages. It begins by drawing, and ends at the first error."""
+
+    def __init__(self, cell: Cell, name: str, draw: Callable[[float | None], Draw], steps: Steps) -> None:
+        self.cell, self.steps, self.row = cell, steps, Row(name)
+        self.known_tasks: dict[str, list[Any]] = {}  # what a failed row keeps
+        with self._recorded("drawing the data"):
+            steps.begin(DRAWING, limited=False)
+            self.fitted = _describe(cell, draw(_bin_width(cell, name)), self.row)
+            self.known_tasks = dict(self.row.tasks)
+
+    def run(self, stage: Callable[[Cell, FittedCell, Steps], None]) -> Self:
+        if self.row.run["status"] != "failed":
+            with self._recorded(f"the learner {self.row.learner}"):
+                stage(self.cell, self.fitted, self.steps)
+        return self
+
+    @contextmanager
+    def _recorded(self, subject: str) -> Iterator[None]:
+        """Add the block's time to the row, and turn its error into a failed row."""
+        start = time.perf_counter()
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            self.row = Row(self.row.learner, {"status": "failed"}, self.known_tasks, seconds=self.row.seconds)
+            if isinstance(error, StepLost):
+                self.row.say(f"{subject} {error}")
+            elif isinstance(error, MemoryError):
+                self.row.say(f"MemoryError: {subject} ran out of memory. {error}")
+            else:
+                self.row.say(f"{type(error).__name__}: {error}")
+        self.row.seconds += time.perf_counter() - start
 
 
 def replay_cell(cell: Cell, learner: str) -> Replay:
@@ -116,31 +189,12 @@ def replay_cell(cell: Cell, learner: str) -> Replay:
     try:
         with _reproducible(cell):
             fitted = _describe(cell, _draw(cell, _bin_width(cell, learner)), Row(learner))
-            _fit_and_measure(cell, fitted, Steps())
+            _fit(cell, fitted, Steps())
+            _measure(cell, fitted, Steps())
             return Replay(fitted.sample if fitted.trained else None, fitted.model, fitted.row.run)
     finally:
         np.random.set_state(numpy_state)
         random.setstate(python_state)
-
-
-def _run_row(cell: Cell, name: str, draw: Callable[[float | None], Draw], steps: Steps) -> Row:
-    row, start = Row(name), time.perf_counter()
-    subject, before_fit = "drawing the data", {}
-    try:
-        steps.begin(DRAWING, limited=False)
-        fitted = _describe(cell, draw(_bin_width(cell, name)), row)
-        subject, before_fit = f"the learner {name}", dict(row.tasks)
-        _fit_and_measure(cell, fitted, steps)
-    except (Exception, SystemExit) as error:
-        row = Row(name, {"status": "failed"}, before_fit)
-        if isinstance(error, StepLost):
-            row.say(f"{subject} {error}")
-        elif isinstance(error, MemoryError):
-            row.say(f"MemoryError: {subject} ran out of memory. {error}")
-        else:
-            row.say(f"{type(error).__name__}: {error}")
-    row.seconds = time.perf_counter() - start
-    return row
 
 
 def _bin_width(cell: Cell, learner: str) -> float | None:
@@ -170,7 +224,7 @@ def _describe(cell: Cell, draw: Draw, row: Row) -> FittedCell:
     return fitted
 
 
-def _fit_and_measure(cell: Cell, fitted: FittedCell, steps: Steps) -> None:
+def _fit(cell: Cell, fitted: FittedCell, steps: Steps) -> None:
     steps.begin(Step(fitted.learner))
     _seed_global_generators(cell, "fit")
     if fitted.trained:
@@ -178,6 +232,10 @@ def _fit_and_measure(cell: Cell, fitted: FittedCell, steps: Steps) -> None:
         fitted.violates([])
         if fitted.spec.candidates:
             fitted.row.run["tuned"] = json.dumps({key: fitted.params[key] for key in fitted.spec.candidates[0]})
+
+
+def _measure(cell: Cell, fitted: FittedCell, steps: Steps) -> None:
+    steps.begin(Step(fitted.learner), limited=False)
     _seed_global_generators(cell, "score")  # again, since equal learners share one fit
     for measure in _measures(cell, fitted):
         if measure.needs_fit:

@@ -17,7 +17,7 @@ from mtlsim.execution.isolation import Child, ChildDied
 from mtlsim.execution.parallel import MAX_ATTEMPTS, dask_backend, on_dask_workers, run_jobs
 from mtlsim.store.database import Header, Store
 from mtlsim.store.rows import CellResult, Row
-from mtlsim.study.cell import Cell, Step, Steps, run_cell
+from mtlsim.study.cell import Cell, Step, Steps, run_cells
 from mtlsim.study.plan import Plan
 from mtlsim.study.shards import pending_cells
 from mtlsim.usercode.sources import search_folders
@@ -104,7 +104,7 @@ def _run_batch(run: Run, cells: list[Cell]) -> list[CellResult]:
     """One joblib job. Cells set process-wide state, such as the warning filters, so threads cannot run them."""
     in_main_thread = threading.current_thread() is threading.main_thread()
     if in_main_thread and not run.isolated and not cells[0].runs_outside_code:
-        return [run_cell(cell) for cell in cells]
+        return run_cells(cells)
     return _sandbox(run).run_cells(cells)
 
 
@@ -163,7 +163,7 @@ def _run_in_child(run: Run, cells: list[Cell], steps: Steps) -> list[CellResult]
         os.chdir(run.directory)
     # Python files travel with the cell, but a user's compiled extension must be found.
     sys.path += [folder for folder in run.search_path if folder not in sys.path]
-    return [run_cell(cell, steps) for cell in cells]
+    return run_cells(cells, steps)
 
 
 _sandboxes: dict[tuple[int, int], Sandbox] = {}  # by process and thread; a fork must not use its parent's

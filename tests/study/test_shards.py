@@ -81,7 +81,7 @@ def test_what_does_not_make_up_one_study_is_refused(monkeypatch):
     small_study(QUICK, "seed=1", out="whole")
     shutil.copytree("parts/0", "copy")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("mtlsim.study.runner.run_cell", lambda cell: 1 / 0)
+        patch.setattr("mtlsim.study.runner.run_cells", lambda cells: 1 / 0)
         parts(2, only=[1], folder="stopped")
     causes = {
         "seed": "seed was 0 and is now 1",
