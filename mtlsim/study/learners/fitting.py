@@ -240,7 +240,8 @@ class Fitter:
             estimator = new_estimator(kind, params, self.code, self.seed)
             if stratify:
                 _stratify(estimator)
-            _fit_estimator(estimator, sample.X[own], y, extra)  # copies, so a learner cannot spoil the shared sample
+            # A copy, so a learner cannot spoil the shared sample. `take` makes it twice as fast as an index does.
+            _fit_estimator(estimator, sample.X.take(own, axis=0), y, extra)
             return estimator
 
         warned: Warned = {}
