@@ -47,6 +47,9 @@ def main() -> None:
     parser.add_argument(
         "--table", action="append", default=[], metavar="FILE,TASK,OUTCOME[,UNUSED…]", help="a table for `hierarchical`"
     )
+    parser.add_argument(
+        "--earlier", type=Path, metavar="PYTHON", help="one with an earlier release, for `first_minute`"
+    )
     parser.add_argument("--out", type=Path, default=Path("results/benchmark"), help="where each case's CSV goes")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.cases if name not in CASES]:
@@ -54,6 +57,9 @@ def main() -> None:
     if arguments.landmine and not arguments.landmine.is_file():
         parser.error(f"there is no file {arguments.landmine}")
     arguments.out.mkdir(parents=True, exist_ok=True)
+
+    earlier = arguments.earlier and arguments.earlier.absolute()
+    options = Options(arguments.draw, arguments.landmine, tuple(arguments.table), earlier)
 
     pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
     blas = ", ".join({f"{pool['internal_api']} ({pool.get('architecture')})" for pool in pools})
@@ -63,7 +69,7 @@ def main() -> None:
             for solver in ("lowrank", "dual"):
                 MultiTaskSVC(0.001, 0.001, kernel, solver=solver).fit(*wavy(1000, 2))
         for name in arguments.cases or CASES:
-            rows = CASES[name](Options(arguments.draw, arguments.landmine, tuple(arguments.table)))
+            rows = CASES[name](options)
             table = pd.DataFrame(list(tqdm(rows, name, leave=False, disable=None)))
             table.to_csv(arguments.out / f"{name}.csv", index=False, float_format="%.4g")
             print(f"\n{name}: {CASES[name].__doc__}\n{table.to_string(index=False, float_format='{:.3g}'.format)}")

@@ -1,4 +1,4 @@
-"""Whole studies from the command line, by the wall clock."""
+"""Whole studies from the command line."""
 
 import os
 import resource
@@ -15,14 +15,24 @@ import psutil
 from experiments.benchmark.timing import Options, Row, verdict
 
 SWEEP_PAIRS = 3  # one pair of runs varies by more than the margin to its target
+CPU_PAIRS = 5
+LINEAR = ("family=linear_centre", "family.label_noise=0")
+FIRST_FIT = """
+import time, numpy as np
+from mtlsim import MultiTaskSVC
+rng = np.random.default_rng(0)
+X, start = rng.standard_normal((1000, 10)), time.process_time()
+MultiTaskSVC().fit(X, X[:, 0] > rng.standard_normal(1000), task=rng.integers(4, size=1000))
+print(time.process_time() - start)
+"""
 
 
-def _command(*words: str, environment: dict[str, str] | None = None) -> tuple[float, float, float]:
+def _command(*words: str) -> tuple[float, float, float]:
     """Seconds, and peak gigabytes of the parent and of all processes, for one study in a scratch folder."""
     with tempfile.TemporaryDirectory() as folder:
         start, parent, total = time.perf_counter(), 0, 0
         command = [sys.executable, "-m", "mtlsim.run", *words, f"out={folder}"]
-        process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment)
+        process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         while process.poll() is None:
             try:
                 sizes = [member.memory_info().rss for member in (process, *process.children(recursive=True))]
@@ -50,42 +60,80 @@ def sweep(options: Options) -> Iterator[Row]:
     yield verdict("`sweep=population`, N to 10¹⁰", f"{seconds:.0f} s", "60 s", seconds < 60)
 
 
-def cells(options: Options) -> Iterator[Row]:
-    """Many small cells."""
-    small = ("sweep.n=[8]", "learners=[pooled]", "n_jobs=2", "report=false")
-    few, many = (_command(*small, f"sweep.replicates={count}") for count in (10**4, 10**5))
-    measured = (
-        f"time {many[0] / few[0]:.1f}× ({few[0]:.0f} s to {many[0]:.0f} s); "
-        f"parent's memory {many[1] / few[1]:.1f}× ({few[1]:.2f} to {many[1]:.2f} GB)"
-    )
-    yield verdict("10⁴ to 10⁵ small cells", measured, "10×", many[0] <= 10 * few[0] and many[1] <= 10 * few[1])
+def study_growth(options: Options) -> Iterator[Row]:
+    """Ten times the cells, and ten times the tasks, with the analysis and the report."""
+    shared = (*LINEAR, "kernel.name=linear", "n_jobs=2", f"seed={options.draw}")
+    cells = ("family.link=identity", "family.dim=2", "family.weights.count=2", "sweep.n=[8,16,32,64,128]")
+    tasks = ("family.link=logistic", "family.dim=5", "loss=logistic", "sizes=n", "sweep.n=[4,8,16,32]")
+    count_tasks = "family.weights.count={}"
+    cases = {
+        "10⁴ to 10⁵ cells": (*cells, "learners=[single,pooled]", "sweep.replicates={}", 2000),
+        "10³ to 10⁴ tasks": (*tasks, "learners=[multitask,single,pooled]", "sweep.replicates=5", count_tasks, 1000),
+    }
+    for case, (*words, growing, count) in cases.items():
+        few, many = (_command(*shared, *words, growing.format(factor * count)) for factor in (1, 10))
+        measured = (
+            f"time {many[0] / few[0]:.1f}× ({few[0]:.0f} s to {many[0]:.0f} s); "
+            f"memory {many[2] / few[2]:.1f}× ({few[2]:.2f} to {many[2]:.2f} GB)"
+        )
+        yield verdict(case, measured, "10×", many[0] <= 10 * few[0] and many[2] <= 10 * few[2])
 
 
-def _cpu_seconds(*command: str) -> float:
-    """The CPU time of a command and of its processes, start-up included."""
+def _run(*arguments: str, python: str = sys.executable, compiled: bool = True) -> tuple[float, str]:
+    """The CPU time of Python and of its processes, start-up included; and what it printed."""
     with tempfile.TemporaryDirectory() as folder:
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        subprocess.run([sys.executable, *command], cwd=folder, env=environment, capture_output=True, check=True)
+        environment |= {} if compiled else {"NUMBA_CACHE_DIR": folder}
+        printed = subprocess.check_output([python, *arguments], cwd=folder, env=environment, stderr=subprocess.DEVNULL)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, printed.decode()
+
+
+def _cpu_ratio(case: str, pairs: list[tuple[float, float]], target: float) -> Row:
+    """The median ratio, over pairs of our CPU time and the peer's."""
+    ours, peer = np.transpose(pairs)
+    ratios = ours / peer
+    measured = f"{np.median(ratios):.2f}× ({ratios.min():.2f} to {ratios.max():.2f}; ours is {np.median(ours):.1f} s)"
+    return verdict(case, measured, f"{target}×", np.median(ratios) <= target)
 
 
 def overhead(options: Options) -> Iterator[Row]:
-    """A study of `RidgeClassifier` against the plain loop that a researcher would write for it."""
-    loop = str(Path(__file__).with_name("plain_loop.py"))
-    for tasks, dim, replicates, sizes in ((4, 10, 300, "128,1024"), (20, 100, 6, "1024,4096,16384,65536,131072")):
-        study = _cpu_seconds(
-            *("-m", "mtlsim.run", "family=linear_centre", "family.link=logistic", "family.label_noise=0"),
-            *(f"family.dim={dim}", f"family.weights.count={tasks}", "frequencies=uniform"),
+    """A study of scikit-learn's ridge against the plain loop that a researcher would write for it."""
+    loop, large = str(Path(__file__).with_name("plain_loop.py")), "1024,4096,16384,65536,131072"
+    for link, estimator, tasks, dim, replicates, sizes in (
+        ("logistic", "RidgeClassifier", 4, 10, 300, "128,1024"),
+        ("logistic", "RidgeClassifier", 20, 100, 6, large),
+        ("identity", "Ridge", 4, 10, 900, "128,1024"),
+        ("identity", "Ridge", 20, 100, 9, large),
+    ):
+        study = (
+            *("-m", "mtlsim.run", *LINEAR, f"family.link={link}", "frequencies=uniform"),
+            *(f"family.dim={dim}", f"family.weights.count={tasks}"),
             *(f"sweep.replicates={replicates}", f"sweep.n=[{sizes}]", "n_jobs=1", "report=false"),
-            *("learners=[ridge]", "+learner.ridge.estimator=sklearn.linear_model.RidgeClassifier"),
+            *("learners=[ridge]", f"+learner.ridge.estimator=sklearn.linear_model.{estimator}"),
         )
-        plain = _cpu_seconds(loop, str(tasks), str(dim), str(replicates), sizes)
-        case = f"a study against a plain loop: {tasks} tasks, d = {dim}, {replicates} replicates"
-        yield verdict(
-            case, f"{study / plain:.2f}× ({study:.1f} s of CPU against {plain:.1f})", "1.3×", study <= 1.3 * plain
-        )
+        plain = (loop, link, str(tasks), str(dim), str(replicates), sizes)
+        pairs = [(_run(*study)[0], _run(*plain)[0]) for _ in range(CPU_PAIRS)]
+        yield _cpu_ratio(f"`{estimator}`: {tasks} tasks, d = {dim}, {replicates} replicates", pairs, 1.3)
+
+
+def first_minute(options: Options) -> Iterator[Row]:
+    """The first fit after installation, and a tiny study's report, against the release that `--earlier` names."""
+    tiny = ("-m", "mtlsim.run", "sweep.n=[32,64,128,256]", "sweep.replicates=3", "sweep.outlook=null", "n_jobs=1")
+
+    def first_fit(python: str) -> float:
+        return float(_run("-c", FIRST_FIT, python=python, compiled=False)[1])
+
+    def report(python: str) -> float:
+        return _run(*tiny, python=python)[0] - _run(*tiny, "report=false", python=python)[0]
+
+    for case, seconds in (("the first fit", first_fit), ("a tiny study's report", report)):
+        if options.earlier:
+            pairs = [(seconds(sys.executable), seconds(str(options.earlier))) for _ in range(CPU_PAIRS)]
+            yield _cpu_ratio(case, pairs, 0.5)
+        else:
+            yield verdict(case, f"{seconds(sys.executable):.1f} s", "none", True)
 
 
 def start_up(options: Options) -> Iterator[Row]:
@@ -103,11 +151,3 @@ def start_up(options: Options) -> Iterator[Row]:
                 raise RuntimeError(f"{word} did not end with status {status}")
             times.append(time.perf_counter() - start)
         yield verdict(case, f"{min(times):.2f} s", "1 s" if status == 0 else "none", status != 0 or min(times) < 1)
-
-
-def compilation(options: Options) -> Iterator[Row]:
-    """A first run against a second; `n` is large enough for both paths."""
-    tiny = ("sweep.n=[64,512,4096]", "sweep.replicates=1", "n_jobs=1", "report=false")
-    with tempfile.TemporaryDirectory() as cache:
-        cold, warm = (_command(*tiny, environment=os.environ | {"NUMBA_CACHE_DIR": cache})[0] for _ in range(2))
-    yield verdict("compiling, once for each installation", f"{cold - warm:.1f} s", "none", True)

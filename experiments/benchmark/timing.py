@@ -14,11 +14,15 @@ ENOUGH_SECONDS, TOO_LONG_TO_REPEAT = 0.5, 10.0
 
 @dataclass(frozen=True)
 class Options:
-    """`draw` seeds every generated problem; `landmine` and `tables` name real tables, if there are any."""
+    """`draw` seeds every generated problem; `landmine` and `tables` name real tables, if there are any.
+
+    `earlier` is the Python of an environment with an earlier release of mtlsim.
+    """
 
     draw: int
     landmine: Path | None
     tables: tuple[str, ...] = ()
+    earlier: Path | None = None
 
 
 def timed(work: Callable[[], Any]) -> float:

@@ -41,6 +41,7 @@ DEFAULTS: dict[Any, Any] = {
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
     "pdf.fonttype": 42,
+    "ps.fonttype": 42,  # matplotlib 3.11 reads it for PDFs too, and would otherwise embed each font twice
     "savefig.dpi": 200,
 }
 REQUIRED: dict[Any, Any] = {
@@ -58,9 +59,7 @@ def current_style() -> dict[Any, Any]:
     usual = mpl.rcParamsDefault
     own = {key: mpl.rcParams[key] for key in usual if key != "backend" and mpl.rcParams[key] != usual[key]}
     has_font = own.keys() & {"font.family", "font.sans-serif", "font.serif"}
-    style = DEFAULTS | ({} if has_font else FONT) | own | REQUIRED
-    # matplotlib 3.11 reads this key for PDFs too. At its default, each font would be embedded twice.
-    return style | {"ps.fonttype": style["pdf.fonttype"]}
+    return DEFAULTS | ({} if has_font else FONT) | own | REQUIRED
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from helpers import SMALL, run_command
 from matplotlib.text import Text
+from PIL import Image
 from scipy import stats
 
 from mtlsim import ConfigError, run_study
@@ -18,7 +19,7 @@ from mtlsim.plotting.chart import Chart, Panel, Scale, Series
 from mtlsim.plotting.gallery import gallery, named_chart, write_figure
 from mtlsim.plotting.render import render
 from mtlsim.plotting.scales import scale_kind
-from mtlsim.plotting.style import nth_look
+from mtlsim.plotting.style import nth_look, styled
 
 
 def numbers(study, name="new", **keys):
@@ -35,6 +36,23 @@ def test_a_declared_figure_has_its_files_its_size_and_its_numbers(swept):
     assert set(means["n"]) == {512}
     assert sorted(means["vars.q"]) == [1, 1, 10, 10, 100, 100]
     np.testing.assert_allclose(means["value"], 1.5 / np.sqrt(512 * means["vars.q"]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("style", [{}, {"savefig.bbox": "tight"}, {"savefig.transparent": True}])
+def test_the_saved_picture_is_the_one_that_matplotlib_would_draw(style):
+    series = Series(np.array([1, 10, 100]), np.array([-1e-6, 0, 2e-5]), label=r"$\lambda$ = 1")
+    chart = Chart([Panel(Scale(label="$N$"), Scale(label="excess risk"), [series], "A title")] * 2, size=[4, 2])
+    with mpl.rc_context(style), styled():
+        write_figure(chart, Path("ours"))
+        render(chart).savefig("theirs.png")
+    ours, theirs = (Image.open(f"{name}.png").convert("RGBA") for name in ("ours", "theirs"))
+    assert ours.size == pytest.approx(theirs.size, abs=3)
+    assert ours.getpixel((0, 0))[3] == theirs.getpixel((0, 0))[3]
+    white = Image.new("RGBA", (40, 20), "white")
+    ink = [Image.alpha_composite(white, each.resize(white.size)).convert("L") for each in (ours, theirs)]
+    assert np.corrcoef(np.ravel(ink[0]), np.ravel(ink[1]))[0, 1] > 0.97
+    assert Path("ours.pdf").read_bytes().count(b"/FontFile2") == 2  # upright and italic
 
 
 @pytest.mark.slow

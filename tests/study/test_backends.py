@@ -2,13 +2,17 @@
 
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client
 from helpers import assert_same_tables, small_study, write
 from joblib import Parallel, delayed, parallel_config
 from joblib.parallel import ThreadingBackend
 
-from mtlsim.study.cell import Cell
+from mtlsim.config.compose import Request
+from mtlsim.study.cell import Cell, run_cell, run_cells
+from mtlsim.study.plan import Plan
 from mtlsim.study.runner import _batches
 
 UNRULY = """
@@ -27,6 +31,22 @@ class Noisy(RidgeClassifier):
 class OnLoky(RidgeClassifier):
     def fit(self, X, y):
         Parallel(2, backend="loky")(delayed(abs)(k) for k in range(2))
+        return super().fit(X, y)
+
+class Forgetful(RidgeClassifier):
+    latest = []  # as in a wrapper that leaves its model in one file
+
+    def fit(self, X, y):
+        self.latest.append(RidgeClassifier().fit(X, y))
+        return self
+
+    def decision_function(self, X):
+        return self.latest[-1].decision_function(X)
+
+class Rare(RidgeClassifier):
+    def fit(self, X, y):
+        if X[0, 0] > 0.8:
+            ctypes.string_at(0)
         return super().fit(X, y)
 """
 
@@ -52,7 +72,9 @@ def test_every_backend_gives_the_same_tables_and_contains_a_crash():
 
 
 @pytest.mark.slow
-def test_the_named_backend_runs_the_cells_and_the_figures():
+def test_the_named_backend_runs_the_cells_and_the_figures(monkeypatch):
+    monkeypatch.setattr("mtlsim.report.output.PANELS_PER_WORKER", 1)
+
     class Counting(ThreadingBackend):
         jobs = 0
 
@@ -91,3 +113,28 @@ def test_quick_cells_are_batched_and_slow_ones_are_not():
     assert [cell for batch in found for cell in batch] == cells
     assert sum(batch[0].n == 10 for batch in found) < 10
     assert sum(batch[0].n == 10_000 for batch in found) == 1000
+
+
+def test_a_row_does_not_depend_on_the_cells_that_it_is_computed_with(monkeypatch):
+    monkeypatch.setattr("mtlsim.study.cell.GROUP_DRAWING_SECONDS", 1000)
+    tree = {"estimator": "sklearn.ensemble.ExtraTreesRegressor", "fit": "pooled", "params": {"n_estimators": 2}}
+    family = {"kind": "linear", "link": "identity", "weights": [[1.0], [2.0]]}
+    config = {"family": family, "learners": ["multitask", "single", "tree"], "learner.tree": tree}
+    cells = list(Plan(Request([*config.items(), ("sweep.n", [12]), ("sweep.replicates", 4)])).pending({}))
+    together, alone = run_cells(cells), [run_cell(cell) for cell in cells]
+    found = [[(row.run, row.tasks) for result in results for row in result.rows] for results in (together, alone)]
+    np.testing.assert_equal(*found)
+    assert len({run["excess_risk"] for run, _ in found[0]}) == 12
+
+
+@pytest.mark.slow
+def test_quick_cells_of_a_user_s_learner_are_scored_before_the_next_fit_and_lose_only_a_crashed_row():
+    write("unruly.py", UNRULY)
+    paths = {"ridge": "sklearn.linear_model.RidgeClassifier", "forgetful": "unruly.Forgetful", "rare": "unruly.Rare"}
+    learner = {name: {"estimator": path, "fit": "pooled"} for name, path in paths.items()}
+    study = small_study("sweep.n=[16]", "sweep.replicates=30", learners=list(learner), learner=learner)
+    risks = study.runs.pivot(index="replicate", columns="learner", values="excess_risk")
+    crashes = [study.replay("ridge", 16, replicate).sample.X[0, 0] > 0.8 for replicate in range(30)]
+    assert any(crashes)
+    pd.testing.assert_series_equal(risks["forgetful"], risks["ridge"], check_names=False)
+    pd.testing.assert_series_equal(risks["rare"], risks["ridge"].mask(crashes), check_names=False)
