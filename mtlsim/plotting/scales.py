@@ -1,5 +1,6 @@
 """Choosing an axis's scale from its values, and ticks that fit the room."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from mtlsim.plotting.chart import Scale
 from mtlsim.plotting.notation import plain, tex_number
 
 WIDE = 10  # values that span this factor read better on a logarithmic scale
-FEW = 7  # so many chosen values can each have a tick
+FEW = 7  # so many chosen values can each have a tick, if they are short to write
 
 
 def scale_kind(scale: Scale, values: Array) -> str:
@@ -51,9 +52,13 @@ def set_scale(axis: Axis, scale: Scale, kind: str, values: Array) -> None:
     # Minor ticks would be most of the artists of a figure, and most of the time to draw it.
     axis.set_minor_locator(NullLocator())
     if not scale.categories:
-        chosen = values if scale.grid and len(values) <= FEW else None
+        chosen = values if scale.grid and len(values) <= FEW and all(map(_is_short, values)) else None
         axis.set_major_locator(Ticks(kind, chosen, scale.whole, options.get("linthresh", 0)))
         axis.set_major_formatter(Numbers(kind))
+
+
+def _is_short(value: float) -> bool:
+    return value == round(value) or math.isclose(value, float(f"{value:.4g}"))
 
 
 class Ticks(Locator):

@@ -230,3 +230,10 @@ def test_a_bad_figure_is_refused_before_the_study_runs(declared, words, capsys):
 def test_a_figure_cannot_name_another_folder():
     with pytest.raises(ConfigError, match="names a file"):
         run_study(figures={"../out": {}})
+
+
+@pytest.mark.parametrize(("x", "ticks"), [([4, 8, 16], "4 8 16"), (np.sqrt([32, 128, 512]), "10 15 20")])
+def test_a_few_values_are_the_ticks_only_if_they_are_short(x, ticks):
+    figure = render(Chart([Panel(Scale(grid=True, kind="linear"), Scale(), [Series(np.array(x), np.ones(3))])]))
+    labels = " ".join(label.get_text() for label in figure.axes[0].get_xticklabels())
+    assert labels.removeprefix("5 ") == ticks
