@@ -65,13 +65,13 @@ def study_growth(options: Options) -> Iterator[Row]:
     shared = (*LINEAR, "kernel.name=linear", "n_jobs=2", f"seed={options.draw}")
     cells = ("family.link=identity", "family.dim=2", "family.weights.count=2", "sweep.n=[8,16,32,64,128]")
     tasks = ("family.link=logistic", "family.dim=5", "loss=logistic", "sizes=n", "sweep.n=[4,8,16,32]")
-    count_tasks = "family.weights.count={}"
-    cases = {
-        "10⁴ to 10⁵ cells": (*cells, "learners=[single,pooled]", "sweep.replicates={}", 2000),
-        "10³ to 10⁴ tasks": (*tasks, "learners=[multitask,single,pooled]", "sweep.replicates=5", count_tasks, 1000),
-    }
-    for case, (*words, growing, count) in cases.items():
-        few, many = (_command(*shared, *words, growing.format(factor * count)) for factor in (1, 10))
+    cells_study = (*shared, *cells, "learners=[single,pooled]")
+    tasks_study = (*shared, *tasks, "learners=[multitask,single,pooled]", "sweep.replicates=5")
+    for case, words, key, count in (
+        ("10⁴ to 10⁵ cells", cells_study, "sweep.replicates", 2000),
+        ("10³ to 10⁴ tasks", tasks_study, "family.weights.count", 1000),
+    ):
+        few, many = (_command(*words, f"{key}={factor * count}") for factor in (1, 10))
         measured = (
             f"time {many[0] / few[0]:.1f}× ({few[0]:.0f} s to {many[0]:.0f} s); "
             f"memory {many[2] / few[2]:.1f}× ({few[2]:.2f} to {many[2]:.2f} GB)"
