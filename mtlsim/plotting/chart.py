@@ -51,7 +51,7 @@ class Series:
     curve : str
         What kind of series it is, for the CSV file. Without one it is left out of the file.
     keys : mapping
-        Further columns of the CSV file.
+        Further columns of the CSV file, each with one value or with a list that has one for each point.
     low, high : array-like, optional
         Its interval.
     bars : bool
@@ -150,10 +150,12 @@ class Panel:
     def rows(self) -> Iterator[dict[str, Any]]:
         """The plotted numbers, with a row for each point."""
         for series in (series for series in self.series if series.curve):
-            columns = {} if series.x is None else {self.x.column: series.x}
-            if self.x.column == "task" and self.x.categories and columns:
-                names = dict(self.x.categories)
-                columns["task_name"] = [plain(names[task]) for task in series.x]
+            columns = {name: values for name, values in series.keys.items() if isinstance(values, list)}
+            if series.x is not None:
+                columns[self.x.column] = series.x
+                if self.x.column == "task" and self.x.categories:
+                    names = dict(self.x.categories)
+                    columns["task_name"] = [plain(names[task]) for task in series.x]
             columns[self.y.column] = series.y
             if series.low is not None:
                 columns |= {"low": series.low, "high": series.high}

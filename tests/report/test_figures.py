@@ -55,6 +55,14 @@ def test_the_saved_picture_is_the_one_that_matplotlib_would_draw(style):
     assert Path("ours.pdf").read_bytes().count(b"/FontFile2") == 2  # upright and italic
 
 
+def test_each_dot_of_the_orders_figure_is_exported_with_its_own_order():
+    learners = ["learners=[curriculum]", "learner.curriculum.all_orders=true"]
+    study = run_study(SMALL, *learners, "sweep.n=[32]", "sweep.outlook=null", progress=False)
+    dots, stored = numbers(study, "orders").query("curve == 'order'"), study.orders.query("replicate == 0")
+    assert len(dots) == 24
+    assert dict(zip(dots["order"], dots["value"], strict=True)) == stored.set_index("order")["mean_error"].to_dict()
+
+
 @pytest.mark.slow
 def test_a_measure_and_its_claims_get_figures_that_were_foreseen(swept):
     charts = gallery(swept).charts
