@@ -144,7 +144,7 @@ class Logistic(SmoothLoss):
         # log(1 + e^u) = max(u, 0) + log(1 + e^−|u|), and the second term is smooth on either side of zero.
         u, weights = _half_line_rule()
         wide = np.maximum(sd, 1)[..., None]
-        density = sum(_normal_density((u + side * centre[..., None]) / wide) for side in (-1, 1)) / wide
+        density = sum(normal_density((u + side * centre[..., None]) / wide) for side in (-1, 1)) / wide
         if_wide = _mean_positive_part(centre, sd) + density @ (weights * np.log1p(np.exp(-u)))
         return np.where(sd <= 1, if_narrow, if_wide)
 
@@ -193,14 +193,15 @@ class Squared(SmoothLoss):
         return (y - mean) ** 2 + sd**2
 
 
-def _normal_density(z: Array) -> Array:
+def normal_density(z: Array) -> Array:
+    """The standard normal density."""
     return np.exp(-0.5 * z**2) / np.sqrt(2 * np.pi)
 
 
 def _mean_positive_part(mean: Array, sd: Array | float) -> Array:
     """The mean of max(u, 0) for a normal u."""
     ratio = np.clip(mean / sd, -40, 40)
-    return mean * ndtr(ratio) + sd * _normal_density(ratio)
+    return mean * ndtr(ratio) + sd * normal_density(ratio)
 
 
 @cache

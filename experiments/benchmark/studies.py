@@ -27,28 +27,28 @@ print(time.process_time() - start)
 """
 
 
-def _command(*words: str) -> tuple[float, float, float]:
-    """Seconds, and peak gigabytes of the parent and of all processes, for one study in a scratch folder."""
+def _command(*words: str) -> tuple[float, float]:
+    """Seconds, and peak gigabytes of all processes together, for one study in a scratch folder."""
     with tempfile.TemporaryDirectory() as folder:
-        start, parent, total = time.perf_counter(), 0, 0
+        start, peak = time.perf_counter(), 0
         command = [sys.executable, "-m", "mtlsim.run", *words, f"out={folder}"]
         process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         while process.poll() is None:
             try:
                 sizes = [member.memory_info().rss for member in (process, *process.children(recursive=True))]
-                parent, total = max(parent, sizes[0]), max(total, sum(sizes))
+                peak = max(peak, sum(sizes))
             except psutil.Error:  # one of them has just ended
                 pass
             time.sleep(0.2)
         if process.returncode:
             raise RuntimeError(f"failed: {' '.join(command)}")
-        return time.perf_counter() - start, parent / 1e9, total / 1e9
+        return time.perf_counter() - start, peak / 1e9
 
 
 def sweep(options: Options) -> Iterator[Row]:
     """The default study on one worker and on two."""
     runs = np.array([[_command("sweep=n_grid", f"n_jobs={workers}") for workers in (1, 2)] for _ in range(SWEEP_PAIRS)])
-    one, two, memory = runs[:, 0, 0], runs[:, 1, 0], runs[:, 1, 2].max()
+    one, two, memory = runs[:, 0, 0], runs[:, 1, 0], runs[:, 1, 1].max()
     measured = f"{np.median(two):.0f} s ({two.min():.0f} to {two.max():.0f}), {memory:.2f} GB"
     yield verdict("default sweep, two workers", measured, "120 s; 2 GB", two.max() <= 120 and memory < 2)
     gains = one / two
@@ -74,9 +74,9 @@ def study_growth(options: Options) -> Iterator[Row]:
         few, many = (_command(*words, f"{key}={factor * count}") for factor in (1, 10))
         measured = (
             f"time {many[0] / few[0]:.1f}× ({few[0]:.0f} s to {many[0]:.0f} s); "
-            f"memory {many[2] / few[2]:.1f}× ({few[2]:.2f} to {many[2]:.2f} GB)"
+            f"memory {many[1] / few[1]:.1f}× ({few[1]:.2f} to {many[1]:.2f} GB)"
         )
-        yield verdict(case, measured, "10×", many[0] <= 10 * few[0] and many[2] <= 10 * few[2])
+        yield verdict(case, measured, "10×", many[0] <= 10 * few[0] and many[1] <= 10 * few[1])
 
 
 def _run(*arguments: str, python: str = sys.executable, compiled: bool = True) -> tuple[float, str]:

@@ -15,7 +15,7 @@ from scipy.special import expit, ndtr
 
 from mtlsim.arrays import Array
 from mtlsim.families.task import probabilities
-from mtlsim.losses import Loss
+from mtlsim.losses import Loss, normal_density
 from mtlsim.validation import ConfigError
 
 Link = Callable[[Array], Array]
@@ -137,7 +137,7 @@ def _smooth_segments(shapes: Callable[[Array], Array], offset: float, scale: flo
         z = start[:, None] + length[:, None] * SCAN
         values = shapes(z)
         roughness = np.abs(values - values @ _SMOOTH @ _SMOOTH.T).max(axis=(0, 2))
-        rough = roughness * length * _density(np.abs(z).min(axis=1)) > TOLERANCE
+        rough = roughness * length * normal_density(np.abs(z).min(axis=1)) > TOLERANCE
         start, length = start[rough], length[rough] / 2
         edges = np.append(edges, start + length)
         start, length = np.append(start, start + length), np.tile(length, 2)
@@ -146,13 +146,9 @@ def _smooth_segments(shapes: Callable[[Array], Array], offset: float, scale: flo
     return np.sort(edges)
 
 
-def _density(z: Array) -> Array:
-    return np.exp(-0.5 * z**2) / np.sqrt(2 * np.pi)
-
-
 def _nodes(edges: Array) -> tuple[Array, Array]:
     """Values of z and their masses on the segments between edges, which may have a row for each task."""
     length = np.diff(edges)[..., None]
     z = edges[..., :-1, None] + length * NODES
     shape = (*edges.shape[:-1], -1)
-    return z.reshape(shape), (length * WEIGHTS * _density(z)).reshape(shape)
+    return z.reshape(shape), (length * WEIGHTS * normal_density(z)).reshape(shape)
