@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 import platformdirs
 
 from mtlsim.collector import collector_paused
+from mtlsim.intrinsics import register_intrinsics
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 LONGEST_CALL = 1e8  # nanoseconds of work in one call to compiled code, which Ctrl-C cannot interrupt
@@ -56,6 +57,7 @@ def inlined(function: Function) -> Function:
 def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     import numba
 
+    register_intrinsics()
     # These flags let sums and maxima vectorise; infinities keep their meaning.
     flags = {"reassoc", "contract", "nsz", "arcp"}
     # Without inlining, a call reaches one copy of a loop when just compiled, and another, which rounds differently,
@@ -93,21 +95,3 @@ def _cached(function: Callable[..., Any], **options: bool) -> Any:
         finally:
             config.CACHE_DIR = previous
     return dispatcher
-
-
-def _prefetcher() -> Any:
-    from llvmlite import ir
-    from numba import njit, types
-    from numba.extending import intrinsic
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
-        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
-        builder.call(function, [builder.inttoptr(arguments[0], pointer), number(0), number(3), number(1)])
-
-    instruction: Any = intrinsic(lambda context, address: (types.void(types.int64), generate))
-    return njit(forceinline=True)(lambda address: instruction(address))
-
-
-prefetch = _Deferred(_prefetcher)  # in a compiled loop, asks for the cache line at an address

@@ -15,6 +15,7 @@ from scipy.spatial.distance import cdist
 
 from mtlsim.arrays import Array, Points, chunks, dense, squared_norms
 from mtlsim.compiling import compiled_in_place
+from mtlsim.intrinsics import reinterpret
 
 TILE_ROWS, TILE_ENTRIES = 256, 32_768  # a tile of the kernel matrix stays in the L2 cache
 FEW_FEATURES = 8  # up to here, differences cost no more than a matrix product
@@ -281,5 +282,5 @@ def _exp2(values: Array) -> None:
         low = c[0] + c[1] * r + square * (c[2] + c[3] * r)
         mid = c[4] + c[5] * r + square * (c[6] + c[7] * r)
         high = c[8] + c[9] * r + square * (c[10] + c[11] * r) + fourth * c[12]
-        power = np.int64(np.float64(whole + EXPONENT_IN_LOW_BITS).view(np.int64) << 52).view(np.float64)
+        power = reinterpret(reinterpret(whole + EXPONENT_IN_LOW_BITS) << 52)
         values[i] = (low + fourth * (mid + fourth * high)) * power if x > -500.0 else 0.0

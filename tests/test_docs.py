@@ -18,9 +18,9 @@ from mtlsim.study.measuring import built_in_measures, quantities_of
 from mtlsim.study.plan import Plan
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LAYERS = """arrays collector compiling validation sentences formula usercode kernels losses outcomes solvers learners
-    families tables theory config store execution study measures analysis plotting report api table_comparison
-    simulated_table cli run compare figures preview replay merge __main__ __init__""".split()  # noqa: SIM905
+LAYERS = """arrays collector intrinsics compiling validation sentences formula usercode kernels losses outcomes
+    solvers learners families tables theory config store execution study measures analysis plotting report api
+    table_comparison simulated_table cli run compare figures preview replay merge __main__ __init__""".split()  # noqa: SIM905
 NO_REPORT = {"run": ["n_jobs=1", "report=false"], "compare": ["--n-jobs=1", "--no-report"]}
 VERDICT_ROW = re.compile(r"^(compatible|slower|faster|plateau|zero|inconclusive) +(\S+)", re.MULTILINE)
 

@@ -19,6 +19,7 @@ from experiments.benchmark import (
     losses,
     measures,
     peers,
+    releases,
     sampling,
     studies,
     tables,
@@ -29,7 +30,7 @@ from experiments.benchmark.timing import Options
 from mtlsim import MultiTaskSVC
 
 # A case is a public function of these modules that takes the options, and yields the rows of its table.
-MODULES = (peers, losses, estimators, tuning, growth, hierarchical, tables, sampling, measures, studies)
+MODULES = (peers, losses, estimators, tuning, growth, hierarchical, tables, sampling, measures, studies, releases)
 CASES = {
     name: case
     for module in MODULES
@@ -47,9 +48,7 @@ def main() -> None:
     parser.add_argument(
         "--table", action="append", default=[], metavar="FILE,TASK,OUTCOME[,UNUSED…]", help="a table for `hierarchical`"
     )
-    parser.add_argument(
-        "--earlier", type=Path, metavar="PYTHON", help="one with an earlier release, for `first_minute`"
-    )
+    parser.add_argument("--earlier", type=Path, metavar="PYTHON", help="one with an earlier release, to time against")
     parser.add_argument("--out", type=Path, default=Path("results/benchmark"), help="where each case's CSV goes")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.cases if name not in CASES]:

@@ -1,7 +1,5 @@
 """Whole studies from the command line."""
 
-import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -12,19 +10,10 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from experiments.benchmark.timing import Options, Row, verdict
+from experiments.benchmark.timing import CPU_PAIRS, Options, Row, cpu_ratio, run_python, verdict
 
 SWEEP_PAIRS = 3  # one pair of runs varies by more than the margin to its target
-CPU_PAIRS = 5
 LINEAR = ("family=linear_centre", "family.label_noise=0")
-FIRST_FIT = """
-import time, numpy as np
-from mtlsim import MultiTaskSVC
-rng = np.random.default_rng(0)
-X, start = rng.standard_normal((1000, 10)), time.process_time()
-MultiTaskSVC().fit(X, X[:, 0] > rng.standard_normal(1000), task=rng.integers(4, size=1000))
-print(time.process_time() - start)
-"""
 
 
 def _command(*words: str) -> tuple[float, float]:
@@ -79,25 +68,6 @@ def study_growth(options: Options) -> Iterator[Row]:
         yield verdict(case, measured, "10×", many[0] <= 10 * few[0] and many[1] <= 10 * few[1])
 
 
-def _run(*arguments: str, python: str = sys.executable, compiled: bool = True) -> tuple[float, str]:
-    """The CPU time of Python and of its processes, start-up included; and what it printed."""
-    with tempfile.TemporaryDirectory() as folder:
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        environment |= {} if compiled else {"NUMBA_CACHE_DIR": folder}
-        printed = subprocess.check_output([python, *arguments], cwd=folder, env=environment, stderr=subprocess.DEVNULL)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, printed.decode()
-
-
-def _cpu_ratio(case: str, pairs: list[tuple[float, float]], target: float) -> Row:
-    """The median ratio, over pairs of our CPU time and the peer's."""
-    ours, peer = np.transpose(pairs)
-    ratios = ours / peer
-    measured = f"{np.median(ratios):.2f}× ({ratios.min():.2f} to {ratios.max():.2f}; ours is {np.median(ours):.1f} s)"
-    return verdict(case, measured, f"{target}×", np.median(ratios) <= target)
-
-
 def overhead(options: Options) -> Iterator[Row]:
     """A study of scikit-learn's ridge against the plain loop that a researcher would write for it."""
     loop, large = str(Path(__file__).with_name("plain_loop.py")), "1024,4096,16384,65536,131072"
@@ -114,26 +84,8 @@ def overhead(options: Options) -> Iterator[Row]:
             *("learners=[ridge]", f"+learner.ridge.estimator=sklearn.linear_model.{estimator}"),
         )
         plain = (loop, link, str(tasks), str(dim), str(replicates), sizes)
-        pairs = [(_run(*study)[0], _run(*plain)[0]) for _ in range(CPU_PAIRS)]
-        yield _cpu_ratio(f"`{estimator}`: {tasks} tasks, d = {dim}, {replicates} replicates", pairs, 1.3)
-
-
-def first_minute(options: Options) -> Iterator[Row]:
-    """The first fit after installation, and a tiny study's report, against the release that `--earlier` names."""
-    tiny = ("-m", "mtlsim.run", "sweep.n=[32,64,128,256]", "sweep.replicates=3", "sweep.outlook=null", "n_jobs=1")
-
-    def first_fit(python: str) -> float:
-        return float(_run("-c", FIRST_FIT, python=python, compiled=False)[1])
-
-    def report(python: str) -> float:
-        return _run(*tiny, python=python)[0] - _run(*tiny, "report=false", python=python)[0]
-
-    for case, seconds in (("the first fit", first_fit), ("a tiny study's report", report)):
-        if options.earlier:
-            pairs = [(seconds(sys.executable), seconds(str(options.earlier))) for _ in range(CPU_PAIRS)]
-            yield _cpu_ratio(case, pairs, 0.5)
-        else:
-            yield verdict(case, f"{seconds(sys.executable):.1f} s", "none", True)
+        pairs = [(run_python(*study)[0], run_python(*plain)[0]) for _ in range(CPU_PAIRS)]
+        yield cpu_ratio(f"`{estimator}`: {tasks} tasks, d = {dim}, {replicates} replicates", pairs, 1.3)
 
 
 def start_up(options: Options) -> Iterator[Row]:

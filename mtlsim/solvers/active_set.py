@@ -11,6 +11,7 @@ from scipy.linalg.blas import dtrsv
 
 from mtlsim.arrays import Array
 from mtlsim.compiling import LONGEST_CALL, compiled_in_place
+from mtlsim.intrinsics import pointer
 from mtlsim.solvers.factor import cholesky
 from mtlsim.solvers.problem import RowWriter, gap_shares
 
@@ -115,15 +116,16 @@ def _fill_system(system: Array, values: Array, slots: Array, free: Array, ridge:
 def _walk(R: Array, pull: Array, alpha: Array, c: Array, alive: Array, step: Array) -> bool:
     """Follow Newton's direction R⁻¹ pull, fixing points as they meet a bound. Returns False to be called again."""
     size, work = len(pull), 0.0
+    pull, alpha, c, step = pointer(pull, 0), pointer(alpha, 0), pointer(c, 0), pointer(step, 0)
     while work < LONGEST_CALL:
         work += 0.3 * size * size
         length, blocked = 1.0, -1
         for k in range(size - 1, -1, -1):
             if alive[k] and length > 0:
-                row, later, total = R[k, k + 1 :], step[k + 1 :], pull[k]
-                for p in range(len(row)):
-                    total -= row[p] * later[p]
-                step[k] = total / R[k, k]
+                row, total = pointer(R, k), pull[k]
+                for p in range(k + 1, size):
+                    total -= row[p] * step[p]
+                step[k] = total / row[k]
                 room = c[k] - alpha[k] if step[k] > 0 else alpha[k]
                 if room < length * abs(step[k]):
                     length, blocked = room / abs(step[k]), k
@@ -136,10 +138,10 @@ def _walk(R: Array, pull: Array, alpha: Array, c: Array, alive: Array, step: Arr
         alive[blocked], step[blocked] = False, 0.0
         for k in range(blocked + 1, size):  # rotate the fixed point's row into the later ones
             if alive[k]:
-                row, spare = R[k, k:], R[blocked, k:]
-                radius = np.sqrt(row[0] * row[0] + spare[0] * spare[0])
-                cos, sin = row[0] / radius, spare[0] / radius
-                for p in range(len(row)):
+                row, spare = pointer(R, k), pointer(R, blocked)
+                radius = np.sqrt(row[k] * row[k] + spare[k] * spare[k])
+                cos, sin = row[k] / radius, spare[k] / radius
+                for p in range(k, size):
                     row[p], spare[p] = cos * row[p] + sin * spare[p], cos * spare[p] - sin * row[p]
                 pull[k], pull[blocked] = cos * pull[k] + sin * pull[blocked], cos * pull[blocked] - sin * pull[k]
     return False

@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from mtlsim.arrays import Array
-from mtlsim.compiling import LONGEST_CALL, compiled_in_place, prefetch
+from mtlsim.compiling import LONGEST_CALL, compiled_in_place
+from mtlsim.intrinsics import prefetch
 from mtlsim.kernels import Linear
 from mtlsim.solvers.problem import Problem, Progress
 

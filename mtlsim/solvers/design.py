@@ -9,6 +9,7 @@ from scipy import sparse
 
 from mtlsim.arrays import Array, Points, chunks, dense
 from mtlsim.compiling import compiled_in_place
+from mtlsim.intrinsics import pointer
 from mtlsim.solvers.factor import LARGEST_PRODUCT
 
 POINTS_PER_FEATURE, MIN_POINTS = 20, 2000  # in a task's sample for the curvature, at full effort
@@ -149,11 +150,10 @@ def _thin(weight: Array, start: int, stop: int, chosen: Array, roots: Array) -> 
     size = len(chosen) - 2
     level = 0.0  # points at least this heavy are all kept
     if stop - start > size:
-        own = weight[start:stop]
-        level = own.sum() / size
-        for _ in range(8):
+        own, level = pointer(weight, start), np.inf
+        for _ in range(9):
             light, heavy = 0.0, 0
-            for i in range(len(own)):
+            for i in range(stop - start):
                 light += own[i] if own[i] < level else 0.0
                 heavy += own[i] >= level
             if light > 0.7 * (size - heavy) * level:

@@ -16,6 +16,7 @@ from scipy import sparse
 
 from mtlsim.arrays import Array, chunks
 from mtlsim.compiling import LONGEST_CALL, compiled_in_place, inlined
+from mtlsim.intrinsics import Pointer, pointer, reinterpret
 from mtlsim.kernels import EXP2_SERIES, Gaussian, middle
 from mtlsim.solvers.problem import Problem, Progress, RowWriter
 
@@ -114,7 +115,7 @@ class GaussianSteps(PairSteps):
         assert isinstance(problem.kernel, Gaussian)
         self.problem, self.gamma, height = problem, problem.kernel.gamma, 1 + problem.kernel.constant
         roots = np.sqrt(problem.coupling.diagonal)
-        self.correlation = (problem.coupling.M / np.outer(roots, roots) / height).astype(f32)
+        self.correlation = (problem.coupling.M / np.outer(roots, roots) / height).astype(f32, order="C")
         self.task = problem.task[rows].astype(np.int64)
         super().__init__(rows, alpha, slack, problem.c, problem.y[rows] * roots[self.task] * math.sqrt(height / 2))
         self.features, self.sparse = self._single_precision(problem.X[rows])
@@ -154,43 +155,47 @@ def _climb(
 ) -> tuple[float, float, int]:
     """Take some steps. Returns the dual's gain, the work in nanoseconds, and the next slot to fill."""
     steps, overshoot, row_work, mask = pace
-    gradient, down, up = state[0], state[1], state[2]
-    size = len(gradient)
-    gain = work = 0.0
-    i, j = _update(gradient, down, up, gradient[:0], gradient[:0], f32(0), f32(0), i32(mask)), -1
-    for _ in range(steps):
-        if i < 0 or work > LONGEST_CALL:
-            break
-        for point in (0, 1):
-            j = i if point == 0 else _partner(gradient, down, up, cache[slot[i]], i, i32(mask))
-            if source is not None and slot[j] < 0:  # the oldest row makes way, unless this step needs it
-                cursor = (cursor + (cursor % len(cache) == slot[i])) % len(cache)
-                if owner[cursor] >= 0:
-                    slot[owner[cursor]] = -1
-                slot[j], owner[cursor] = cursor, j
-                _kernel_row(cache[cursor], j, source, csr)
+    gradient, down, up = pointer(state, 0), pointer(state, 1), pointer(state, 2)
+    value, low, high = pointer(box, 0), pointer(box, 1), pointer(box, 2)
+    slot_of, owner_of = pointer(slot, 0), pointer(owner, 0)
+    slots, size = cache.shape
+    gain = work = u = v = 0.0
+    row_i = row_j = down  # any finite numbers, as the first update moves nothing
+    while True:
+        i = j = _update((gradient, down, up), size, row_i, row_j, f32(u), f32(v), i32(mask))
+        if i < 0 or steps == 0 or work > LONGEST_CALL:
+            return gain, work, cursor
+        for turn in range(2):
+            if turn == 1:
+                j = _partner((gradient, down, up), size, pointer(cache, slot_of[i]), i, i32(mask))
+            if source is not None and slot_of[j] < 0:  # the oldest row makes way, unless this step needs it
+                cursor = (cursor + (cursor % slots == slot_of[i])) % slots
+                if owner_of[cursor] >= 0:
+                    slot_of[owner_of[cursor]] = -1
+                slot_of[j], owner_of[cursor] = cursor, j
+                _kernel_row(pointer(cache, cursor), size, j, source, csr)
                 cursor, work = cursor + 1, work + row_work
-        q = np.float64(cache[slot[i], j])
+        row_i, row_j = pointer(cache, slot_of[i]), pointer(cache, slot_of[j])
+        q = np.float64(row_i[j])
         factor = 1.0 if j == i else _clip(1 + abs(q), 1.0, overshoot)
         g, h = factor * gradient[i], factor * gradient[j]
         curvature = _clip(1 - q * q, 1e-6, 1.0)
-        second = box[0, j] if j == i else _clip(box[0, j] + (h - q * g) / curvature, box[1, j], box[2, j])
-        first = _clip(box[0, i] + g - q * (second - box[0, j]), box[1, i], box[2, i])
-        u = first - box[0, i]
-        second = first if j == i else _clip(box[0, j] + h - q * u, box[1, j], box[2, j])
-        v = 0.0 if j == i else second - box[0, j]
+        second = value[j] if j == i else _clip(value[j] + (h - q * g) / curvature, low[j], high[j])
+        first = _clip(value[i] + g - q * (second - value[j]), low[i], high[i])
+        u = first - value[i]
+        second = first if j == i else _clip(value[j] + h - q * u, low[j], high[j])
+        v = 0.0 if j == i else second - value[j]
         gain += u * (gradient[i] - 0.5 * u) + v * (gradient[j] - 0.5 * v - q * u)
-        for point, value in ((i, first), (j, second)):
-            box[0, point] = value
-            down[point], up[point] = _clip(box[1, point] - value, -1e30, 0.0), _clip(box[2, point] - value, 0.0, 1e30)
-        following = _update(gradient, down, up, cache[slot[i]], cache[slot[j]], f32(u), f32(v), i32(mask))
-        for point in (j, i):  # a point that goes straight to a bound seldom moves again, so its new row is given up
-            if source is not None and cursor > 0 and slot[point] == cursor - 1 and (down[point] == 0 or up[point] == 0):
+        value[i], value[j] = first, second
+        for point in (j, i):
+            down[point] = _clip(low[point] - value[point], -1e30, 0.0)
+            up[point] = _clip(high[point] - value[point], 0.0, 1e30)
+            bound = (down[point] == 0) | (up[point] == 0)
+            # A point that goes straight to a bound seldom moves again, so its new row is given up.
+            if source is not None and bound and 0 <= slot_of[point] == cursor - 1:
                 cursor -= 1
-                slot[point] = owner[cursor] = -1
-        i = following
-        work += 100 + 0.6 * size
-    return gain, work, cursor
+                slot_of[point] = owner_of[cursor] = -1
+        steps, work = steps - 1, work + 100 + 0.6 * size
 
 
 @inlined
@@ -202,29 +207,31 @@ def _clip(value: float, low: float, high: float) -> float:
 @inlined
 def _better(top: int, gain: float, position: int, mask: int) -> int:
     """Positive floats order as their bits do, and an integer maximum vectorises. The low bits carry the position."""
-    rank = i32(i32(f32(gain).view(i32) & ~mask) | i32(position))
+    rank = i32(i32(reinterpret(gain) & ~mask) | i32(position))
     return rank if rank > top else top
 
 
 @inlined
-def _update(gradient: Array, down: Array, up: Array, first: Array, second: Array, u: float, v: float, mask: int) -> int:
+def _update(state: tuple, size: int, row_i: Pointer, row_j: Pointer, u: float, v: float, mask: int) -> int:
     """Move the gradient by two rows. Returns the point that gains most alone, or −1 if none gains."""
-    for k in range(len(first)):
-        gradient[k] -= u * first[k] + v * second[k]
+    gradient, down, up = state
+    for k in range(size):
+        gradient[k] -= u * row_i[k] + v * row_j[k]
     top = i32(0)
-    for k in range(len(gradient)):
+    for k in range(size):
         step = _clip(gradient[k], down[k], up[k])
         top = _better(top, step * (gradient[k] - f32(0.5) * step), k, mask)
     return top & mask if top > mask else -1
 
 
 @inlined
-def _partner(gradient: Array, down: Array, up: Array, row: Array, i: int, mask: int) -> int:
+def _partner(state: tuple, size: int, row: Pointer, i: int, mask: int) -> int:
     """The point that gains most in a step together with point i."""
+    gradient, down, up = state
     g, low, high = gradient[i], down[i], up[i]
-    gradient[i], down[i], up[i] = 0, 0, 0  # as its own partner, it then gains what it would alone
+    gradient[i] = down[i] = up[i] = 0  # as its own partner, it then gains what it would alone
     top = i32(0)
-    for k in range(len(gradient)):
+    for k in range(size):
         q, h = row[k], gradient[k]
         v = _clip((h - q * g) / (f32(1.000001) - q * q), down[k], up[k])
         rest = g - q * v
@@ -235,46 +242,45 @@ def _partner(gradient: Array, down: Array, up: Array, row: Array, i: int, mask: 
 
 
 @inlined
-def _kernel_row(row: Array, j: int, source: tuple, csr: tuple | None) -> None:
+def _kernel_row(row: Pointer, size: int, j: int, source: tuple, csr: tuple | None) -> None:
     features, task, edges, correlation, constant = source
     if csr is None:
-        _dense_distances(row, j, features)
+        for k in range(size):
+            row[k] = 0
+        for group in range(len(features) // 4):
+            a, b = pointer(features, 4 * group), pointer(features, 4 * group + 1)
+            c, d = pointer(features, 4 * group + 2), pointer(features, 4 * group + 3)
+            aj, bj, cj, dj = a[j], b[j], c[j], d[j]
+            for k in range(size):
+                p, q, r, s = a[k] - aj, b[k] - bj, c[k] - cj, d[k] - dj
+                row[k] += p * p + q * q + r * r + s * s
     else:
-        _sparse_distances(row, j, csr[0], csr[1], csr[2], csr[3])
-    c = SERIES
-    for k in range(len(row)):
+        _sparse_distances(row, size, j, csr[0], csr[1], csr[2], csr[3])
+    c0, c1, c2, c3, c4, c5, c6 = SERIES
+    for k in range(size):
         x = -row[k] if row[k] < f32(40) else f32(-40)  # smaller powers would make slow subnormal products
         whole = np.rint(x)
         r = x - whole
         square = r * r
-        series = c[0] + c[1] * r + square * (c[2] + c[3] * r + square * (c[4] + c[5] * r + square * c[6]))
-        row[k] = series * i32(i32(f32(whole + f32(2**23 + 127)).view(i32)) << i32(23)).view(f32) + constant
-    for t in range(len(edges) - 1):
-        part, factor = row[edges[t] : edges[t + 1]], correlation[task[j], t]
-        for k in range(len(part)):
-            part[k] *= factor
+        series = c0 + c1 * r + square * (c2 + c3 * r + square * (c4 + c5 * r + square * c6))
+        row[k] = series * reinterpret(i32(reinterpret(whole + f32(2**23 + 127)) << i32(23))) + constant
+    factors, edge = pointer(correlation, task[j]), pointer(edges, 0)
+    for t in range(len(correlation)):
+        factor = factors[t]
+        for k in range(edge[t], edge[t + 1]):
+            row[k] *= factor
     row[j] = 1
 
 
 @inlined
-def _dense_distances(row: Array, j: int, features: Array) -> None:
-    for k in range(len(row)):
-        row[k] = 0
-    for first in range(0, len(features), 4):
-        a, b, c, d = features[first], features[first + 1], features[first + 2], features[first + 3]
-        aj, bj, cj, dj = a[j], b[j], c[j], d[j]
-        for k in range(len(row)):
-            p, q, r, s = a[k] - aj, b[k] - bj, c[k] - cj, d[k] - dj
-            row[k] += p * p + q * q + r * r + s * s
-
-
-@inlined
-def _sparse_distances(row: Array, j: int, data: Array, indices: Array, indptr: Array, scratch: Array) -> None:
+def _sparse_distances(
+    row: Pointer, size: int, j: int, data: Array, indices: Array, indptr: Array, scratch: Array
+) -> None:
     norm = 0.0
     for p in range(indptr[j], indptr[j + 1]):
         scratch[indices[p]] = data[p]
         norm += data[p] * data[p]
-    for k in range(len(row)):
+    for k in range(size):
         total = norm
         for p in range(indptr[k], indptr[k + 1]):
             total += data[p] * (data[p] - 2 * scratch[indices[p]])
@@ -286,7 +292,7 @@ def _sparse_distances(row: Array, j: int, data: Array, indices: Array, indptr: A
 @compiled_in_place
 def _survey(state: Array, keep: Array, distance: float) -> tuple[float, float, int, int]:
     """Mark the points to keep. Returns the gap, the room of the free points, and how many are free and kept."""
-    gradient, down, up = state[0], state[1], state[2]
+    gradient, down, up = pointer(state, 0), pointer(state, 1), pointer(state, 2)
     gap, span, worst, free, kept = 0.0, 0.0, 0.0, 0, 0
     for k in range(len(keep)):
         room = up[k] if gradient[k] > 0 else down[k]
@@ -304,13 +310,13 @@ def _survey(state: Array, keep: Array, distance: float) -> tuple[float, float, i
 @compiled_in_place
 def _repack(cache: Array, slot: Array, owner: Array, keep: Array, position: Array) -> int:
     """Cut the cached rows down to the points kept, which move to `position`. Returns the first empty slot."""
-    size, filled = len(position), 0
+    size, filled, kept = len(position), 0, pointer(keep, 0)
     for old in range(size):
         point, owner[old] = owner[old], -1
         if point >= 0 and position[point] >= 0:
-            source, target = cache[old * size :], cache[filled * len(keep) :]
+            source, target = pointer(cache, old * size), pointer(cache, filled * len(keep))
             for k in range(len(keep)):
-                target[k] = source[np.uint64(keep[k])]
+                target[k] = source[kept[k]]
             slot[position[point]], owner[filled] = filled, position[point]
             filled += 1
     return filled

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from mtlsim.compiling import compiled_in_place
+from mtlsim.intrinsics import pointer, reinterpret
 
 FIT = """
 import numpy as np
@@ -24,6 +25,23 @@ def test_loops_that_were_just_compiled_give_the_same_digits_as_cached_ones(tmp_p
     fresh, cached = (subprocess.check_output([sys.executable, "-c", FIT], env=environment) for _ in range(2))
     assert list(tmp_path.rglob("*.nbc"))
     assert fresh == cached
+
+
+def _read(array, index, offset):
+    value = pointer(array, index)[offset]
+    return value, reinterpret(value), reinterpret(reinterpret(value))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("real", "integer"), [(np.float32, np.int32), (np.float64, np.int64)])
+def test_pointers_and_reinterpreted_bits_agree_with_numpy(monkeypatch, tmp_path, real, integer):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    read, matrix = compiled_in_place(_read), np.random.default_rng(0).normal(size=(3, 5)).astype(real)
+    expected = (matrix[2, 1], matrix[2, 1].view(integer), matrix[2, 1])
+    assert read(matrix, 2, 1) == read(matrix.ravel(), 8, 3) == expected
+    for scattered in (matrix.T, matrix[:, 0]):
+        with pytest.raises(TypeError, match="C-contiguous"):
+            read(scattered, 0, 0)
 
 
 def _fill(out):
