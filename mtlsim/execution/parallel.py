@@ -52,10 +52,15 @@ def run_jobs(function: Callable[[Job], Result], jobs: Iterable[Job], n_jobs: int
                 raise ChildProcessError(f"a worker was killed {attempts} times in a row; is memory short?") from error
 
 
+def uses_loky() -> bool:
+    """Whether jobs go to joblib's default backend, which starts a new interpreter for each worker."""
+    return isinstance(get_active_backend()[0], LokyBackend)
+
+
 def _parallel(calls: Iterator[Any], n_jobs: int) -> Iterator[Any]:
     backend, _ = get_active_backend()
     options: dict[str, Any] = {"n_jobs": n_jobs, "batch_size": 1, "max_nbytes": None}
-    if isinstance(backend, LokyBackend) and "initializer" not in backend.backend_kwargs:
+    if uses_loky() and "initializer" not in backend.backend_kwargs:
         options |= {"initializer": follow_parent, "initargs": (os.getpid(),)}
     if not backend.supports_return_generator:  # such as "multiprocessing", which answers only when all have finished
         with Parallel(**options) as parallel:

@@ -4,8 +4,9 @@ import itertools
 import os
 import sys
 import threading
+import time
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,7 +15,7 @@ from uuid import uuid4
 from tqdm import tqdm
 
 from mtlsim.execution.isolation import Child, ChildDied
-from mtlsim.execution.parallel import MAX_ATTEMPTS, dask_backend, on_dask_workers, run_jobs
+from mtlsim.execution.parallel import MAX_ATTEMPTS, dask_backend, on_dask_workers, run_jobs, uses_loky
 from mtlsim.store.database import Header, Store
 from mtlsim.store.rows import CellResult, Row
 from mtlsim.study.cell import Cell, Step, Steps, run_cells
@@ -25,6 +26,8 @@ from mtlsim.usercode.sources import search_folders
 # Up to this many points, a built-in learner neither exhausts memory nor keeps Ctrl-C waiting.
 MAX_POINTS_IN_PROCESS = 1024
 BATCH_SECONDS = 1.0  # long enough to hide the cost of a job and of a transaction, and short enough to lose
+# Workers take seconds to import the libraries, so a small study begins without them and may never need them.
+SMALL_STUDY_CELLS, SECONDS_WITHOUT_WORKERS = 100, 5.0
 
 
 @dataclass(frozen=True)
@@ -62,16 +65,33 @@ def run_pending(plan: Plan, store: Store, run: Run, progress: bool) -> None:
     total = len(pending_cells(plan, {})) if plan.config.shard else plan.cells + plan.outlook_cells
     seconds: dict[int, float] = {}  # of the latest cell at each n
     batches = _batches(cells, seconds, run.workers)
+    alone = SECONDS_WITHOUT_WORKERS if _may_begin_alone(plan, cells, run) else 0
     interval = 0.2 if sys.stderr.isatty() else 10  # a log file needs far fewer updates than a terminal
     with (
         _Bar(total=total, initial=total - len(cells), unit="cell", disable=not progress, mininterval=interval) as bar,
-        closing(run_jobs(partial(_run_batch, run), batches, run.workers if len(cells) > 1 else 1)) as finished,
+        closing(_run_batches(run, batches, run.workers if len(cells) > 1 else 1, alone)) as finished,
     ):
         for results in finished:
             store.add(*results)
             seconds[results[0].n] = sum(row.seconds for result in results for row in result.rows) / len(results)
             bar.update(len(results))
     store.register(Header({"finished": True}, {}, {}))
+
+
+def _may_begin_alone(plan: Plan, cells: Sequence[Cell], run: Run) -> bool:
+    """Whether the cells are few and quick, and the user has chosen neither a number of workers nor a backend."""
+    is_default = plan.config.n_jobs == -1 and uses_loky()
+    is_small = len(cells) <= SMALL_STUDY_CELLS and not run.isolated
+    return is_default and is_small and not any(cell.runs_outside_code for cell in cells)
+
+
+def _run_batches(
+    run: Run, batches: Iterator[list[Cell]], workers: int, seconds_alone: float
+) -> Generator[list[CellResult], None, None]:
+    deadline = time.monotonic() + seconds_alone
+    while time.monotonic() < deadline and (batch := next(batches, None)):
+        yield _run_batch(run, batch)
+    yield from run_jobs(partial(_run_batch, run), batches, workers)
 
 
 class _Bar(tqdm):
@@ -92,7 +112,7 @@ def _batches(cells: Sequence[Cell], seconds: dict[int, float], workers: int) -> 
             if n in known:
                 expected = known[n]
             else:  # assume quadratic growth from the sizes that have been timed
-                expected = min((time * max(n / m, 1) ** 2 for m, time in known.items()), default=BATCH_SECONDS)
+                expected = min((each * max(n / m, 1) ** 2 for m, each in known.items()), default=BATCH_SECONDS)
             # Batches shrink towards the end, so that the workers finish together.
             size = min(int(BATCH_SECONDS / max(expected, 1e-3)), left // (2 * workers), len(group))
             batch = [group.popleft() for _ in range(max(size, 1))]

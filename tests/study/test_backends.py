@@ -11,6 +11,7 @@ from joblib import Parallel, delayed, parallel_config
 from joblib.parallel import ThreadingBackend
 
 from mtlsim.config.compose import Request
+from mtlsim.study import runner
 from mtlsim.study.cell import Cell, run_cell, run_cells
 from mtlsim.study.plan import Plan
 from mtlsim.study.runner import _batches
@@ -85,6 +86,25 @@ def test_the_named_backend_runs_the_cells_and_the_figures(monkeypatch):
     with parallel_config(backend=Counting(), n_jobs=2):
         small_study("n_jobs=-1", "learners=[pooled]", "sweep.n=[16]", "report=true", out="study")
     assert Counting.jobs == 2 + len(list(Path("study/figures").glob("*.png"))) > 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("overrides", "seconds", "sent"),
+    [([], 600, 0), ([], 0, 2), (["n_jobs=2"], 600, 2), (["sweep.n=[2048]"], 600, 2), (["time_limit=60"], 600, 2)],
+)
+def test_a_small_study_begins_without_workers_unless_they_are_asked_for(monkeypatch, overrides, seconds, sent):
+    batches = []
+
+    def run_jobs(function, jobs, n_jobs):
+        for job in jobs:
+            batches.append(job)
+            yield function(job)
+
+    monkeypatch.setattr(runner, "run_jobs", run_jobs)
+    monkeypatch.setattr(runner, "SECONDS_WITHOUT_WORKERS", seconds)
+    study = small_study("n_jobs=-1", "learners=[pooled]", "sweep.n=[16]", *overrides)
+    assert (len(study.runs), sum(map(len, batches))) == (2, sent)
 
 
 @pytest.mark.slow
