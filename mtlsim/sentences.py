@@ -41,6 +41,6 @@ class Sentences:
 @cache
 def _macros(sentences: Sentences) -> Any:
     # The result is text, and whoever puts it on a page escapes it there.
-    environment = Environment(loader=PackageLoader(sentences.package, "."), undefined=StrictUndefined)
+    environment = Environment(loader=PackageLoader(sentences.package, "."), undefined=StrictUndefined, optimized=False)
     environment.filters |= sentences.filters
     return environment.get_template(sentences.template).module

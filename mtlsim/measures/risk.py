@@ -15,6 +15,12 @@ from mtlsim.theory.linear import Coefficients, describes, read_coefficients
 from mtlsim.theory.risks import Predictor, TaskRisks, exact_risks, integrated_risks, kernel_predictors
 
 CHECKED_TASKS = 50  # of an outside multi-task learner, whose `coef_` must match its predictions
+# These predict with `coef_` and `intercept_` alone. Checking that would cost half as much as a small fit.
+KNOWN_LINEAR = frozenset(
+    f"sklearn.linear_model.{name}{tuned}"
+    for name in ("Ridge", "RidgeClassifier", "Lasso", "ElasticNet", "LogisticRegression")
+    for tuned in ("", "CV")
+) | {"sklearn.linear_model.LinearRegression"}
 
 
 def linear_fit(cell: FittedCell) -> Coefficients | None:
@@ -23,7 +29,7 @@ def linear_fit(cell: FittedCell) -> Coefficients | None:
     if family.linear is None:
         return None
     declared = None if fit.linear is None else Coefficients(*fit.linear)
-    if fit.has_functions:
+    if fit.has_functions or (declared is not None and cell.spec.estimator in KNOWN_LINEAR):
         return declared
     functions = [partial(cell.function, 0)] * len(family) if fit.mode == "pooled" else cell.functions
     if declared is not None and declared.weights.shape[1] == family.dim:

@@ -20,7 +20,10 @@ ATTRIBUTES = {"mathvariant", "stretchy", "fence", "accent", "width", "linethickn
 def templates() -> Environment:
     """The report's templates, with filters for numbers and lists. Those of HTML escape what they are given."""
     environment = Environment(
-        loader=PackageLoader("mtlsim.report"), autoescape=select_autoescape(["html.jinja"]), undefined=StrictUndefined
+        loader=PackageLoader("mtlsim.report"),
+        autoescape=select_autoescape(["html.jinja"]),
+        undefined=StrictUndefined,
+        optimized=False,  # a template is rendered once, so folding its constants would not pay
     )
     environment.filters |= {each.__name__: each for each in (capital, counted, joined, literal, number, plain, span)}
     return environment

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -159,4 +160,5 @@ class Expansion:
 def rows_by_task(task: Array, tasks: int) -> list[Array]:
     """The row numbers of each task, in their original order."""
     order = np.argsort(task.astype(np.min_scalar_type(tasks)), kind="stable")
-    return np.split(order, np.cumsum(np.bincount(task, minlength=tasks))[:-1])
+    ends = np.bincount(task, minlength=tasks).cumsum().tolist()
+    return [order[start:stop] for start, stop in pairwise([0, *ends])]

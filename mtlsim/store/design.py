@@ -29,6 +29,11 @@ _NOT_SET = object()
 Params = Annotated[dict[str, Any], BeforeValidator(from_json), PlainSerializer(to_json, when_used="json")]
 
 
+def has_user_code(code: Code) -> bool:
+    """Whether any of it comes from outside mtlsim and scikit-learn."""
+    return any("." in path and not path.startswith(("sklearn.", "mtlsim.")) for path in code)
+
+
 @dataclass(frozen=True)
 class Shape:
     """The total number of points, the number of tasks and the dimension, at one value of `sweep.n`."""

@@ -16,7 +16,7 @@ from joblib import parallel_config
 from threadpoolctl import ThreadpoolController
 
 from mtlsim.execution.isolation import announce, compiling_is_free
-from mtlsim.store.design import Learner, Setting
+from mtlsim.store.design import Learner, Setting, has_user_code
 from mtlsim.store.rows import OUTLOOK, CellResult, Row
 from mtlsim.store.streams import Stream, generator, global_seed
 from mtlsim.study.fitted import Draw, FittedCell
@@ -55,7 +55,7 @@ class Cell:
     @property
     def has_separate_fits(self) -> bool:
         """Whether one fit surely leaves another intact. A user's learner may keep its model in a file or in R."""
-        return all("." not in path or path.startswith(("sklearn.", "mtlsim.")) for path in self.code)
+        return not has_user_code(self.code)
 
     def result(self, attempts: Iterable["_Attempt"]) -> CellResult:
         return CellResult(self.point, self.n, self.replicate, [attempt.row for attempt in attempts])

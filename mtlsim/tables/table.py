@@ -7,9 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import ColumnTransformer
-from sklearn.impute import MissingIndicator, SimpleImputer
-from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -129,6 +126,11 @@ class Table:
 
     def encoder(self, rows: int, seed: int, components: int | None = None) -> Pipeline:
         """From typed features to numbers on one scale; not yet fitted. `rows` is how many it will be fitted to."""
+        # These take a tenth of a second to import, and a simulated study needs none of them.
+        from sklearn.compose import ColumnTransformer
+        from sklearn.impute import MissingIndicator, SimpleImputer
+        from sklearn.kernel_approximation import Nystroem
+
         numeric = self.columns.numeric_
         text = [name for name in self.columns.features if name not in numeric]
         filled = SimpleImputer(strategy="median", keep_empty_features=True)

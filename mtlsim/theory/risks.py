@@ -12,7 +12,7 @@ import numpy as np
 
 from mtlsim.arrays import Array
 from mtlsim.families import Family, Task
-from mtlsim.families.integration import GRIDS, QuadratureRule, error, part_count, value
+from mtlsim.families.integration import GRIDS, QuadratureRule, error, value
 from mtlsim.families.lines import ORDER
 from mtlsim.kernels import Kernel
 from mtlsim.learners.adaptive import gibbs_loss
@@ -111,11 +111,10 @@ def expansion_risks(family: Family, functions: Expansion, loss: Loss) -> TaskRis
 
 def exact_risks(family: Family, fit: Coefficients, loss: Loss) -> TaskRisks:
     """The risks of linear predictors of a linear family, which need no nodes."""
-    parts = part_count(family.tasks[0])
 
     def as_integral(risks: Array) -> Integral:
         doubt = NEGLIGIBLE + CLOSED_FORM_ERROR * risks if family.outcome.has_classes else np.zeros(len(risks))
-        return Integral(np.repeat(risks[:, None], parts, axis=1), doubt)
+        return Integral(risks[:, None], doubt)
 
     return TaskRisks(*map(as_integral, linear_risks(family, fit, loss)))
 

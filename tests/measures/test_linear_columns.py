@@ -1,5 +1,6 @@
 """What is measured of linear predictors of linear tasks, against their weights and plain Monte Carlo."""
 
+import pkgutil
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.linalg import subspace_angles
 from scipy.stats import norm
 
 from mtlsim.losses import LOSSES
+from mtlsim.measures.risk import KNOWN_LINEAR
 from mtlsim.theory.linear import Coefficients, linear_differences, linear_risks, read_coefficients, subspace_error
 
 W = np.array([[1.0, -2, 0, 0], [1, 0, 3, 0], [0, 0, 0, 0.5]])
@@ -65,6 +67,17 @@ def test_an_outside_regressor_s_risks_errors_and_support_follow_from_its_weights
     )
     assert row.bayes_risk == pytest.approx(0.25)
     assert np.isnan(row.excess_hinge)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("path", sorted(KNOWN_LINEAR))
+def test_the_estimators_that_are_not_probed_predict_with_their_coefficients(path):
+    rng = np.random.default_rng(0)
+    X, far = rng.normal(size=(60, 3)), 100 * rng.normal(size=(50, 3))
+    model = pkgutil.resolve_name(path)().fit(5 * X, np.sign(X[:, 0] + rng.normal(0.5, 1, 60)))
+    values = getattr(model, "decision_function", model.predict)(far)
+    assert model.coef_.any()
+    np.testing.assert_allclose(values, far @ np.ravel(model.coef_) + model.intercept_)
 
 
 @pytest.mark.slow

@@ -5,9 +5,11 @@ import warnings
 import numpy as np
 import pytest
 from helpers import small_study
+from sklearn.linear_model import Ridge
 
 from mtlsim import ConfigError, MultiTaskSVC, PooledSVC, SingleTaskSVC, UnseenTaskWarning
 from mtlsim.config.compose import Request
+from mtlsim.outcomes import CONTINUOUS
 from mtlsim.store.design import Learner
 from mtlsim.study.learners.definitions import as_stored
 from mtlsim.study.learners.estimators import resolve
@@ -97,3 +99,18 @@ def test_an_older_study_keeps_its_folds_for_its_learners_and_for_new_tuned_ones(
     assert as_stored("old", new, stored) == as_stored("added", new, stored) == stored["{}", "old"]
     assert as_stored("added", new.model_copy(update={"candidates": []}), stored).blind_folds
     assert as_stored("old", new, {("{}", "old"): new}) == new
+
+
+class RidgeByRows(Ridge):
+    def fit(self, X, y):
+        return Ridge(alpha=3 - len(y)).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("path", "kind", "params"), [("sklearn.linear_model.Ridge", Ridge, {"alpha": -1}), ("mine.Ridge", RidgeByRows, {})]
+)
+def test_bad_parameters_are_refused_when_the_first_task_does_not_show_them(path, kind, params):
+    task = np.repeat([1, 2], [2, 4])
+    sample = Sample(np.arange(6.0)[:, None], np.arange(6.0), task, np.full(3, 1 / 3), CONTINUOUS)
+    with pytest.raises(ValueError, match="'alpha' parameter"):
+        Fitter(sample, 0, {}, {path: b""}).fit(kind, "per_task", params)

@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import MetaEstimatorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
@@ -22,7 +23,7 @@ from mtlsim.learners.joint import JointModel
 from mtlsim.outcomes import BINARY, MULTICLASS, Outcome
 from mtlsim.solvers import Expansion, warm_starts
 from mtlsim.solvers.kernel import rows_by_task
-from mtlsim.store.design import NO_CODE, Code, Learner
+from mtlsim.store.design import NO_CODE, Code, Learner, has_user_code
 from mtlsim.study.learners.estimators import (
     class_for,
     estimator_type,
@@ -247,11 +248,21 @@ class Fitter:
         warned: Warned = {}
         with _recording(warned):
             if mode == "per_task":
-                model = [fitted(rows[own]) for own in rows_by_task(sample.task[rows], tasks)]
+                model = self._fit_each(fitted, [rows[own] for own in rows_by_task(sample.task[rows], tasks)])
             else:
                 model = fitted(rows)
         converged = not any(issubclass(category, ConvergenceWarning) for category in warned.values())
         return Fit(model, mode, tasks, params, converged, warned, sample.outcome, self._classes)
+
+    def _fit_each(self, fitted: Callable[[Array], Any], rows: list[Array]) -> list[Any]:
+        """A model for each task. Their parameters are equal, so scikit-learn checks only those of the first."""
+        models, checked = [], False
+        for own in rows:
+            with config_context(skip_parameter_validation=True) if checked else nullcontext():
+                models.append(fitted(own))
+            # A user's learner may work out the parameters of inner estimators from its data.
+            checked = checked or not (isinstance(models[-1], float) or has_user_code(self.code))
+        return models
 
 
 @contextmanager
