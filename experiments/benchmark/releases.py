@@ -6,7 +6,18 @@ from functools import partial
 
 from experiments.benchmark.timing import CPU_PAIRS, Options, Row, cpu_ratio, run_python, verdict
 
-TINY_STUDY = ("-m", "mtlsim.run", "sweep.n=[32,64,128,256]", "sweep.replicates=3", "sweep.outlook=null", "n_jobs=1")
+TINY_STUDY = ("sweep.n=[32,64,128,256]", "sweep.replicates=3", "sweep.outlook=null", "n_jobs=1")
+# The command itself, with a clock around its report. Every release has imported matplotlib by then.
+REPORT = """
+import runpy, time
+from mtlsim import api
+def timed(*arguments, write_report=api.write_report, **options):
+    start = time.process_time()
+    write_report(*arguments, **options)
+    print(time.process_time() - start)
+api.write_report = timed
+runpy.run_module("mtlsim.run", run_name="__main__")
+"""
 FITS = """
 import time, numpy as np
 from mtlsim import MultiTaskSVC
@@ -28,7 +39,7 @@ def first_minute(options: Options) -> Iterator[Row]:
         return float(run_python("-c", script, python=python, compiled=False)[1])
 
     def report(python: str) -> float:
-        return run_python(*TINY_STUDY, python=python)[0] - run_python(*TINY_STUDY, "report=false", python=python)[0]
+        return float(run_python("-c", REPORT, *TINY_STUDY, python=python)[1].split()[0])
 
     for rows, dim, settings in ((1000, 10, ""), (5000, 1, ""), (1000, 10, "kernel='linear'")):
         script = FITS.format(draw=options.draw, rows=rows, dim=dim, settings=settings, seconds=0)

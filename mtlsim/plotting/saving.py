@@ -2,6 +2,7 @@
 
 import logging
 import math
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +29,11 @@ def save(figure: Figure, stem: Path) -> None:
         figure.set_layout_engine(None)
         _measure_less(figure)
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    with pypdfium2.PdfDocument(pdf) as document:
-        is_clear = mpl.rcParams["savefig.transparent"]
-        bitmap = document[0].render(dpi / POINTS_PER_INCH, fill_color=(255, 255, 255, 0 if is_clear else 255))
+    paper = (255, 255, 255, 0 if mpl.rcParams["savefig.transparent"] else 255)
+    with (
+        pypdfium2.PdfDocument(pdf) as document,
+        closing(document[0].render(dpi / POINTS_PER_INCH, fill_color=paper)) as bitmap,
+    ):
         bitmap.to_pil().save(png, dpi=(dpi, dpi), compress_level=PNG_COMPRESSION)
 
 
