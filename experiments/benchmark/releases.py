@@ -21,15 +21,18 @@ runpy.run_module("mtlsim.run", run_name="__main__")
 FITS = """
 import time, numpy as np
 from mtlsim import MultiTaskSVC
-rng = np.random.default_rng({draw})
-X, task = rng.standard_normal(({rows}, {dim})), rng.integers(4, size={rows})
-y, times = X[:, 0] > rng.standard_normal({rows}), []
-while sum(times[1:]) < {seconds} or not times:
-    start = time.process_time()
-    MultiTaskSVC({settings}).fit(X, y, task=task)
-    times.append(time.process_time() - start)
-print(min(times))
+rng, total = np.random.default_rng({draw}), 0
+for sample in range({samples}):
+    X, task = rng.standard_normal(({rows}, {dim})), rng.integers(4, size={rows})
+    y, times = X[:, 0] > rng.standard_normal({rows}), []
+    while sum(times[1:]) < {seconds} or not times:
+        start = time.process_time()
+        MultiTaskSVC({settings}).fit(X, y, task=task)
+        times.append(time.process_time() - start)
+    total += min(times)
+print(total / {samples})
 """
+SAMPLES = 8  # rounding can change the solver's course, and so its time on one sample by a factor of two
 
 
 def first_minute(options: Options) -> Iterator[Row]:
@@ -42,7 +45,7 @@ def first_minute(options: Options) -> Iterator[Row]:
         return float(run_python("-c", REPORT, *TINY_STUDY, python=python)[1].split()[0])
 
     for rows, dim, settings in ((1000, 10, ""), (5000, 1, ""), (1000, 10, "kernel='linear'")):
-        script = FITS.format(draw=options.draw, rows=rows, dim=dim, settings=settings, seconds=0)
+        script = FITS.format(draw=options.draw, rows=rows, dim=dim, settings=settings, samples=1, seconds=0)
         yield _compare(f"the first fit: {rows} × {dim} {settings}", partial(first_fit, script), options, 0.5)
     yield _compare("a tiny study's report", report, options, 0.5)
 
@@ -65,7 +68,7 @@ def hinge_speeds(options: Options) -> Iterator[Row]:
         (1000, 500, 1, "linear"),
     ):
         settings = f"{penalty}, {penalty}, {kernel!r}, gamma={1 / dim:.3g}"
-        script = FITS.format(draw=options.draw, rows=rows, dim=dim, settings=settings, seconds=0.5)
+        script = FITS.format(draw=options.draw, rows=rows, dim=dim, settings=settings, samples=SAMPLES, seconds=0.1)
         yield _compare(f"{rows} × {dim}, λ = {penalty}, {kernel}", partial(best_fit, script), options, 1.1)
 
 
