@@ -1,7 +1,12 @@
-"""Single machine instructions for compiled loops, which Numba lacks or is slow to compile. Python never calls them."""
+"""Single machine instructions for compiled loops, which Numba lacks or is slow to compile.
+
+The Python bodies say what each one means. They run only under NUMBA_DISABLE_JIT.
+"""
 
 import functools
 from typing import Any
+
+import numpy as np
 
 from mtlsim.arrays import Array
 
@@ -13,17 +18,17 @@ def pointer(array: Array, index: int) -> Pointer:
 
     A loop over pointers compiles in about half the time of one over arrays, whose every index may count from the end.
     """
-    raise NotImplementedError
+    return array[index:].reshape(-1)
 
 
 def reinterpret(number: Any) -> Any:
     """The integer that has the bits of this float, or the float that has the bits of this integer."""
-    raise NotImplementedError
+    bits = np.asarray(number)
+    return bits.view(f"{'i' if bits.dtype.kind == 'f' else 'f'}{bits.itemsize}")[()]
 
 
 def prefetch(address: Any) -> None:
-    """Ask for the cache line at an address."""
-    raise NotImplementedError
+    """Ask for the cache line at an address. This changes no result."""
 
 
 @functools.cache

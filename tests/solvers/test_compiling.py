@@ -27,6 +27,25 @@ def test_loops_that_were_just_compiled_give_the_same_digits_as_cached_ones(tmp_p
     assert fresh == cached
 
 
+SMALL_FITS = """
+import numpy as np
+from mtlsim import MultiTaskSVC
+X = np.random.default_rng(0).normal(size=(60, 10))
+for kernel in ("rbf", "linear"):
+    model = MultiTaskSVC(kernel=kernel, gamma=0.1, tol=1e-10).fit(X, X[:, 0] > X[:, 1] ** 2, task=np.arange(60) % 2)
+    print(*model.decision_function(X, task=np.arange(60) % 2))
+"""
+
+
+@pytest.mark.slow
+def test_fits_are_the_same_with_the_compiler_turned_off():
+    command = [sys.executable, "-W", "ignore", "-c", SMALL_FITS]
+    printed = (subprocess.check_output(command, env=os.environ | {"NUMBA_DISABLE_JIT": flag}) for flag in "01")
+    compiled, interpreted = (np.array(each.split(), float) for each in printed)
+    assert len(compiled) == 120
+    np.testing.assert_allclose(interpreted, compiled, atol=1e-4)
+
+
 def _read(array, index, offset):
     value = pointer(array, index)[offset]
     return value, reinterpret(value), reinterpret(reinterpret(value))
@@ -38,7 +57,7 @@ def test_pointers_and_reinterpreted_bits_agree_with_numpy(monkeypatch, tmp_path,
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     read, matrix = compiled_in_place(_read), np.random.default_rng(0).normal(size=(3, 5)).astype(real)
     expected = (matrix[2, 1], matrix[2, 1].view(integer), matrix[2, 1])
-    assert read(matrix, 2, 1) == read(matrix.ravel(), 8, 3) == expected
+    assert read(matrix, 2, 1) == read(matrix.ravel(), 8, 3) == _read(matrix, 2, 1) == expected
     for scattered in (matrix.T, matrix[:, 0]):
         with pytest.raises(TypeError, match="C-contiguous"):
             read(scattered, 0, 0)
