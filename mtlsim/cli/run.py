@@ -55,10 +55,6 @@ def main(arguments: Arguments = None) -> int:
         from mtlsim.study.plan import Plan
 
     plans = [Plan(request) for request in requests]
-    if any(plan.config.report for plan in plans):
-        with fast_imports():
-            import mtlsim.plotting.catalogue  # noqa: F401
-
     subfolders = _subfolders(plans)
     plans = [_in_subfolder(plan, subfolder) for plan, subfolder in zip(plans, subfolders, strict=True)]
     dry_run = options.dry_run or all(plan.config.dry_run for plan in plans)
