@@ -29,10 +29,10 @@ figures: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m pip install --quiet --editable ".[bench]"
-	$(BIN)/python -m experiments.benchmark $(ARGS)
+	$(BIN)/python -m benchmarks $(ARGS)
 
 calibrate: $(READY)
-	$(BIN)/python experiments/calibrate.py $(ARGS)
+	$(BIN)/python -m calibration.verdicts $(ARGS)
 
 kill-test: $(READY)
 	$(BIN)/python tests/kill.py $(ARGS)

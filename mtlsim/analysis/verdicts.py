@@ -1,4 +1,4 @@
-"""The rule that turns a measured curve and a claim into a verdict. experiments/calibrate.py measures its errors."""
+"""The rule that turns a measured curve and a claim into a verdict. calibration/verdicts.py measures its errors."""
 
 from dataclasses import asdict, dataclass, replace
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from calibrate import SIZES, as_runs, walks
 from scipy import stats
 
+from calibration.verdicts import SIZES, as_runs, walks
 from mtlsim.analysis.claim_tests import ClaimSet
 from mtlsim.analysis.claims import ClaimTables
 from mtlsim.analysis.comparisons import paired_differences

@@ -2,13 +2,13 @@
 
 import itertools
 
-import calibrate
 import numpy as np
 import pandas as pd
 import pytest
-from calibrate import SIZES, as_runs
 from scipy import stats
 
+from calibration import verdicts as calibrate
+from calibration.verdicts import SIZES, as_runs
 from mtlsim.analysis.comparisons import crossovers, paired_differences, shared_variance, split_differences
 from mtlsim.analysis.tables import summarise
 from mtlsim.study.quantities import Quantity

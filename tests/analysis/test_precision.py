@@ -1,9 +1,9 @@
 """Adding replicates until the slopes' intervals are narrow, or until the study's claims are settled."""
 
-import calibrate
 import pytest
 from helpers import assert_same_tables, small_study
 
+from calibration import verdicts as calibrate
 from mtlsim import ConfigError, api, load_study
 from mtlsim.analysis.precision import next_replicates
 

@@ -2,12 +2,12 @@
 
 import itertools
 
-import calibrate_rates
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
+from calibration import rates as calibrate_rates
 from mtlsim.analysis.claim_tests import ClaimSet
 from mtlsim.analysis.claims import ClaimTables
 from mtlsim.config.claims import Claim, Grid

@@ -2,12 +2,12 @@
 
 import re
 
-import calibrate
 import numpy as np
 import pytest
-from calibrate import SIZES, as_runs, vanishing, walks, with_floor
 from scipy import stats
 
+from calibration import verdicts as calibrate
+from calibration.verdicts import SIZES, as_runs, vanishing, walks, with_floor
 from mtlsim.analysis.claim_tests import ClaimSet
 from mtlsim.analysis.curves import Curve
 from mtlsim.analysis.floors import floor_share

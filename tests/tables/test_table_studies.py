@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from calibrate_tables import FALSE_CLAIMS, Case, false_claims
 from helpers import ROOT, assert_same_tables, small_study
 from sklearn.metrics import log_loss, mean_squared_error, roc_auc_score
 
+from calibration.tables import FALSE_CLAIMS, Case, false_claims
 from mtlsim import ConfigError, load_study, run_study
 from mtlsim.config.compose import request_from_python
 from mtlsim.report.wording import cautions

@@ -12,7 +12,7 @@ from mtlsim.study.sampling import draw_sample
 from mtlsim.theory.population import minimise_population
 from mtlsim.theory.risks import Integral, Predictor, predictor_risks
 
-COVERAGE = runpy.run_path(str(ROOT / "experiments/integration_coverage.py"))
+COVERAGE = runpy.run_path(str(ROOT / "calibration/integration.py"))
 GRID = np.linspace(-1, 1, 400_001)[1::2]
 
 

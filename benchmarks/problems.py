@@ -12,7 +12,7 @@ from scipy.special import expit
 from sklearn import datasets
 from sklearn.preprocessing import normalize, scale
 
-from experiments.benchmark.timing import Options
+from benchmarks.timing import Options
 from mtlsim.arrays import Array, Points
 
 COSTS = (0.1, 1, 100, 1000)

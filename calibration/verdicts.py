@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import calibrate_rates
-import calibrate_tables
 import numpy as np
 import pandas as pd
 
+from calibration import rates as calibrate_rates
+from calibration import tables as calibrate_tables
 from mtlsim import run_study
 from mtlsim.analysis.claim_tests import ClaimSet
 from mtlsim.analysis.comparisons import paired_differences

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from experiments.benchmark.timing import Options, Row, verdict
+from benchmarks.timing import Options, Row, verdict
 from mtlsim import compare_table
 
 TASKS, FEATURES, ROWS = 29, 9, 14_820  # as in the landmine data

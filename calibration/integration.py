@@ -1,6 +1,6 @@
 """How often the stated integration error of an excess risk covers its true error.
 
-    python experiments/integration_coverage.py [--replicates 5]
+    python -m calibration.integration [--replicates 5]
 
 X is uniform on a cube and η depends on x1 alone, so the excess risk along any line in that direction has a
 closed form. The true risks are built from it, and use none of mtlsim's integration rules.

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from experiments.benchmark.timing import CPU_PAIRS, Options, Row, cpu_ratio, run_python, verdict
+from benchmarks.timing import CPU_PAIRS, Options, Row, cpu_ratio, run_python, verdict
 
 TINY_STUDY = ("sweep.n=[32,64,128,256]", "sweep.replicates=3", "sweep.outlook=null", "n_jobs=1")
 # The command itself, with a clock around its report. Every release has imported matplotlib by then.

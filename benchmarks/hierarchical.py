@@ -13,7 +13,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, root_mean_squared_error
 
-from experiments.benchmark.timing import Options, Row
+from benchmarks.timing import Options, Row
 from mtlsim.arrays import Array
 from mtlsim.learners.hierarchical import HierarchicalClassifier, HierarchicalRegressor
 

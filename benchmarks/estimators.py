@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from experiments.benchmark.problems import wavy
-from experiments.benchmark.timing import Options, Row, race, verdict
+from benchmarks.problems import wavy
+from benchmarks.timing import Options, Row, race, verdict
 from mtlsim import OnlineMultiTaskSVC
 
 ROWS = 1000

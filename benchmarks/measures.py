@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import Ridge
 
-from experiments.benchmark.timing import Options, Row, race
+from benchmarks.timing import Options, Row, race
 from mtlsim.config.compose import Request
 from mtlsim.study.cell import Cell, run_cell
 from mtlsim.study.plan import Plan

@@ -10,9 +10,9 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 
-from experiments.benchmark.peers import GAMMA
-from experiments.benchmark.problems import Data, wavy
-from experiments.benchmark.timing import Options, Row, race, timed, verdict
+from benchmarks.peers import GAMMA
+from benchmarks.problems import Data, wavy
+from benchmarks.timing import Options, Row, race, timed, verdict
 from mtlsim import MultiTaskLogistic, MultiTaskRidge, MultiTaskSVC, RobustMultiTaskSVC, SubspaceSVC
 from mtlsim.arrays import Array, Points
 from mtlsim.kernels import Linear

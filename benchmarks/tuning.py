@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import KFold
 
-from experiments.benchmark.peers import GAMMA
-from experiments.benchmark.problems import Data, landmine, wavy
-from experiments.benchmark.timing import Options, Row, race
+from benchmarks.peers import GAMMA
+from benchmarks.problems import Data, landmine, wavy
+from benchmarks.timing import Options, Row, race
 from mtlsim import MultiTaskSVC, MultiTaskSVCCV
 from mtlsim.arrays import Array
 from mtlsim.config.compose import Request

@@ -8,8 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC, LinearSVC
 
-from experiments.benchmark.problems import Data, gaussian_suite, linear_suite, wavy
-from experiments.benchmark.timing import Options, Row, race
+from benchmarks.problems import Data, gaussian_suite, linear_suite, wavy
+from benchmarks.timing import Options, Row, race
 from mtlsim import MultiTaskSVC
 from mtlsim.kernels import Gaussian
 from mtlsim.solvers import Expansion

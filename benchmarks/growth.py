@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from experiments.benchmark.peers import GAMMA
-from experiments.benchmark.problems import wavy
-from experiments.benchmark.timing import Options, Row, timed, verdict
+from benchmarks.peers import GAMMA
+from benchmarks.problems import wavy
+from benchmarks.timing import Options, Row, timed, verdict
 from mtlsim import MultiTaskSVC
 from mtlsim.arrays import Array
 

@@ -1,6 +1,6 @@
 """How close the predicted curve is to the mean excess risk of real samples.
 
-    python experiments/predicted_accuracy.py [--replicates 400]
+    python -m calibration.predicted_curve [--replicates 400]
 
 Each entry is the predicted value over the sample mean, with the standard error of that ratio.
 """

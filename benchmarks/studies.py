@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from experiments.benchmark.timing import CPU_PAIRS, Options, Row, cpu_ratio, run_python, verdict
+from benchmarks.timing import CPU_PAIRS, Options, Row, cpu_ratio, run_python, verdict
 
 SWEEP_PAIRS = 3  # one pair of runs varies by more than the margin to its target
 LINEAR = ("family=linear_centre", "family.label_noise=0")

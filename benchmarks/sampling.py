@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
 
-from experiments.benchmark.timing import Options, Row, race, verdict
+from benchmarks.timing import Options, Row, race, verdict
 from mtlsim.config.compose import request_from_python
 from mtlsim.study.cell import run_cell
 from mtlsim.study.plan import Plan

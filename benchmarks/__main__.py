@@ -12,7 +12,7 @@ import sklearn
 from threadpoolctl import threadpool_info, threadpool_limits
 from tqdm import tqdm
 
-from experiments.benchmark import (
+from benchmarks import (
     estimators,
     growth,
     hierarchical,
@@ -25,8 +25,8 @@ from experiments.benchmark import (
     tables,
     tuning,
 )
-from experiments.benchmark.problems import wavy
-from experiments.benchmark.timing import Options
+from benchmarks.problems import wavy
+from benchmarks.timing import Options
 from mtlsim import MultiTaskSVC
 
 # A case is a public function of these modules that takes the options, and yields the rows of its table.

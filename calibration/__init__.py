@@ -1,0 +1,1 @@
+"""Measurements of how often verdicts, intervals and stated errors are right."""
