@@ -52,6 +52,8 @@ Label = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) i
 ScaleName = Literal["auto", "linear", "log", "symlog"]
 Limits = Annotated[list[Number | None], AfterValidator(_limits)]
 Values = Annotated[list[Any], BeforeValidator(listed), Field(min_length=1)]
+Where = Annotated[dict[str, Values], BeforeValidator(dotted)]
+Labels = Annotated[dict[str, Label], BeforeValidator(dotted)]
 
 
 class Reference(Section):
@@ -122,7 +124,7 @@ class FigureSpec(Section):
     x: str | None = None
     lines: Names | None = None
     panels: Names | None = None
-    where: Annotated[dict[str, Values], BeforeValidator(dotted)] = Field(default={})
+    where: Where = Field(default={})
     rates: Annotated[list[Annotated[Reference, BeforeValidator(_reference)]], BeforeValidator(listed)] = Field(
         default=[]
     )
@@ -134,7 +136,7 @@ class FigureSpec(Section):
     caption: Label | None = None
     xlabel: Label | None = None
     ylabel: Label | None = None
-    labels: Annotated[dict[str, Label], BeforeValidator(dotted)] = Field(default={})
+    labels: Labels = Field(default={})
     xscale: ScaleName = "auto"
     yscale: ScaleName = "auto"
     xlim: Limits | None = None
@@ -177,20 +179,21 @@ class FigureSpec(Section):
         )
 
 
-def _file_names(figures: dict[str, FigureSpec | None]) -> dict[str, FigureSpec | None]:
+def file_names(declared: dict[str, Any]) -> dict[str, Any]:
+    """Refuse the name of a figure or a table that could not be that of its own file."""
     folded: dict[str, str] = {}
-    for name in figures:
+    for name in declared:
         if not re.fullmatch(r"\w[\w-]{0,59}", name):
             raise ConfigError("names a file, so it takes up to 60 letters, digits, _ and -", name)
         if (other := folded.setdefault(name.casefold(), name)) != name:
             raise ConfigError(f"would be the same file as '{other}' on some systems", name)
-    return figures
+    return declared
 
 
 Figures = Annotated[
     dict[str, FigureSpec | None],
     BeforeValidator(lambda figures: {} if figures is None else figures),
-    AfterValidator(_file_names),
+    AfterValidator(file_names),
 ]
 
 

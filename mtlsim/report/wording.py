@@ -19,11 +19,8 @@ EFFECTS = {"helps": "better", "hurts": "worse"}
 NOTE_PREFIXES = ("warning: ", "the measure ")
 _WITHOUT_NUMBERS = str.maketrans("", "", "0123456789.e+-")
 
-say = Sentences(
-    "mtlsim.report",
-    "templates/sentences.jinja",
-    **{each.__name__: each for each in (capital, counted, joined, literal, number, span)},
-)
+FILTERS = {each.__name__: each for each in (capital, counted, joined, literal, number, span)}
+say = Sentences("mtlsim.report", "templates/sentences.jinja", **FILTERS)
 
 
 def setting_of(names: Names, row: Row) -> str:
