@@ -1,0 +1,149 @@
+"""A user's table as a study's source: which sizes it allows, and each replicate's training and held-out rows."""
+
+import pickle
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from mtlsim.analysis.results import Results
+from mtlsim.arrays import Array
+from mtlsim.config.allotment import target_tasks
+from mtlsim.config.files import BUILT_IN, parse_yaml
+from mtlsim.families.frequencies import Linear
+from mtlsim.measures.held_out import table_quantities
+from mtlsim.outcomes import Outcome
+from mtlsim.store.design import Code, Setting, Shape
+from mtlsim.store.streams import Stream, generator
+from mtlsim.study.payloads import WorkerPayloads
+from mtlsim.study.quantities import Quantity
+from mtlsim.study.sampling import CellData, Sample
+from mtlsim.study.sources import Source
+from mtlsim.tables.differences import OVERLAP, shared_variance, split_differences
+from mtlsim.tables.loading import load_table, take_frames
+from mtlsim.tables.spec import TableSpec
+from mtlsim.tables.table import Table
+from mtlsim.usercode import unpack
+from mtlsim.validation import ConfigError, at_key
+
+
+class TableSource(Source):
+    """Real rows, on which a fit is scored by holding some out."""
+
+    scoring = "held_out"
+    knows_truth = False
+
+    def __init__(self, setting: Setting) -> None:
+        self.setting, self.spec = setting, cast(TableSpec, setting.family)
+        self.score = self.spec.score
+        self.files = [self.spec.path] if isinstance(self.spec.path, str) else []
+
+    def quantities(self) -> dict[str, Quantity]:
+        return table_quantities(self.setting.outcome)
+
+    def shared_variance(self, runs: pd.DataFrame) -> pd.Series | float:
+        return shared_variance(runs[OVERLAP]) if OVERLAP in runs else 0.0
+
+    def differences(self, results: Results, quantity: Quantity, by_task: bool) -> pd.DataFrame:
+        tables = results.runs, results.tasks
+        return split_differences(*tables, results.axes, results.baseline, quantity, by_task, self.setting.outcome)
+
+    def load(self, payloads: WorkerPayloads) -> tuple[Setting, dict[str, bytes]]:
+        digest, packed = payloads.table(self.spec)
+        return self.setting.model_copy(update={"data": digest, "split_by_class": False}), {digest: packed}
+
+    def reload(self, folders: Sequence[Path], table: Any = None) -> dict[str, bytes]:
+        path, frames = take_frames(self.spec.path if table is None else table)
+        spec = self.spec.model_copy(update={"path": path if isinstance(path, int) else str(path)})
+        digest, packed = packed_table(spec, folders, frames)
+        if digest != self.setting.data:
+            raise ConfigError("its data have changed since this study was run", file=spec.file_name)
+        return {digest: packed}
+
+    def sizes(self, wanted: list[int], code: Code) -> list[int]:
+        return sizes_within(wanted, table_in(code, self.setting)) if self.setting.sizes is None else wanted
+
+    def checked_shape(self, n: int, code: Code, checked: set[str]) -> Shape:
+        return checked_table_shape(self.setting, n, table_in(code, self.setting))
+
+    def outcome(self, n: int, code: Code) -> Outcome:
+        return table_in(code, self.setting).outcome
+
+    def draw(
+        self, n: int, replicate: int, code: Code, sampled: bool = True, bin_width: float | None = None
+    ) -> CellData:
+        table = table_in(code, self.setting)
+        sample, held_out = draw_split(self.setting, n, replicate, table)
+        names = self.setting.names(n, Shape(len(sample.y), len(table), sample.X.shape[1]))
+        return CellData(table, sample.p, sample.counts, names, sample, held_out)
+
+
+def packed_table(spec: TableSpec, folders: Sequence[Path], frames: Sequence[pd.DataFrame] = ()) -> tuple[str, bytes]:
+    """The table's digest, and the table as workers receive it: they may not see its file."""
+    with at_key("family"):
+        table = load_table(spec, folders, frames)
+    return table.digest, pickle.dumps(table)
+
+
+def table_in(code: Code, setting: Setting) -> Table:
+    return unpack(code[str(setting.data)])
+
+
+def sizes_within(sizes: list[int], table: Table) -> list[int]:
+    """A built-in sweep's sizes, cut to end at all the training rows. Sizes that the user chose stay as they are."""
+    sweeps = [parse_yaml(path.read_text(encoding="utf-8")) for path in (BUILT_IN / "sweep").glob("*.yaml")]
+    most = table.training_rows
+    if sizes[-1] <= most or all(sizes != sweep["n"] for sweep in sweeps):
+        return sizes
+    return [*(n for n in sizes if n < 0.75 * most), most]
+
+
+def checked_table_shape(setting: Setting, n: int, table: Table) -> Shape:
+    """The study's shape at one n, if the table has the rows for it."""
+    if not setting.train:
+        raise ConfigError("a table has no known population, so its learners must be trained", "sweep.train")
+    if not isinstance(setting.frequencies, Linear):  # the default
+        raise ConfigError("has no effect, since a table's rows give each task its share", "frequencies")
+    shape, available = setting.shape(n, len(table), table.dim), table.training_sizes
+    if setting.sizes is None and n > table.training_rows:
+        cause = f"{n:,} is more than the {table.training_rows:,} of its {len(table.y):,} rows that a split trains on"
+        raise ConfigError(cause, "sweep.n")
+    if setting.sizes is not None:
+        if table.spec.hold_out_tasks:
+            raise ConfigError("cannot be met when whole tasks are held out", "sizes")
+        counts = setting.counts(n, len(table), table.dim)
+        for t in np.flatnonzero(counts > available):
+            cause = (
+                f"asks for {counts[t]:,} rows of task {t} ({table.names[t]}), which has {available[t]:,} to train on"
+            )
+            raise ConfigError(cause, "sizes")
+    if setting.target is not None:
+        target_tasks(setting.target, setting.names(n, shape))
+    return shape
+
+
+def draw_split(setting: Setting, n: int, replicate: int, table: Table) -> tuple[Sample, Sample]:
+    """The training sample, nested in n, and the held-out rows, which are the same at every n."""
+    rng = generator(setting.seed, replicate, Stream.POINTS)
+    pool, held = table.split(rng)
+    if setting.sizes is None:
+        training = pool[:n]
+    else:
+        task = table.task[pool]
+        rank = pd.Series(task).groupby(task).cumcount().to_numpy()
+        training = pool[rank < setting.counts(n, len(table), table.dim)[task]]
+    encoder = table.encoder(len(training), int(rng.integers(2**31))).fit(table.rows.iloc[training])
+
+    centre = 0
+    if not table.outcome.has_classes:  # the ridge learners have no intercept
+        centre = np.average(table.y[training], weights=table.weights_of(training))
+
+    def sample(rows: Array) -> Sample:
+        X, y = np.ascontiguousarray(encoder.transform(table.rows.iloc[rows]), float), table.y[rows] - centre
+        return Sample(
+            X, y, table.task[rows], table.shares, table.outcome, table.weights_of(rows), len(table.labels.classes)
+        )
+
+    return sample(training), sample(held)
