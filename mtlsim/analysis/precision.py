@@ -17,6 +17,12 @@ MIN_GROWTH = 1.5
 MAX_GROWTH = 4
 
 
+def next_request(results: Results, sweep: Sweep) -> dict[tuple[str, str, int], int]:
+    """The replicates to have next, for each point, learner and n that needs more. Empty when the study is done."""
+    more = more_replicates(results, sweep.model_copy(update={"replicates": max(results.wanted.values())}))
+    return dict.fromkeys(results.wanted, more) if more else {}
+
+
 def more_replicates(results: Results, sweep: Sweep) -> int | None:
     """How many replicates to have next, or None to stop. Warns if it is `sweep.max_replicates` that stops the study.
 

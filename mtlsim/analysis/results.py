@@ -1,9 +1,9 @@
-"""Everything known about a stored study, as tables."""
+"""Everything known about a study, as tables."""
 
+import itertools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +25,9 @@ from mtlsim.analysis.tables import CELL, axis_values, build_tables, in_table_ord
 from mtlsim.config.claims import Claim, Grid, all_claims, axis_variables
 from mtlsim.config.schema import Analysis
 from mtlsim.measures.held_out import table_quantities
-from mtlsim.store.database import open_store
+from mtlsim.store.database import Header, open_store
 from mtlsim.store.design import Shape
-from mtlsim.store.rows import OUTLOOK
+from mtlsim.store.rows import OUTLOOK, StoredRow
 from mtlsim.study.measuring import built_in_measures, quantities_of
 from mtlsim.study.own_measures import own_quantities
 from mtlsim.study.quantities import Quantity
@@ -43,15 +43,19 @@ TABLES = (
 
 
 class Results:
-    """A snapshot of a study's store. Each name in TABLES is a DataFrame, computed when first used."""
+    """A study's design and rows. Each name in TABLES is a DataFrame, computed when first used."""
 
-    def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder).expanduser().absolute()
-        with open_store(Path(folder).expanduser()) as store:
-            rows, self.pictures, self.header = store.rows(), store.pictures(), store.header()
-        meta = self.header.meta
-        if not meta:
-            raise ConfigError("this study was stopped before it began; run its command again", file=str(folder))
+    def __init__(
+        self, header: Header | str | Path, rows: Sequence[StoredRow] = (), pictures: Mapping[Any, bytes] | None = None
+    ) -> None:
+        if not isinstance(header, Header):
+            folder = header
+            self.folder = Path(folder).expanduser().absolute()
+            with open_store(Path(folder).expanduser()) as store:
+                rows, pictures, header = store.rows(), store.pictures(), store.header()
+            if not header.meta:
+                raise ConfigError("this study was stopped before it began; run its command again", file=str(folder))
+        self.header, self.pictures, meta = header, pictures or {}, header.meta
         self.axes: list[str] = meta["axes"]
         self.options = Analysis(**meta["analysis"])
         setting = self.header.settings[meta["requested"]["points"][0]]
@@ -72,16 +76,16 @@ class Results:
         self.learners = sorted({row.learner for row in rows}, key=learner_rank)
 
         asked = meta["requested"]
-        points, learners, sizes = (set(asked[key]) for key in ("points", "learners", "n"))
-        self.requested = len(points) * len(learners) * len(sizes) * asked["replicates"]
+        # The replicates that the latest request asks for, by point, learner and n.
+        grid = itertools.product(asked["points"], asked["learners"], asked["n"])
+        self.wanted: dict[tuple[str, str, int], int] = dict.fromkeys(grid, asked["replicates"])
+        self.wanted |= {(point, learner, n): count for point, learner, n, count in asked.get("added", ())}
+        self.requested = sum(self.wanted.values())
         tables = build_tables(rows, self.axes, self.quantities)
         self.runs, self.tasks, self.orders, self.timings = (tables[k] for k in ("runs", "tasks", "orders", "timings"))
-        wanted = [
-            row.point in points and row.learner in learners and row.n in sizes and row.replicate < asked["replicates"]
-            for row in rows
-        ]
+        wanted = [row.replicate < self.wanted.get((row.point, row.learner, row.n), 0) for row in rows]
         self.requested_runs = self.runs.loc[pd.Series(wanted, dtype=bool)]
-        measured = [json.loads(text) for text in {row.measured for row in compress(rows, wanted)}]
+        measured = [json.loads(text) for text in {row.measured for row in itertools.compress(rows, wanted)}]
         self.failed_measures = [
             name for name in asked.get("measures", ()) if any(each.get(name) is None for each in measured)
         ]
@@ -132,11 +136,6 @@ class Results:
             losses={learner: spec.loss for learner, spec in specs.items()},
             shared_variance=float(shared_variance(self.runs[OVERLAP].max())) if self.has(OVERLAP) else 0,
         )
-
-    @property
-    def book(self) -> ClaimSet:
-        """Another name for `claim_set`, which programs written for earlier releases may use."""
-        return self.claim_set
 
     @cached_property
     def _claim_tables(self) -> ClaimTables:

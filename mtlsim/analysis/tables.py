@@ -34,7 +34,7 @@ def point_rank(point: str, axes: Sequence[str]) -> tuple[Any, ...]:
     return tuple((isinstance(value, str), value) for value in axis_values(point, axes))
 
 
-def in_table_order(rows: list[StoredRow], axes: list[str]) -> list[StoredRow]:
+def in_table_order(rows: Sequence[StoredRow], axes: list[str]) -> list[StoredRow]:
     """Sorted, so that no table depends on the order of the work."""
     ranks = {point: point_rank(point, axes) for point in {row.point for row in rows}}
     return sorted(rows, key=lambda row: (ranks[row.point], learner_rank(row.learner), row.n, row.replicate))

@@ -1,6 +1,9 @@
 """What a measure declares about each column that it fills."""
 
+import math
 from dataclasses import dataclass
+from numbers import Real
+from typing import Literal
 
 INTEGRATION_ERROR = "_integration_error"
 
@@ -22,11 +25,11 @@ class Quantity:
     signed : bool
         Whether it takes both signs. Its rate is then that of its absolute value, the column `abs_<name>`.
     negligible : float
-        Rounding, or a solver's tolerance, explains values up to this.
+        Values up to this count as zero. It suits a quantity without units, such as a probability.
     random : bool
         False if it does not depend on the sample.
-    higher_is_better : bool
-        True for a score, and False for an error.
+    higher_is_better : bool, optional
+        True means ``best="high"``, and False means ``best="low"``.
     text : bool
         True for words, which get no summary.
     by_task : bool
@@ -49,6 +52,9 @@ class Quantity:
         The column that holds an approximation to its mean, computed without a sample.
     replaceable : bool
         Whether a user's measure may take this built-in column's name, and so replace it.
+    best : {"low", "high"} or float, optional
+        Which values are good: low ones, high ones, or those near a number, such as 0.95 for a coverage. Without it,
+        a learner's value is called higher or lower than another's, and never better or worse.
     """
 
     name: str
@@ -57,7 +63,7 @@ class Quantity:
     signed: bool = False
     negligible: float = 1e-13
     random: bool = True
-    higher_is_better: bool = False
+    higher_is_better: bool | None = None
     text: bool = False
     by_task: bool = False
     position: int | None = None
@@ -70,6 +76,18 @@ class Quantity:
     leads_tasks: bool = False
     predicted: str | None = None
     replaceable: bool = False
+    best: Literal["low", "high"] | float | None = None
+
+    def __post_init__(self) -> None:
+        best = self.best
+        if best is None and self.higher_is_better is not None:
+            best = "high" if self.higher_is_better else "low"
+        if isinstance(best, Real) and not isinstance(best, bool) and math.isfinite(best):
+            best = float(best)
+        elif best not in ("low", "high", None):
+            raise ValueError(f'best must be "low", "high" or a number, but is {best!r} for the quantity {self.name}')
+        object.__setattr__(self, "best", best)
+        object.__setattr__(self, "higher_is_better", best == "high" if isinstance(best, str) else None)
 
     @property
     def error(self) -> str:
