@@ -1,5 +1,6 @@
 """Which figures a study has: its own, the built-in ones, and those that follow from its quantities and axes."""
 
+import pkgutil
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -9,12 +10,15 @@ from typing import Any
 from mtlsim.analysis.results import Results
 from mtlsim.config.claims import built_in_claims
 from mtlsim.config.figures import APPEARANCE, FigureSpec, built_in_figures, dotted
-from mtlsim.plotting.chart import Chart, ChartRecipe
+from mtlsim.plotting.chart import Chart
+from mtlsim.plotting.charts.functions import learned_functions
+from mtlsim.plotting.charts.maps import ratio_map
+from mtlsim.plotting.charts.orders import orders
+from mtlsim.plotting.charts.paths import paths
 from mtlsim.plotting.claims import claim_chart, collapse_chart, figure_names
 from mtlsim.plotting.declared import declared_chart
 from mtlsim.plotting.selection import leading_quantity
-from mtlsim.study.measuring import Measure, quantities_of
-from mtlsim.usercode import declared_in
+from mtlsim.study.measuring import built_in_measures, quantities_of
 from mtlsim.validation import parse
 
 
@@ -44,31 +48,36 @@ def catalogue(results: Results, changes: Mapping[str, FigureSpec] | None = None)
     specs = _following_the_study(results)
     specs |= built_in_figures()
     entries = {name: Entry(partial(declared_chart, spec=spec, built_in=True)) for name, spec in specs.items()}
-    parts = {name: partial(_part_chart, part.chart, argument) for name, part, argument in _parts(results.axes)}
+    parts = _drawn_by_code(results.axes)
+    if presenter := getattr(results.source, "presenter", None):
+        parts |= pkgutil.resolve_name(presenter).CHARTS
     for claim in results.leading_claims:
         for name, chart in zip(figure_names(claim), (claim_chart, collapse_chart), strict=True):
-            parts[name] = partial(_part_chart, chart, claim)
-    entries |= {name: Entry(partial(build, FigureSpec())) for name, build in parts.items()}
+            parts[name] = partial(chart, name=claim)
+    entries |= {name: Entry(build) for name, build in parts.items()}
 
     declared = {}
     for name, spec in own.items():
         if spec and name in parts and spec.model_fields_set <= APPEARANCE:
-            declared[name] = Entry(partial(parts[name], spec), own=True)
+            declared[name] = Entry(partial(_dressed, parts[name], spec), own=True)
         elif spec:
             declared[name] = Entry(partial(declared_chart, spec=spec.over(specs.get(name))), own=True)
     return declared | {name: entry for name, entry in entries.items() if name not in own}
 
 
-def _parts(axes: list[str]) -> list[tuple[str, ChartRecipe, Any]]:
-    return [
-        (name, part, each)
-        for part in declared_in("mtlsim.plotting.charts", ChartRecipe)
-        for name, each in part.names(axes).items()
-    ]
+def _drawn_by_code(axes: list[str]) -> dict[str, Callable[[Results], Chart]]:
+    """The figures that a declaration cannot describe."""
+    functions = ("functions", "functions_2", "functions_3")
+    return {
+        **{name: partial(learned_functions, place=place) for place, name in enumerate(functions)},
+        **{f"map_{file_stem(axis)}": partial(ratio_map, axis=axis) for axis in axes},
+        "orders": orders,
+        "paths": paths,
+    }
 
 
-def _part_chart(chart: Callable[[Results, Any], Chart], argument: Any, spec: FigureSpec, results: Results) -> Chart:
-    return chart(results, argument).dressed(spec)
+def _dressed(build: Callable[[Results], Chart], spec: FigureSpec, results: Results) -> Chart:
+    return build(results).dressed(spec)
 
 
 def _following_the_study(results: Results) -> dict[str, FigureSpec]:
@@ -98,12 +107,12 @@ def _following_the_study(results: Results) -> dict[str, FigureSpec]:
 def possible_figures(config: Mapping[str, Any]) -> list[str]:
     """Every name that a study's figures may have, as far as is known before it runs."""
     axes = list(dotted(config["sweep"].get("axes") or {}))
-    quantities = quantities_of(declared_in("mtlsim.measures", Measure)).values()
+    quantities = quantities_of([*built_in_measures("integration"), *built_in_measures("held_out")]).values()
     plotted = [each.name for each in quantities if each.slopes or each.compared is not None]
     plotted += [claim["quantity"] for claim in (config.get("claims") or {}).values() if claim]
     plotted += list(config.get("measures") or {})
     along = [f"axis_{file_stem(axis)}" for axis in axes]
-    names = [*(config.get("figures") or {}), *built_in_figures(), *(name for name, _, _ in _parts(axes))]
+    names = [*(config.get("figures") or {}), *built_in_figures(), *_drawn_by_code(axes)]
     names += [
         name for claim in (*built_in_claims(), *(config.get("claims") or {})) for name in figure_names(str(claim))
     ]

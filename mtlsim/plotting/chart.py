@@ -1,6 +1,6 @@
 """A figure as data. Every figure is described with these records, and render.py alone draws them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
@@ -240,19 +240,3 @@ def _changed(scale: Scale, label: str | None, kind: str, limits: list[float | No
         kind=scale.kind if kind == "auto" else kind,
         limits=tuple(limits) if limits else scale.limits,
     )
-
-
-@dataclass(frozen=True)
-class ChartRecipe:
-    """Figures that a declaration cannot describe. A study finds them in the modules of `charts`.
-
-    Parameters
-    ----------
-    names : callable
-        From a study's axes to the figures that it may have: each name, with an argument for `chart`.
-    chart : callable
-        From the `Results` and that argument to a `Chart`. It raises `NothingToShow` if there is none.
-    """
-
-    names: Callable[[list[str]], Mapping[str, Any]]
-    chart: Callable[[Any, Any], Chart]

@@ -13,7 +13,7 @@ from mtlsim.config.figures import FigureSpec
 from mtlsim.plotting import guides
 from mtlsim.plotting.chart import DASHES, MAX_CATEGORIES, Chart, LineStyle, NothingToShow, Panel, Ramp, Scale, Series
 from mtlsim.plotting.naming import Names
-from mtlsim.plotting.notation import counted, joined
+from mtlsim.plotting.notation import capital, counted, joined
 from mtlsim.plotting.render import ramp_colour
 from mtlsim.plotting.scales import scale_kind
 from mtlsim.plotting.selection import Selection, select
@@ -159,10 +159,11 @@ def _subject(lines: Lines) -> str:
     selection, names = lines.selection, lines.names
     what = joined([names.quantity(name) for name in selection.values["quantity"]])
     baseline = names.learner(names.results.baseline)
+    mean = f"mean {what.removeprefix('mean ')}"
     opening = {
-        "mean": f"Mean {what}",
+        "mean": capital(mean),
         "difference": f"Paired differences from {baseline} in {what}",
-        "ratio": f"Each learner's mean {what} over that of {baseline}",
+        "ratio": f"Each learner's {mean} over that of {baseline}",
         "slope": f"Slopes of {what} between neighbouring sizes",
     }[lines.spec.show]
     return f"{opening}, {'against' if lines.x.grid else 'for each'} {lines.x.label or selection.x}."

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from mtlsim.analysis.advice import advise
 from mtlsim.analysis.results import Results
 from mtlsim.analysis.verdicts import FAILURES
 from mtlsim.plotting.naming import Names
-from mtlsim.plotting.notation import literal
 from mtlsim.plotting.selection import leading_quantity
+from mtlsim.report.presenter import presenter_of
 from mtlsim.report.verdicts import cases_text, claim_summaries, last_means, tally, why_unanswered
 from mtlsim.report.wording import (
     EFFECTS,
@@ -33,8 +32,8 @@ def question(results: Results) -> str:
         return say("question_of_claim", only.subject, only.predicate, only.cite and only.title, only.asked)
     if leading:
         return say("question_of_claims", [summary.title for summary in leading], leading[0].asked)
-    if not results.source.knows_truth and len(results.learners) > 1:
-        return say("question_of_table")
+    if own := presenter_of(results).question():
+        return own
     counts = len(results.learners), results.runs["n"].nunique()
     return say("question_of_quantity", Names(results), leading_quantity(results), *counts)
 
@@ -55,8 +54,8 @@ def answers(results: Results) -> list[str]:
 
 def other_findings(results: Results) -> list[str]:
     """What the study shows apart from its claims, the most important first."""
-    if advice := advise(results):  # a real table is brought with one question: which learner to use
-        return [literal(sentence) for sentence in advice.sentences]
+    if own := presenter_of(results).findings():
+        return own
     names = Names(results)
     sources = (_range_over_settings, _comparison, _population_share, _inconsistent_learners, _best_learner)
     return [sentence for source in sources for sentence in source(names)][:MAX_FINDINGS]

@@ -5,23 +5,14 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-from mtlsim.analysis.advice import advise
 from mtlsim.analysis.results import Results
 from mtlsim.plotting.naming import Names
 from mtlsim.plotting.notation import pieces, plain
 from mtlsim.report import tables
 from mtlsim.report.methods import methods
+from mtlsim.report.presenter import presenter_of
 
-LATEX_TABLES = (
-    "rates",
-    "claims",
-    "differences",
-    "crossovers",
-    "summary",
-    "task_differences",
-    "heterogeneity",
-    "methods",
-)
+LATEX_TABLES = ("rates", "claims", "differences", "crossovers", "summary", "methods")
 ROWS_ON_A_PAGE = 15  # of a few lines each
 CONTEXT = ("Learner", "Setting", "Range", "Quantity")
 CHARACTERS_ACROSS = 76  # in \footnotesize, on the 345 points of the article class
@@ -55,10 +46,8 @@ def latex_tables(results: Results) -> dict[str, str]:
         "claims": tables.claims(names),
         "differences": tables.differences(names),
         "crossovers": tables.crossovers(names),
-        "summary": tables.scores(names) if advise(results) else tables.last_means(names),
-        "task_differences": tables.gains(names),
-        "heterogeneity": tables.heterogeneity(names),
-    }
+        "summary": tables.last_means(names),
+    } | presenter_of(results).latex_tables()
     sources = {name: _tabulars(table, results.complete) for name, table in found.items() if table or name == "rates"}
     if len(results.runs):
         sources["methods"] = "\n".join(map(as_latex, methods(results))) + "\n"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from xml.etree.ElementTree import tostring
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, select_autoescape
 from latex2mathml.converter import convert_to_element
 from markupsafe import Markup
 
@@ -20,7 +20,7 @@ ATTRIBUTES = {"mathvariant", "stretchy", "fence", "accent", "width", "linethickn
 def templates() -> Environment:
     """The report's templates, with filters for numbers and lists. Those of HTML escape what they are given."""
     environment = Environment(
-        loader=PackageLoader("mtlsim.report"),
+        loader=ChoiceLoader([PackageLoader("mtlsim.report"), PackageLoader("mtlsim", ".")]),
         autoescape=select_autoescape(["html.jinja"]),
         undefined=StrictUndefined,
         optimized=False,  # a template is rendered once, so folding its constants would not pay

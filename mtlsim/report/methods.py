@@ -10,6 +10,7 @@ from mtlsim.plotting.naming import Names
 from mtlsim.plotting.notation import joined, literal, number, span, symbol, typeset, value_text
 from mtlsim.report.answers import against_baseline
 from mtlsim.report.markup import templates
+from mtlsim.report.presenter import presenter_of
 from mtlsim.report.verdicts import unanswerable
 from mtlsim.store.design import Learner
 from mtlsim.study.learners.types import learner_type
@@ -33,7 +34,7 @@ def methods(results: Results) -> list[str]:
             results=results,
             names=names,
             setting=settings[0],
-            source=source_of(settings[0]),
+            presenter=presenter_of(results),
             family=_common(
                 [each.family.model_dump(exclude_defaults=True, exclude={"kind", "redraw"}) for each in settings]
             ),

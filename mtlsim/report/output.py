@@ -17,9 +17,9 @@ from mtlsim.config.values import as_yaml
 from mtlsim.execution.parallel import run_jobs
 from mtlsim.plotting.chart import Chart
 from mtlsim.report.latex import LATEX_TABLES, latex_tables
+from mtlsim.report.presenter import presenter_of
 from mtlsim.store.database import FORMAT_VERSION, Header
 from mtlsim.store.files import OutputFolder, write_csv, write_text
-from mtlsim.tables.findings import FINDINGS_TABLES, findings_in
 
 # Whatever mtlsim derived from earlier rows. The report goes first, so that a kill never leaves it without its tables.
 DERIVED = ("*.html", "*.md", "figures/*", "*.tex", "*.csv")
@@ -55,9 +55,8 @@ def write_tables(output: OutputFolder, results: Results) -> None:
         for name in TABLES:
             if len(table := getattr(results, name)) or name in TABLES[:4]:
                 write_csv(scratch / f"{name}.csv", table)
-        if findings := findings_in(results.header.meta):  # of `mtlsim compare`
-            for name in FINDINGS_TABLES:
-                write_csv(scratch / f"{name}.csv", getattr(findings, name))
+        for name, table in presenter_of(results).csv_tables().items():
+            write_csv(scratch / f"{name}.csv", table)
         for name, source in latex_tables(results).items():
             write_text(scratch / f"{name}.tex", source)
         _describe(scratch, results.header, results.complete)

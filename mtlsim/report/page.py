@@ -1,11 +1,10 @@
 """report.html: one file that holds its own figures. This gathers what the page says, and templates lay it out."""
 
 import base64
-from dataclasses import dataclass, replace
-from pathlib import Path, PurePath
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from mtlsim.analysis.advice import advise
 from mtlsim.analysis.results import Results
 from mtlsim.config.values import as_yaml
 from mtlsim.plotting.chart import Chart
@@ -20,9 +19,9 @@ from mtlsim.report.glossary import Glossary
 from mtlsim.report.latex import as_latex
 from mtlsim.report.markup import marked_up, templates
 from mtlsim.report.methods import REPRODUCE, methods, own_files
+from mtlsim.report.presenter import presenter_of
 from mtlsim.report.verdicts import claim_summaries, tally, why_unanswered
 from mtlsim.report.wording import Caution, crossover_sentence, study_warnings, takeover_sentence
-from mtlsim.tables.findings import Findings, findings_in
 
 MAX_SENTENCES = 600
 PIXELS_PER_INCH = 130  # at which a figure's type is as large as the page's
@@ -47,7 +46,7 @@ class Picture:
 
 def render_page(results: Results, figures: Gallery, folder: Path) -> str:
     """The report's HTML. `folder` holds the figures' PNG files, and the tables have been written already."""
-    names = Names(results)
+    names, presenter = Names(results), presenter_of(results)
     pictures = {
         name: Picture(name, chart, base64.b64encode((folder / f"{name}.png").read_bytes()).decode())
         for name, chart in figures.charts.items()
@@ -62,37 +61,14 @@ def render_page(results: Results, figures: Gallery, folder: Path) -> str:
         "config": as_yaml(results.header.meta["config"]),
         "methods": sentences,
         "methods_latex": "\n".join(map(as_latex, sentences)),
-        "reproduce": REPRODUCE,
-        "own_files": own_files(results),
+        "reproduce": presenter.reproduce() or REPRODUCE,
+        "own_files": [] if presenter.reproduce() else own_files(results),
         "glossary": glossary,
         "text": glossary.text,
         "math": marked_up,
     }
-    if findings := findings_in(results.header.meta):
-        template, content = "comparison.html.jinja", _comparison_content(names, pictures, findings)
-    else:
-        template, content = "page.html.jinja", _study_content(names, pictures)
+    template, content = presenter.page(pictures) or ("page.html.jinja", _study_content(names, pictures))
     return templates().get_template(template).render(frame | content)
-
-
-def _comparison_content(names: Names, pictures: dict[str, Picture], findings: Findings) -> dict[str, Any]:
-    results = names.results
-    named = {name: pictures.pop(name) for name in ("task_levels", "task_gains") if name in pictures}
-    if findings.read_arguments:  # a colleague has the file in another place
-        file_name = PurePath(findings.read_arguments["path"]).name
-        findings = replace(findings, read_arguments=findings.read_arguments | {"path": file_name})
-    return {
-        "table": results.header.settings[results.points[0]].family,
-        "findings": findings,
-        "saved": names.learner(findings.saved),
-        "advice": advise(results),
-        "snippet": findings.snippet(),
-        "scores": tables.scores(names),
-        "gains": tables.gains(names),
-        "heterogeneity": tables.heterogeneity(names),
-        "named_pictures": named,
-        "pictures": list(pictures.values()),
-    }
 
 
 def _study_content(names: Names, pictures: dict[str, Picture]) -> dict[str, Any]:

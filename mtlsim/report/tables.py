@@ -5,14 +5,12 @@ from functools import partial
 
 import pandas as pd
 
-from mtlsim.analysis.advice import advise, score_format, task_gains
 from mtlsim.plotting.naming import Names
-from mtlsim.plotting.notation import capital, literal, number, span
+from mtlsim.plotting.notation import number, span
 from mtlsim.plotting.selection import leading_quantity
 from mtlsim.report.answers import against_baseline
 from mtlsim.report.verdicts import claim_summaries
 from mtlsim.report.wording import Row, setting_of, slope_text
-from mtlsim.tables.findings import findings_in
 
 Table = list[list[str]]
 Columns = dict[str, Callable[[Row], str]]  # each heading, with the text of a row's cell
@@ -63,48 +61,10 @@ def last_means(names: Names) -> Table:
     rows = summary[(summary["quantity"] == quantity) & (summary["n"] == summary["n"].max())]
     columns = {
         names.size: _number_in("n"),
-        f"Mean {names.quantity(quantity)}": _number_in("mean"),
+        f"Mean {names.quantity(quantity).removeprefix('mean ')}": _number_in("mean"),
         "Standard error": lambda row: number(row["se"], 2) if row["se"] > 1e-12 * abs(row["mean"]) else "",
     }
     return _table(names, rows, {}, columns)
-
-
-def scores(names: Names) -> Table:
-    """A table's learners with each of their scores at the largest size, the best first."""
-    results, main = names.results, names.results.main_quantity
-    last = results.summary[results.summary["n"] == results.summary["n"].max()]
-    means = last.pivot(index="learner", columns="quantity", values="mean")
-    if main.name not in means:
-        return []
-    rows = means.sort_values(main.name, ascending=not main.higher_is_better).reset_index()
-    shown = [name for name in dict.fromkeys([main.name, "risk", "auc", "log_loss"]) if name in rows]
-    return _table(names, rows, {}, {capital(names.quantity(name)): _score_in(name) for name in shown})
-
-
-def gains(names: Names) -> Table:
-    """How far the best learner is ahead in each task of a table."""
-    results = names.results
-    if (advice := advise(results)) is None:
-        return []
-    rival = advice.task_rival
-    columns: Columns = {
-        "Task": lambda row: literal(row["task_name"]),
-        f"Gain over {names.learner(rival)} [95%]": lambda row: _estimate(row["lead"], row["low"], row["high"]),
-        "Effect": lambda row: EFFECTS.get(row["effect"], "could be chance"),
-    }
-    return _cells(task_gains(results, advice.best, rival), columns)
-
-
-def heterogeneity(names: Names) -> Table:
-    if (findings := findings_in(names.results.header.meta)) is None:
-        return []
-    columns: Columns = {
-        "Term": lambda row: f"slope of {literal(row['term'])}" if row["kind"] == "slope" else row["kind"],
-        "Spread": _number_in("spread"),
-        "p-value": lambda row: "under 0.001" if row["p_value"] < 0.001 else number(row["p_value"], 2),
-        "Differs": lambda row: "yes" if row["differs"] else "not shown",
-    }
-    return _cells(findings.heterogeneity, columns)
 
 
 def _table(names: Names, rows: pd.DataFrame, before: Columns, after: Columns) -> Table:
@@ -121,10 +81,6 @@ def _cells(rows: pd.DataFrame, columns: Columns) -> Table:
 def without_empty_columns(table: Table) -> Table:
     kept = [column for column in zip(*table, strict=True) if any(column[1:])]
     return [list(row) for row in zip(*kept, strict=True)]
-
-
-def _score_in(column: str) -> Callable[[Row], str]:
-    return lambda row: "" if pd.isna(row[column]) else score_format(row[column])(row[column])
 
 
 def _quantity(names: Names, row: Row) -> str:

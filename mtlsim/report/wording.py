@@ -11,6 +11,7 @@ from mtlsim.analysis.results import Results
 from mtlsim.analysis.tables import REPLAY, SMALL_SHARE, poorly_integrated
 from mtlsim.plotting.naming import Names
 from mtlsim.plotting.notation import capital, counted, joined, literal, number, plain, span
+from mtlsim.report.presenter import presenter_of
 from mtlsim.sentences import Sentences, decimals
 
 Row = Mapping[Any, Any]
@@ -95,8 +96,7 @@ def study_warnings(results: Results, folder: str) -> Iterator[Caution]:
     if not results.complete:
         yield Caution(say("unfinished", len(results.requested_runs), results.requested))
     yield from _bad_rows(results, folder)
-    if not results.source.knows_truth and any(setting.split_by_class for setting in settings):
-        yield Caution(say("split_by_class"))
+    yield from map(Caution, presenter_of(results).cautions())
     yield from _side_notes(results)
     if (chosen := results.options.quantity) and len(results.runs) and not results.has(chosen):
         yield Caution(say("quantity_not_measured", Names(results), chosen, results.main_quantity.name))

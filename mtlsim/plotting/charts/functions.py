@@ -4,12 +4,11 @@ from dataclasses import replace
 
 from mtlsim.analysis.results import Results
 from mtlsim.plotting.boundaries import PLANE, contour_lines, truth_panel
-from mtlsim.plotting.chart import Chart, ChartRecipe, NothingToShow, Panel, Series
+from mtlsim.plotting.chart import Chart, NothingToShow, Panel, Series
 from mtlsim.plotting.naming import Names
 from mtlsim.plotting.style import learner_looks
 from mtlsim.study.pictures import grid, open_picture, pictured_tasks, spread
 
-NAMES = {"functions": 0, "functions_2": 1, "functions_3": 2}
 MAX_SIZES = 3
 
 
@@ -47,6 +46,3 @@ def learned_functions(results: Results, place: int) -> Chart:
         what = "functions beside the true mean, as contours at that mean's quartiles over the panel"
     caption = f"Learned {what}, in the first replicate. {PLANE if family.dim > 2 else ''}"
     return Chart(panels, caption.strip(), len(tasks), 0.72 if family.dim == 1 else None, names.setting(values))
-
-
-FUNCTIONS = ChartRecipe(lambda axes: NAMES, learned_functions)

@@ -1,8 +1,7 @@
 """Where the first learner beats the baseline, over an axis and the sample size."""
 
 from mtlsim.analysis.results import Results
-from mtlsim.plotting.catalogue import file_stem
-from mtlsim.plotting.chart import Chart, ChartRecipe, LineStyle, NothingToShow, Panel, Ramp, Series, Shading
+from mtlsim.plotting.chart import Chart, LineStyle, NothingToShow, Panel, Ramp, Series, Shading
 from mtlsim.plotting.naming import Names
 from mtlsim.study.pictures import spread
 
@@ -44,6 +43,3 @@ def ratio_map(results: Results, axis: str) -> Chart:
     if len(panels) < len(slices):
         caption += f" Panels show {len(panels)} of the {len(slices):,} settings of the other axes."
     return Chart(panels, caption)
-
-
-MAPS = ChartRecipe(lambda axes: {f"map_{file_stem(axis)}": axis for axis in axes}, ratio_map)

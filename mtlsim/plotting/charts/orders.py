@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mtlsim.analysis.results import Results
 from mtlsim.config.figures import FigureSpec
-from mtlsim.plotting.chart import Chart, ChartRecipe, LineStyle, NothingToShow, Panel, Scale, Series
+from mtlsim.plotting.chart import Chart, LineStyle, NothingToShow, Panel, Scale, Series
 from mtlsim.plotting.declared import declared_chart
 from mtlsim.plotting.naming import Names
 from mtlsim.plotting.style import learner_looks
@@ -14,7 +14,7 @@ MAX_ACROSS = 4
 ERRORS = ["mean_error", "worst_order_error", "average_order_error", "best_order_error"]
 
 
-def orders(results: Results, _: None) -> Chart:
+def orders(results: Results) -> Chart:
     """Above, every order of one sample; below, the means over replicates."""
     if not results.has("order_quantile"):
         raise NothingToShow("no learner has all_orders")
@@ -56,6 +56,3 @@ def _means(results: Results, point: str, learner: str) -> Panel:
     spec = FigureSpec(y=ERRORS, x="n", lines=["quantity"], where=where, labels=labels)
     panel = declared_chart(results, spec).filled[0]
     return replace(panel, y=Scale("value", "true mean error"))
-
-
-ORDERS = ChartRecipe(lambda axes: {"orders": None}, orders)

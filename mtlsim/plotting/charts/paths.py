@@ -3,7 +3,7 @@
 import numpy as np
 
 from mtlsim.analysis.results import Results
-from mtlsim.plotting.chart import Chart, ChartRecipe, LineStyle, NothingToShow, Panel, Scale, Series
+from mtlsim.plotting.chart import Chart, LineStyle, NothingToShow, Panel, Scale, Series
 from mtlsim.plotting.naming import Names
 from mtlsim.plotting.notation import typeset
 from mtlsim.plotting.style import learner_looks
@@ -14,7 +14,7 @@ MAX_ACROSS = 3
 MAX_ROWS = 4
 
 
-def paths(results: Results, _: None) -> Chart:
+def paths(results: Results) -> Chart:
     """The main quantity, and each random one that has a claimed rate, which is divided out."""
     claims = {
         claim.quantity: name
@@ -23,7 +23,7 @@ def paths(results: Results, _: None) -> Chart:
     }
     wanted = dict.fromkeys([results.main_quantity.name, *claims])
     quantities = [name for name in wanted if results.has(name) and results.quantity(name).random][:MAX_ACROSS]
-    if results.runs["n"].nunique() < 2 or not results.source.knows_truth:
+    if results.runs["n"].nunique() < 2 or results.source.scoring != "integration":
         raise NothingToShow("paths need two sizes of a simulated sample")
     points = [results.points[k] for k in spread(len(results.points), MAX_ROWS)]
     panels = [_panel(results, point, name, claims.get(name)) for point in points for name in quantities]
@@ -62,6 +62,3 @@ def _panel(results: Results, point: str, quantity: str, claim_name: str | None) 
         Series(sizes, table.max(axis=1).to_numpy(), LineStyle(width=0.8), "the largest of them", "largest", keys)
     )
     return Panel(names.scale("n", sizes), Scale(label=label, kind="log"), series, names.setting(values))
-
-
-PATHS = ChartRecipe(lambda axes: {"paths": None}, paths)
