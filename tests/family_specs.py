@@ -11,7 +11,7 @@ SPEC = TypeAdapter(FamilySpec)
 
 def checked(config, variables=None, draw=None, find=None):
     """The family, by way of the JSON in which a study stores its spec."""
-    spec = parse(SPEC, config)
+    spec = parse(SPEC, config).settled(variables, find)
     stored = SPEC.validate_json(spec.model_dump_json())
     assert stored == spec
     stored.check(variables, find)

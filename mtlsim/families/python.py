@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, TypeAdapter, create_model, model_validator
@@ -279,7 +279,18 @@ class PythonFamily(_WithClass):
 
     @property
     def random_tasks(self) -> bool:
-        return self.redraw or self.seed is not None
+        return bool(self.redraw) or self.seed is not None
+
+    def settled(self, variables: Names | None = None, find: Finder | None = None) -> Self:
+        rng = task_generator(0, None)
+        self._own_tasks(self._context(variables, None, find), rng)
+        if rng.bit_generator.state == task_generator(0, None).bit_generator.state and not _has_spawned(rng):
+            if self.redraw:
+                raise ConfigError(f"{self.path} does not use the rng, so there is nothing to draw again", "redraw")
+            return self.model_copy(update={"redraw": False, "seed": None})
+        if self.redraw or (self.redraw is None and self.seed is None):
+            return self.model_copy(update={"redraw": True})
+        return self.model_copy(update={"redraw": False, "seed": self.seed or 0})
 
     def code_paths(self) -> list[str]:
         return [self.path]
@@ -306,7 +317,7 @@ class PythonFamily(_WithClass):
         return [*self._tasks(context, context.draw)]
 
     def _check(self, context: Context) -> None:
-        """Try the user's code, and check that it is random exactly as `seed` and `redraw` declare."""
+        """Try the user's code, and check that all its randomness comes from the generators that it is given."""
 
         def probes(draw: int | None) -> list[Array]:
             tasks = self._tasks(context, draw)
@@ -321,17 +332,8 @@ class PythonFamily(_WithClass):
                 f"{self.path} gave different tasks for one seed; it must draw only from the rng that `tasks` is given",
                 "class",
             )
-        rng = task_generator(0, None)
-        self._own_tasks(context, rng)
-        draws = rng.bit_generator.state != task_generator(0, None).bit_generator.state or _has_spawned(rng)
-        if self.redraw and not draws:
-            raise ConfigError(f"{self.path} does not use the rng, so there is nothing to draw again", "redraw")
-        if draws and not self.random_tasks:
-            raise ConfigError(
-                f"{self.path} draws its tasks at random; add `seed: 0` for the same tasks in every replicate, "
-                "or `redraw: true` for new ones",
-                "seed",
-            )
+        if self.settled(context.names, context.find).redraw and self.redraw is None:
+            raise ConfigError(f"{self.path} draws its tasks at random; add `seed: 0` or `redraw: true`", "seed")
 
     def _tasks(self, context: Context, draw: int | None) -> list[PythonTask]:
         with at_key("label_noise"):

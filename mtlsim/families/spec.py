@@ -43,12 +43,21 @@ class FamilySection(Section):
     READING_KEYS: ClassVar[frozenset[str]] = frozenset()  # keys that may change when a study is extended
 
     params: dict[str, NumberOrFormula] = Field(default={})
-    redraw: StrictBool = False
+    redraw: StrictBool | None = None  # None until it is known whether the tasks are random and have a seed
 
     @property
     def random_tasks(self) -> bool:
         """Whether a random rule gives the tasks. That holds at a spread of 0 too, so that a sweep may include it."""
         raise NotImplementedError
+
+    @property
+    def fixed_draw(self) -> bool:
+        """Whether the tasks are random but the same in every replicate, so that conclusions hold for those alone."""
+        return self.random_tasks and not self.redraw
+
+    def settled(self, variables: Names | None = None, find: Finder | None = None) -> Self:
+        """The spec with `redraw` decided, where only the user's code can show whether the tasks are random."""
+        return self
 
     @property
     def checks_without_loading(self) -> bool:
@@ -76,7 +85,12 @@ class FamilySection(Section):
         self._check(self._context(variables, None, find))
 
     @model_validator(mode="after")
-    def _something_to_redraw(self) -> Self:
+    def _decide_redraw(self) -> Self:
+        """Random tasks are redrawn unless a seed fixes them. The decision is stored with the spec."""
+        if self.code_paths():
+            return self
+        if self.redraw is None:
+            return self.model_copy(update={"redraw": self.random_tasks and not self._has_seed()})
         if self.redraw and not self.random_tasks:
             raise ConfigError(
                 "these tasks are listed or evenly spaced, so there is nothing to draw again; "
@@ -84,6 +98,10 @@ class FamilySection(Section):
                 "redraw",
             )
         return self
+
+    def _has_seed(self) -> bool:
+        """Whether the user gave the rule for the tasks a seed."""
+        return any(isinstance(part, Section) and "seed" in part.model_fields_set for _, part in self)
 
     def _context(self, variables: Names | None, draw: int | None, find: Finder | None) -> Context:
         with at_key("params"):

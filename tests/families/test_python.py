@@ -75,7 +75,14 @@ def test_the_class_is_imported_and_gets_params_options_and_the_draw(monkeypatch,
     first, again, other = (checked(config | {"redraw": True}, {"q": 2.0}, draw).tasks for draw in (0, 0, 1))
     assert (len(first), first[0].dim, first[0].params["count"]) == (3, 1, 3)
     assert first[2].params == again[2].params != other[2].params
-    assert_refused_at("seed", "draws its tasks at random", config, {"q": 2.0})
+    for keys, fixed in [
+        ({}, False),
+        ({"seed": 3}, True),
+        ({"redraw": False}, True),
+        ({"seed": 3, "redraw": True}, False),
+    ]:
+        settled = parse(SPEC, config | keys).settled({"q": 2.0})
+        assert (settled.redraw, settled.fixed_draw) == (not fixed, fixed)
     assert_refused_at("class", "unexpected keyword argument 'sid'", config | {"options": {"sid": 1}}, {"q": 2.0})
     assert_refused_at("class", "has no attribute 'Step'", config | {"class": "steps_of_mine.Step"}, {"q": 2.0})
     assert_refused_at("class", "a module and a class", config | {"class": "Steps"})

@@ -175,3 +175,16 @@ def test_a_support_that_one_draw_leaves_empty_is_an_error_and_no_endless_loop():
 )
 def test_bad_specs_are_refused_at_their_key(key, words, keys):
     assert_refused_at(key, words, THRESHOLDS | keys, VARIABLES)
+
+
+@pytest.mark.parametrize(
+    ("rule", "keys", "redraw"),
+    [({}, {}, True), ({"seed": 0}, {}, False), ({}, {"redraw": False}, False), ({"seed": 1}, {"redraw": True}, True)],
+)
+def test_random_tasks_are_redrawn_unless_a_seed_or_the_key_fixes_them(rule, keys, redraw):
+    config = {"kind": "linear", "dim": 2, "weights": {"rule": "independent", "count": 2} | rule} | keys
+    spec = parse(SPEC, config)
+    for each in (spec, SPEC.validate_json(spec.model_dump_json())):
+        assert (each.redraw, each.fixed_draw) == (redraw, not redraw)
+    listed = parse(SPEC, {"kind": "linear", "weights": [[1, 0]]})
+    assert (listed.redraw, listed.fixed_draw) == (False, False)
