@@ -1,10 +1,40 @@
-"""What the key `family` may hold: a family with known Bayes rules, or a table."""
+"""What the key `family` may hold. Each kind's code is loaded when a study names it."""
 
-from typing import Annotated
+import pkgutil
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 
-from mtlsim.families import FamilySpec
-from mtlsim.tables.spec import TableSpec
+from mtlsim.validation import ConfigError, Section, parse, suggest
 
-SourceSpec = Annotated[FamilySpec | TableSpec, Field(discriminator="kind")]
+_KNOWN_DISTRIBUTION = ("mtlsim.families:FamilySpec", "mtlsim.study.family_source:FamilySource")
+# For each kind, the schema of its config and the `Source` that draws its data.
+KINDS = {
+    **dict.fromkeys(("posterior", "regression", "mixture", "linear", "python"), _KNOWN_DISTRIBUTION),
+    "table": ("mtlsim.tables.spec:TableSpec", "mtlsim.tables.source:TableSource"),
+}
+
+
+@cache
+def source_class(kind: str) -> Any:
+    return pkgutil.resolve_name(KINDS[kind][1])
+
+
+@cache
+def _schema(path: str) -> TypeAdapter[Any]:
+    return TypeAdapter(pkgutil.resolve_name(path))
+
+
+def _spec(given: Any) -> Any:
+    if isinstance(given, Section):
+        return given
+    if not isinstance(given, Mapping) or "kind" not in given:
+        return parse(_schema(_KNOWN_DISTRIBUTION[0]), given)  # which says what is missing or misspelt
+    if (kind := str(given["kind"])) not in KINDS:
+        raise ConfigError(f"unknown kind '{kind}'; {suggest(kind, KINDS)}", "kind")
+    return parse(_schema(KINDS[kind][0]), given)
+
+
+SourceSpec = Annotated[Any, PlainValidator(_spec), PlainSerializer(lambda spec: spec, return_type=Any)]

@@ -24,7 +24,7 @@ RISK = Quantity(
     leads_tasks=True,
     position=1,
     compared=0,
-    meaning="the share of held-out rows that get the wrong label",
+    meaning="the average error on held-out rows: 0 or 1 for a label, and the squared difference for a number",
 )
 TARGET_RISK = Quantity("target_risk", "target's error rate", "the target's error rate", compared=1, needs="target")
 
@@ -78,13 +78,13 @@ def held_out_scores(cell: FittedCell) -> dict[str, Any]:
         given = probabilities[np.arange(len(held.y)), np.maximum(held.y, 0)]  # the label -1 has the first column
         scores["log_loss"] = mean_over_rows(-np.log(np.maximum(given, MIN_PROBABILITY)), held)
 
-    tasks = [task.params for task in cell.tasks]
-    cell.row.tasks |= {"task_name": [task["name"] for task in tasks], "held_out": held.counts.tolist()}
-    cell.row.tasks |= {key: [task[key] for task in tasks] for key in ("rows", "minority_rows") if key in tasks[0]}
-    found: dict[str, Any] = scores | {"split_overlap": split_overlap(held.counts, np.array(cell.row.tasks["rows"]))}
+    cell.row.tasks["held_out"] = held.counts.tolist()
+    for name, value in cell.sample.columns.items():
+        (cell.row.tasks if isinstance(value, list) else cell.row.run)[name] = value
+    found: dict[str, Any] = dict(scores)
     if cell.target is not None:
         found |= {f"target_{name}": _mean_where_defined(score.values[cell.target]) for name, score in scores.items()}
-        cell.row.tasks["in_target"] = [t in cell.target for t in range(len(tasks))]
+        cell.row.tasks["in_target"] = [t in cell.target for t in range(len(held.p))]
     return found
 
 
@@ -101,13 +101,6 @@ def auc_within_tasks(ranking: Array, held: Sample) -> PerTask:
     by_task = rows_by_task(held.task, len(held.p))
     aucs = np.array([auc(ranking[rows], held.y[rows] > 0, weight[rows]) if len(rows) else np.nan for rows in by_task])
     return PerTask(aucs, _mean_where_defined(aucs))
-
-
-def split_overlap(held_out: Array, rows: Array) -> float:
-    """What a split holds out over what it leaves: counted in rows or, if it holds out whole tasks, in tasks."""
-    if ((held_out == 0) | (held_out == rows)).all():
-        return float((held_out > 0).sum() / (held_out == 0).sum())
-    return float(held_out.sum() / (rows - held_out).sum())
 
 
 def _mean_where_defined(values: Array) -> float:

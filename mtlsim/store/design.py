@@ -138,6 +138,8 @@ class Learner(Section):
     risks: bool = True
     loss: str = "hinge"  # the loss that it minimises or, for an outside learner, the study's
     base: str | None = None  # the built-in learner whose abilities a class named by its path declares
+    function: bool = False  # whether `estimator` names a plain function, and not a class
+    oracle: bool = False  # whether it is given the truth
     blind_folds: bool = False  # whether its folds ignore the labels; earlier releases dealt each class evenly
 
     def nested_paths(self) -> list[str]:

@@ -6,11 +6,12 @@ from typing import Any
 
 MAX_WARNINGS = 3  # from one fit or measure
 OUTLOOK = -1  # in place of a replicate: a cell beyond the last sampled N, in which nothing is drawn or trained
+FROM_LEARNER = "(learner)"  # stands beside the measures in `Row.measured`, for the columns that a method returned
 
 
 @dataclass
 class Row:
-    """One learner's result in one cell. `tasks` and `orders` are tables, each a list of values by column."""
+    """One learner's result in one cell. `tasks`, `orders` and `estimates` are tables, each a list by column."""
 
     learner: str
     run: dict[str, Any] = field(default_factory=lambda: {"status": "ok"})
@@ -20,6 +21,8 @@ class Row:
     measured: dict[str, list[str] | None] = field(default_factory=dict)
     picture: bytes | None = None
     seconds: float = 0.0
+    estimates: dict[str, list[Any]] = field(default_factory=dict)  # a line for each component of each `Estimate`
+    fit_seconds: float | None = None  # the CPU time of the fit and its tuning
 
     def say(self, message: str) -> None:
         """Add to the row's `message`, on one line and once."""
@@ -54,3 +57,5 @@ class StoredRow:
     tasks: str
     orders: str
     measured: str
+    estimates: str = "{}"
+    fit_seconds: float | None = None

@@ -16,10 +16,10 @@ from joblib import parallel_config
 from threadpoolctl import ThreadpoolController
 
 from mtlsim.execution.isolation import announce, compiling_is_free
-from mtlsim.store.design import Learner, Setting, has_user_code
+from mtlsim.store.design import Learner, Setting, Shape, has_user_code
 from mtlsim.store.rows import OUTLOOK, CellResult, Row
 from mtlsim.store.streams import Stream, generator, global_seed
-from mtlsim.study.fitted import Draw, FittedCell
+from mtlsim.study.fitted import FittedCell
 from mtlsim.study.learners.fitting import Fitter
 from mtlsim.study.measuring import Measure, built_in_measures, columns
 from mtlsim.study.own_measures import as_measure, record_failure, take_own, taken_columns
@@ -152,7 +152,7 @@ def _attempts(cell: Cell, steps: Steps) -> Iterator["_Attempt"]:
 class _Attempt:
     """One learner's row on its way through the stages. It begins by drawing, and ends at the first error."""
 
-    def __init__(self, cell: Cell, name: str, draw: Callable[[float | None], Draw], steps: Steps) -> None:
+    def __init__(self, cell: Cell, name: str, draw: Callable[[float | None], Fitter], steps: Steps) -> None:
         self.cell, self.steps, self.row = cell, steps, Row(name)
         self.known_tasks: dict[str, list[Any]] = {}  # what a failed row keeps
         with self._recorded("drawing the data"):
@@ -204,20 +204,21 @@ def _bin_width(cell: Cell, learner: str) -> float | None:
     return source_of(cell.setting).bin_width(cell.n, cell.replicate, cell.code, cell.learners[learner])
 
 
-def _draw(cell: Cell, bin_width: float | None) -> Draw:
+def _draw(cell: Cell, bin_width: float | None) -> Fitter:
     setting, n, replicate = cell.setting, cell.n, max(cell.replicate, 0)
     seed = int(generator(setting.seed, replicate, Stream.LEARNER).integers(2**31))
     _seed_global_generators(cell, "draw")
-    data = source_of(setting).draw(n, replicate, cell.code, sampled=cell.sampled, bin_width=bin_width)
-    fitter = None if data.sample is None else Fitter(data.sample, seed, data.names, cell.code)
-    return Draw(setting, n, replicate, data.origin, data.p, data.counts, data.names, fitter, data.held_out, cell.code)
+    sample = source_of(setting).draw(n, replicate, cell.code, sampled=cell.sampled, bin_width=bin_width)
+    names = setting.names(n, Shape(int(sample.counts.sum()), len(sample.p), sample.X.shape[1]))
+    return Fitter(sample, seed, names, cell.code)
 
 
-def _describe(cell: Cell, draw: Draw, row: Row) -> FittedCell:
+def _describe(cell: Cell, fitter: Fitter, row: Row) -> FittedCell:
     """Fill in what is known before the learner is fitted."""
-    spec = cell.learners[row.learner]
-    fitted = FittedCell(draw, spec, unpack(cell.code[spec.estimator]), row)
-    row.tasks |= {"p": draw.p.tolist(), "m": draw.counts.tolist()}
+    spec, sample = cell.learners[row.learner], fitter.sample
+    estimator = unpack(cell.code[spec.estimator])
+    fitted = FittedCell(cell.setting, cell.n, max(cell.replicate, 0), fitter, spec, estimator, row)
+    row.tasks |= {"p": sample.p.tolist(), "m": sample.counts.tolist()}
     for measure in _measures(cell, fitted):
         if not measure.needs_fit:
             _take(measure, fitted)

@@ -1,7 +1,7 @@
 """What a measure is given: one learner's fit in one cell, and the truth behind it."""
 
 import json
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from typing import Any, TypeVar
@@ -12,40 +12,26 @@ from mtlsim.arrays import Array
 from mtlsim.config.allotment import target_tasks
 from mtlsim.families import Family
 from mtlsim.losses import Loss, get_loss
-from mtlsim.store.design import Code, Learner, Setting
+from mtlsim.store.design import Learner, Setting
 from mtlsim.store.rows import Row
 from mtlsim.study.learners.estimators import build_estimator, resolve
 from mtlsim.study.learners.fitting import Fit, Fitter
 from mtlsim.study.learners.types import learner_type
 from mtlsim.study.sampling import Sample
-from mtlsim.tables.table import Table
 from mtlsim.theory.population_curve import PopulationProblem
 
 T = TypeVar("T")
 MAX_REMEMBERED = 96  # results for one family
 
 
-@dataclass(frozen=True)
-class Draw:
-    """What all the learners of a cell share. Where nothing is trained, there is no fitter and so no sample."""
-
-    setting: Setting
-    n: int
-    replicate: int
-    family: Family | Table
-    p: Array
-    counts: Array
-    names: dict[str, float]
-    fitter: Fitter | None
-    held_out: Sample | None = None
-    code: Code = field(default_factory=dict)
-
-
 @dataclass
 class FittedCell:
     """The argument of a measure: one learner's fit in one cell, and the truth behind it. A study makes these."""
 
-    draw: Draw
+    setting: Setting
+    n: int  #: The value from `sweep.n`.
+    replicate: int  #: The replicate's number, from 0.
+    fitter: Fitter  #: Holds the cell's data, and fits further learners to them.
     spec: Learner
     estimator: Any
     row: Row
@@ -62,64 +48,51 @@ class FittedCell:
         return get_loss(self.spec.loss)
 
     @property
-    def n(self) -> int:
-        """The value from `sweep.n`."""
-        return self.draw.n
+    def draw(self) -> "FittedCell":
+        return self
 
     @property
     def N(self) -> int:
         """The total number of points."""
-        return int(self.draw.counts.sum())
-
-    @property
-    def replicate(self) -> int:
-        """The replicate's number, from 0."""
-        return self.draw.replicate
+        return int(self.sample.counts.sum())
 
     @property
     def family(self) -> Family:
-        """The true tasks with their integration rules. A table has none."""
-        if not isinstance(self.draw.family, Family):
-            raise ValueError("a table has no known Bayes rule")
-        return self.draw.family
+        """The true tasks with their integration rules. A table or a generator has none."""
+        if not isinstance(self.sample.origin, Family):
+            raise ValueError("a table or a generator has no known distribution")
+        return self.sample.origin
 
     @property
     def tasks(self) -> Sequence[Any]:
         """The true tasks, each with its `params`, `regression_function(X)` and `sample(size, rng)`."""
-        return self.draw.family.tasks
+        return self.sample.origin.tasks
 
     @property
     def p(self) -> Array:
         """Each task's weight in the risk."""
-        return self.draw.p
+        return self.sample.p
 
     @property
     def counts(self) -> Array:
         """Each task's number of points."""
-        return self.draw.counts
+        return self.sample.counts
 
     @property
-    def vars(self) -> dict[str, float]:
+    def vars(self) -> Mapping[str, float]:
         """The study's variables, with n, N, T and d."""
-        return self.draw.names
+        return self.fitter.names
 
     @property
     def target(self) -> list[int] | None:
         """The tasks that the study names as its target, if it does."""
-        target = self.draw.setting.target
+        target = self.setting.target
         return None if target is None else target_tasks(target, self.vars)
 
     @property
     def trained(self) -> bool:
         """False under `sweep=population` and beyond the last sampled N, where there is no sample and no fit."""
-        return self.draw.fitter is not None
-
-    @property
-    def fitter(self) -> Fitter:
-        """Fits further learners to the same sample."""
-        if self.draw.fitter is None:
-            raise ValueError("nothing is trained here, so there is no sample")
-        return self.draw.fitter
+        return self.sample.undrawn is None
 
     @property
     def sample(self) -> Sample:
@@ -128,10 +101,10 @@ class FittedCell:
 
     @property
     def held_out(self) -> Sample:
-        """For a table, the rows that the fit is scored on."""
-        if self.draw.held_out is None:
-            raise ValueError("only a table has held-out rows")
-        return self.draw.held_out
+        """The rows that the fit is scored on: a generator's test set, or part of a table."""
+        if self.sample.held_out is None:
+            raise ValueError("these data have no held-out rows")
+        return self.sample.held_out
 
     @cached_property
     def fit(self) -> Fit:
@@ -167,7 +140,7 @@ class FittedCell:
         """The parameters that the learner was fitted with."""
         if self.trained:
             return self.fit.params
-        return resolve(self.spec.params, self.draw.names)
+        return resolve(self.spec.params, self.fitter.names)
 
     def population(self, **changes: Any) -> PopulationProblem:
         """The learner's own problem, or that with some parameters changed, with the distribution for its sample.
@@ -183,7 +156,7 @@ class FittedCell:
 
         def problem() -> PopulationProblem:
             return PopulationProblem(
-                family, self.p.copy(), self.N, build_estimator(self.estimator, self.spec, params, self.draw.code)
+                family, self.p.copy(), self.N, build_estimator(self.estimator, self.spec, params, self.fitter.code)
             )
 
         first = remembered(family, (self.spec.estimator, self.loss, json.dumps(params), self.p.tobytes()), problem)

@@ -37,7 +37,7 @@ def taken_columns(scoring: str, axes: Iterable[str]) -> set[str]:
 
 def take_own(measure: Measure, fitted: FittedCell, taken: set[str]) -> None:
     """Add the measure's columns to the row, or else a message that names it."""
-    row, built_in = fitted.row, quantities_of(built_in_measures(source_of(fitted.draw.setting).scoring))
+    row, built_in = fitted.row, quantities_of(built_in_measures(source_of(fitted.setting).scoring))
     given = {name for names in row.measured.values() for name in names or ()}
     replaceable = {name for name, each in built_in.items() if each.replaceable} - given
     # Even if the measure fails, its column must not hold a built-in value with another meaning.
@@ -77,16 +77,8 @@ def record_failure(row: Row, name: str, cause: str) -> None:
 
 def _own_view(fitted: FittedCell) -> FittedCell:
     """The cell with its own copy of the data, which the other learners have yet to use."""
-    draw, view = fitted.draw, copy(fitted)
-    fitter = draw.fitter.with_sample(deepcopy(draw.fitter.sample)) if draw.fitter else None
-    view.draw = replace(
-        draw,
-        p=draw.p.copy(),
-        counts=draw.counts.copy(),
-        names=dict(draw.names),
-        fitter=fitter,
-        held_out=deepcopy(draw.held_out),
-    )
+    view, sample = copy(fitted), fitted.sample
+    view.fitter = fitted.fitter.with_sample(deepcopy(sample, {id(sample.origin): sample.origin}))
     return view
 
 

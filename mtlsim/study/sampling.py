@@ -1,7 +1,9 @@
 """A replicate's random draws: frequencies, samples, and the task counts alone where N is too large to sample."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +13,13 @@ from mtlsim.outcomes import BINARY, Outcome
 from mtlsim.solvers.kernel import rows_by_task
 from mtlsim.store.design import Setting
 from mtlsim.store.streams import Stream, generator
-from mtlsim.tables.table import Table
 
 HORIZON = 2.0**41  # beyond the limit on N
 
 
 @dataclass(frozen=True)
 class Sample:
-    """N draws, in their order.
+    """One cell's data: N draws in their order, and what else their source knows.
 
     Attributes
     ----------
@@ -36,6 +37,16 @@ class Sample:
         The number of a table's classes.
     merged : bool
         Whether each row is the mean of `weight` nearly equal points, as it may be past N = 10⁷ in one dimension.
+    held_out : Sample or None
+        The rows that a fit is scored on: a generator's test set, or part of a table.
+    given : dict
+        The other keys that a generator returned, such as `truth`.
+    origin : object
+        The family or the table that it was drawn from.
+    columns : dict
+        What the source adds to each row: numbers for runs.csv, and lists for tasks.csv.
+    undrawn : ndarray of shape (T,) or None
+        Each task's number of points, in a cell about the population. Such a cell has no rows.
     """
 
     X: Array
@@ -46,23 +57,22 @@ class Sample:
     weight: Array | None = None
     classes: int = 0
     merged: bool = False
+    held_out: "Sample | None" = field(default=None, repr=False)
+    given: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    origin: Any = field(default=None, repr=False)
+    columns: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    undrawn: Array | None = field(default=None, repr=False)
 
-    @property
+    @cached_property
     def counts(self) -> Array:
         """Each task's number of points."""
+        if self.undrawn is not None:
+            return self.undrawn
         return np.bincount(self.task, self.weight if self.merged else None, len(self.p)).astype(int)
 
-
-@dataclass(frozen=True)
-class CellData:
-    """What a source draws for one cell."""
-
-    origin: Family | Table
-    p: Array  # each task's weight in the risk
-    counts: Array  # each task's number of training points
-    names: dict[str, float]  # what a formula may use
-    sample: Sample | None  # None where nothing is trained
-    held_out: Sample | None = None
+    @property
+    def sample(self) -> "Sample":
+        return self
 
 
 def draw_frequencies(setting: Setting, replicate: int, tasks: int | None = None) -> Array:
@@ -94,7 +104,7 @@ def draw_sample(setting: Setting, n: int, replicate: int, family: Family | None 
     streams = point_streams(setting, replicate, family)
     for each, rows, stream in zip(family.tasks, rows_by_task(task, len(family)), streams, strict=True):
         X[rows], y[rows] = each.sample(len(rows), stream)
-    return Sample(X, y, task, p, family.outcome)
+    return Sample(X, y, task, p, family.outcome, origin=family)
 
 
 def random_tasks(p: Array, size: int, rng: np.random.Generator) -> Array:

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,13 +14,12 @@ from mtlsim.arrays import Array
 from mtlsim.config.allotment import target_tasks
 from mtlsim.config.files import BUILT_IN, parse_yaml
 from mtlsim.families.frequencies import Linear
-from mtlsim.measures.held_out import table_quantities
 from mtlsim.outcomes import Outcome
 from mtlsim.store.design import Code, Setting, Shape
 from mtlsim.store.streams import Stream, generator
 from mtlsim.study.payloads import WorkerPayloads
 from mtlsim.study.quantities import Quantity
-from mtlsim.study.sampling import CellData, Sample
+from mtlsim.study.sampling import Sample
 from mtlsim.study.sources import Source
 from mtlsim.tables.differences import OVERLAP, shared_variance, split_differences
 from mtlsim.tables.loading import load_table, take_frames
@@ -33,15 +33,13 @@ class TableSource(Source):
     """Real rows, on which a fit is scored by holding some out."""
 
     scoring = "held_out"
+    independent = False
     knows_truth = False
 
     def __init__(self, setting: Setting) -> None:
         self.setting, self.spec = setting, cast(TableSpec, setting.family)
         self.score = self.spec.score
         self.files = [self.spec.path] if isinstance(self.spec.path, str) else []
-
-    def quantities(self) -> dict[str, Quantity]:
-        return table_quantities(self.setting.outcome)
 
     def shared_variance(self, runs: pd.DataFrame) -> pd.Series | float:
         return shared_variance(runs[OVERLAP]) if OVERLAP in runs else 0.0
@@ -71,13 +69,20 @@ class TableSource(Source):
     def outcome(self, n: int, code: Code) -> Outcome:
         return table_in(code, self.setting).outcome
 
-    def draw(
-        self, n: int, replicate: int, code: Code, sampled: bool = True, bin_width: float | None = None
-    ) -> CellData:
+    def draw(self, n: int, replicate: int, code: Code, sampled: bool = True, bin_width: float | None = None) -> Sample:
         table = table_in(code, self.setting)
         sample, held_out = draw_split(self.setting, n, replicate, table)
-        names = self.setting.names(n, Shape(len(sample.y), len(table), sample.X.shape[1]))
-        return CellData(table, sample.p, sample.counts, names, sample, held_out)
+        tasks = [task.params for task in table.tasks]
+        columns: dict[str, Any] = {"task_name": table.names, OVERLAP: split_overlap(held_out.counts, table.sizes)}
+        columns |= {key: [task[key] for task in tasks] for key in ("rows", "minority_rows") if key in tasks[0]}
+        return replace(sample, held_out=held_out, origin=table, columns=columns)
+
+
+def split_overlap(held_out: Array, rows: Array) -> float:
+    """What a split holds out over what it leaves: counted in rows or, if it holds out whole tasks, in tasks."""
+    if ((held_out == 0) | (held_out == rows)).all():
+        return float((held_out > 0).sum() / (held_out == 0).sum())
+    return float(held_out.sum() / (rows - held_out).sum())
 
 
 def packed_table(spec: TableSpec, folders: Sequence[Path], frames: Sequence[pd.DataFrame] = ()) -> tuple[str, bytes]:

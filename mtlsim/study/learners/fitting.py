@@ -172,7 +172,7 @@ class Fitter:
     def with_sample(self, sample: Sample) -> "Fitter":
         """The same fits so far, with a copy of the sample that may be handed out."""
         other = copy(self)
-        other.sample, other._fits = sample, dict(self._fits)
+        other.sample, other.names, other._fits = sample, dict(self.names), dict(self._fits)
         return other
 
     def learner(self, found: type, spec: Learner) -> Fit:
