@@ -24,9 +24,12 @@ RISK = Quantity(
     leads_tasks=True,
     position=1,
     compared=0,
+    best="low",
     meaning="the average error on held-out rows: 0 or 1 for a label, and the squared difference for a number",
 )
-TARGET_RISK = Quantity("target_risk", "target's error rate", "the target's error rate", compared=1, needs="target")
+TARGET_RISK = Quantity(
+    "target_risk", "target's error rate", "the target's error rate", compared=1, best="low", needs="target"
+)
 
 
 def table_quantities(outcome: Outcome) -> dict[str, Quantity]:
@@ -47,7 +50,7 @@ def table_quantities(outcome: Outcome) -> dict[str, Quantity]:
         "auc",
         "AUC",
         "the AUC",
-        higher_is_better=True,
+        best="high",
         by_task=True,
         leads_tasks=True,
         position=2,
@@ -57,13 +60,16 @@ def table_quantities(outcome: Outcome) -> dict[str, Quantity]:
         "log_loss",
         "log loss",
         "the log loss",
+        best="low",
         by_task=True,
         meaning="the average of minus the logarithm of the probability that a held-out row's true label was given",
         replaceable=True,
     ),
     TARGET_RISK,
-    Quantity("target_auc", "target's AUC", "the target's AUC", higher_is_better=True, needs="target"),
-    Quantity("target_log_loss", "target's log loss", "the target's log loss", needs="target", replaceable=True),
+    Quantity("target_auc", "target's AUC", "the target's AUC", best="high", needs="target"),
+    Quantity(
+        "target_log_loss", "target's log loss", "the target's log loss", best="low", needs="target", replaceable=True
+    ),
     Quantity("split_overlap", "held-out rows over the others", random=False),
     scoring="held_out",
     essential=True,
@@ -101,6 +107,10 @@ def auc_within_tasks(ranking: Array, held: Sample) -> PerTask:
     by_task = rows_by_task(held.task, len(held.p))
     aucs = np.array([auc(ranking[rows], held.y[rows] > 0, weight[rows]) if len(rows) else np.nan for rows in by_task])
     return PerTask(aucs, _mean_where_defined(aucs))
+
+
+def split_overlap() -> None:
+    """Moved."""
 
 
 def _mean_where_defined(values: Array) -> float:

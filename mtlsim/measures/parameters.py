@@ -11,7 +11,7 @@ from mtlsim.study.measuring import measure
 from mtlsim.study.quantities import Quantity
 from mtlsim.theory.linear import subspace_error, support_scores
 
-Replaceable = partial(Quantity, replaceable=True)  # users may have measures of their own under these names
+Replaceable = partial(Quantity, best="low", replaceable=True)  # users may have measures under these names
 
 
 @measure(
@@ -47,7 +47,7 @@ Replaceable = partial(Quantity, replaceable=True)  # users may have measures of 
         "share of supports recovered",
         "the share of supports recovered",
         meaning="the share of tasks in which exactly the right weights are nonzero",
-        higher_is_better=True,
+        best="high",
         by_task=True,
     ),
     Replaceable(
@@ -55,7 +55,7 @@ Replaceable = partial(Quantity, replaceable=True)  # users may have measures of 
         "true positive rate",
         "the true positive rate",
         meaning="the share of the truly nonzero weights that the fit keeps",
-        higher_is_better=True,
+        best="high",
         by_task=True,
     ),
     Replaceable(

@@ -73,11 +73,14 @@ class Replay:
         The fitted learner.
     row : dict
         What was measured, by column of runs.csv.
+    differences : list of str
+        How the row differs from the stored one, in words. It is empty if they agree.
     """
 
     sample: Sample | None
     model: Any
     row: dict[str, Any]
+    differences: list[str] = field(default_factory=list)
 
 
 class Step(NamedTuple):

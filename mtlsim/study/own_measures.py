@@ -82,10 +82,16 @@ def _own_view(fitted: FittedCell) -> FittedCell:
     return view
 
 
+def _stored_quantity(fields: dict[str, Any]) -> Quantity:
+    if "best" not in fields:  # format 2, which recorded False even if the user had said nothing
+        fields = fields | {"higher_is_better": fields["higher_is_better"] or None}
+    return Quantity(**fields)
+
+
 def own_quantities(meta: Mapping[str, Any], rows: Iterable[StoredRow]) -> dict[str, Quantity]:
     """The columns of a stored study's own measures: as they were declared, or else with slopes and no more."""
     measures = meta.get("measures", {}).values()
-    declared = {fields["name"]: Quantity(**fields) for measure in measures for fields in measure["quantities"]}
+    declared = {fields["name"]: _stored_quantity(fields) for measure in measures for fields in measure["quantities"]}
     for row in {row.measured: row for row in rows}.values():
         for name in (name for given in json.loads(row.measured).values() for name in given or ()):
             if not name.endswith(INTEGRATION_ERROR):

@@ -48,6 +48,11 @@ class Source(ABC):
         return None
 
     @property
+    def uses_n(self) -> bool:
+        """Whether the data depend on `sweep.n`."""
+        return self.setting.sizes is None or "n" in self.setting.variables_used()
+
+    @property
     def drawable(self) -> bool:
         """Whether one picture of the true tasks holds at every n, and can be drawn without the user's code."""
         return False
