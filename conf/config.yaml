@@ -34,6 +34,8 @@ integration: {resolution: 1}
 analysis: {window: null, epsilon: 0.1, baseline: single}
 claims: {}  # such as {fast: {quantity: excess_risk, rate: "n^(-1/2)"}}; those in claims/ are always made
 figures: {}  # such as {main: {x: lambda1, y: excess_risk, size: one_column}}; those in figures/ are always drawn
+tables: {}  # such as {main: {rows: learner, columns: n, values: excess_risk}}
+search: null  # the ranges and the quantity for `mtlsim search`
 
 seed: 0
 n_jobs: -1

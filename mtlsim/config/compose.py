@@ -12,11 +12,12 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from mtlsim.config.changes import OVERRIDES, Change, blame, defines, leaves, names_file, set_values, within
+from mtlsim.config.changes import OVERRIDES, Change, blame, defines, leaves, names_file, set_values, sets, within
 from mtlsim.config.composition import Composer, Composition
 from mtlsim.config.files import GROUPS, ConfigFiles, File
 from mtlsim.config.hydra_source import GROUP_FILES, STANDALONE
 from mtlsim.config.interpolation import as_text, explained, is_read, pin, resolve
+from mtlsim.config.objects import named
 from mtlsim.config.overrides import COMMAND_LINE, Override, parse_overrides
 from mtlsim.config.values import check_size, plain, to_json
 from mtlsim.validation import ConfigError, at_key, listed
@@ -45,6 +46,7 @@ class Request:
         self.files, self.path, self.name = self.composer.files, self.composer.path, self.composer.name
         self.standalone = self.composer.standalone
         self.job = job
+        self.functions: dict[str, Any] = {}
         self._given = [Change(str(key), value, place, OVERRIDES) for key, value in overrides]
         self.overrides = [replace(change, key=change.key.lstrip("+")) for change in self._given]
         self._compositions: dict[str, Composition] = {}
@@ -57,6 +59,9 @@ class Request:
     def compose(self, point: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The plain config, with these axis values set and interpolations resolved."""
         point = dict(point or {})
+        if "setting" in point:
+            settings = {str(name): each for name, each in self.value("sweep")["settings"].items()}
+            point = {**(settings[point.pop("setting")] or {}), **point}
         names = {key: point.pop(key) for key, value in list(point.items()) if self.is_choice(key, value)}
         # Outer keys go first, so that one axis can vary a part of what another sets.
         keys = sorted(point, key=lambda key: key.count("."))
@@ -79,6 +84,22 @@ class Request:
                 data = {key: value for key, value in data.items() if key not in keys}
         data.pop("out", None)
         return to_json({STANDALONE: True, **data, **({GROUP_FILES: carried} if carried else {})})
+
+    @classmethod
+    def from_values(cls, values: Mapping[str, Any], folders: Sequence[str | Path] = ()) -> "Request":
+        """The request for a whole config, defaults included."""
+        return request_from_python([{**values, STANDALONE: True}], folders, None)
+
+    def changed(self, values: Mapping[str, Any]) -> "Request":
+        """The same request with these further overrides."""
+        given = [(change.key, change.value) for change in self._given]
+        request = Request([*given, *values.items()], composer=self.composer, job=self.job)
+        request.functions = self.functions
+        return request
+
+    def is_default(self, key: str) -> bool:
+        """Whether only built-in files set this key."""
+        return all(change.built_in for change in self.changes if sets(change, key))
 
     def value(self, key: str) -> Any:
         """One top-level key, before any axis is set."""
@@ -178,6 +199,8 @@ def request_from_python(
     Without `default_study`, the user's own conf/config.yaml is not read.
     """
     study = None
+    functions: dict[str, Any] = {}
+    arguments = [named(given, functions) if type(given) is dict else given for given in arguments]
     overrides: list[Override] = []
     for given in arguments:
         if not isinstance(given, Mapping):
@@ -190,7 +213,9 @@ def request_from_python(
         else:
             overrides += _plain_entries(_entries_of(given) if isinstance(given, DictConfig) else given).items()
     name = str(config_name) if config_name else None
-    return Request(overrides, place=PYTHON, composer=Composer(folders, name, None, study, default_study))
+    request = Request(overrides, place=PYTHON, composer=Composer(folders, name, None, study, default_study))
+    request.functions = functions
+    return request
 
 
 def _plain_entries(given: Mapping[Any, Any]) -> dict[str, Any]:

@@ -1,11 +1,29 @@
 """An estimator that was made in Python, written as the `_target_` mapping that makes it again."""
 
 import inspect
+import re
 import sys
 from collections.abc import Mapping
 from typing import Any
 
 from mtlsim.validation import ConfigError, at_key
+
+_FUNCTION_KEYS = re.compile(r"family\.generate|measures\.[^.]+|learner\.[^.]+(\.estimator)?")
+
+
+def named(value: Any, functions: dict[str, Any], key: str = "") -> Any:
+    """A config in which each generator, method and measure is a name. `functions` gains what each name stands for."""
+    if callable(value) and _FUNCTION_KEYS.fullmatch(key) and (inspect.isclass(value) or not hasattr(value, "fit")):
+        inner = getattr(value, "func", value)  # that of a partial
+        module, name = getattr(inner, "__module__", None), getattr(inner, "__name__", type(inner).__name__)
+        is_importable = getattr(sys.modules.get(module or ""), name, None) is value
+        # Closures and lambdas may share a name, so the key tells them apart.
+        path = f"{module}.{name}" if is_importable else f"{module}.{name}@{key.split('.')[1]}"
+        functions[path] = value
+        return {"estimator": path} if re.fullmatch(r"learner\.[^.]+", key) else path
+    if type(value) is dict and key.count(".") < 2:
+        return {name: named(entry, functions, f"{key}.{name}".lstrip(".")) for name, entry in value.items()}
+    return value
 
 
 def described(instance: Any) -> dict[str, Any]:

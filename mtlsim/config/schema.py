@@ -8,11 +8,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Str
 from mtlsim.config.claims import Claim
 from mtlsim.config.figures import Figures
 from mtlsim.config.sources import SourceSpec
+from mtlsim.config.tables import Tables
 from mtlsim.config.values import canonical, unnested
 from mtlsim.config.variables import Measures, Sizes, Target, Variables
 from mtlsim.families.frequencies import FrequencySpec
 from mtlsim.formula import NumberOrFormula
-from mtlsim.validation import ConfigError, Count, Number, Positive, Section, Seed, Whole, listed, parse
+from mtlsim.validation import ConfigError, Count, Number, Positive, Section, Seed, Whole, listed, parse, suggest
 
 MAX_SAMPLE = 10**8
 MAX_POPULATION = 10**12
@@ -21,8 +22,9 @@ MAX_POINTS = 10_000
 # These say how a study runs or is shown, and not what it computes.
 NOT_AXES = (
     *("sweep", "learners", "out", "n_jobs", "time_limit", "backend", "report", "dry_run", "accept_edits"),
-    *("analysis", "claims", "figures", "measures", "shard"),
+    *("analysis", "claims", "figures", "tables", "search", "measures", "shard"),
 )
+SETTING = "setting"  # the axis whose values are the names under `sweep.settings`
 
 
 def _positive(value: float | str) -> float | str:
@@ -56,6 +58,13 @@ def _axes(axes: Any, prefix: str = "") -> Any:
     return flat
 
 
+def _setting(values: Any) -> Any:
+    for key in values if isinstance(values, dict) else ():
+        if str(key).split(".")[0] in NOT_AXES:
+            raise ConfigError("is the same for the whole study, so no setting can change it", str(key))
+    return {} if values is None else values
+
+
 Hyperparameter = Annotated[NumberOrFormula, AfterValidator(_positive)]
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value)]
 Grid = Annotated[list[Any], BeforeValidator(listed), Field(min_length=1)]
@@ -65,23 +74,48 @@ _SHARES: TypeAdapter[list[float]] = TypeAdapter(
 
 
 class Sweep(Section):
+    """Without `n`, a study has the one nominal size 1, and `has_n` is false. `settings` adds the axis `setting`."""
+
     n: Annotated[
         list[Count],
         BeforeValidator(listed),
         Field(min_length=1),
         AfterValidator(lambda sizes: sorted(set(sizes))),
-    ]
+    ] = Field(default=[1])
     replicates: Count = 30
     axes: Annotated[dict[str, Grid], BeforeValidator(_axes)] = Field(default={})
+    settings: dict[Text, Annotated[dict[str, Any], BeforeValidator(_setting)]] = Field(default={})
     train: StrictBool = True
     precision: Positive | None = None
     until_settled: StrictBool = False
     max_replicates: Count = 500
+    max_n: Count | None = None
     outlook: Annotated[Count, Field(le=MAX_POPULATION)] | None = 10**10
+
+    @model_validator(mode="before")
+    @classmethod
+    def _settings_as_axis(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        data = {key: value for key, value in data.items() if value is not None or key not in ("n", "settings")}
+        settings, axes = data.get("settings"), data.get("axes") or {}
+        if settings and isinstance(settings, dict) and isinstance(axes, dict):
+            return data | {"axes": {SETTING: list(map(str, settings))} | axes}
+        return data
+
+    @model_validator(mode="after")
+    def _settings_fit_the_axes(self) -> Self:
+        for name in self.axes.get(SETTING, ()):
+            if name not in self.settings:
+                cause = f"sweep.settings has no '{name}'; {suggest(name, self.settings)}"
+                raise ConfigError(cause, f"axes.{SETTING}")
+        return self
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
         limit = MAX_SAMPLE if self.train else MAX_POPULATION
+        if self.max_n and self.max_n > limit:
+            raise ConfigError(f"{self.max_n:.3g} is past the limit of {limit:,}", "max_n")
         if self.n[-1] > limit:
             memory = f"; its sample alone needs {self.n[-1] * 24 / 1e9:,.0f} GB of memory or more" if self.train else ""
             raise ConfigError(f"N = {self.n[-1]:.3g} is past the limit of {limit:,}{memory}", "n")
@@ -91,6 +125,10 @@ class Sweep(Section):
         if (cells := points * len(self.n) * self.replicates) > MAX_CELLS:
             raise ConfigError(f"the study would have {cells:,} cells, past the limit of {MAX_CELLS:,}", "replicates")
         return self
+
+    @property
+    def has_n(self) -> bool:
+        return "n" in self.model_fields_set
 
     @property
     def replicate_cap(self) -> int:
@@ -171,7 +209,7 @@ class Backend(Section):
 class LearnerSection(Section):
     estimator: str
     label: Text | None = None
-    fit: Literal["per_task", "pooled", "with_task"] | None = None
+    fit: Literal["per_task", "pooled", "with_task", "target_only"] | None = None
     params: dict[str, Any] = Field(default={})
     tune: dict[str, Grid] = Field(default={})
     all_orders: StrictBool = False
@@ -232,6 +270,8 @@ class StudyConfig(Section):
     analysis: Analysis
     claims: Annotated[dict[Text, Claim | None], BeforeValidator(lambda claims: claims or {})]
     figures: Figures = Field(default={})
+    tables: Tables = Field(default={})
+    search: dict[str, Any] | None = None  # `mtlsim search` checks it
     seed: Seed
     n_jobs: Annotated[Whole, AfterValidator(_workers)]
     time_limit: Positive | None = None
