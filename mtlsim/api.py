@@ -22,9 +22,9 @@ from mtlsim.config.values import plain
 from mtlsim.report.output import report_files, study_files, write_description, write_report, write_rows, write_tables
 from mtlsim.store.database import FILE_NAME, open_store
 from mtlsim.store.design import point_key
-from mtlsim.store.files import OutputFolder, create_ledger, refuse_obstacles
+from mtlsim.store.files import OutputFolder, refuse_obstacles
 from mtlsim.study.cell import Cell, Replay, replay_cell
-from mtlsim.study.folder import choose_folder, claim, continuing, folder_path, locked, record
+from mtlsim.study.folder import choose_folder, claim, folder_path, locked, record
 from mtlsim.study.learners.estimators import find_class
 from mtlsim.study.plan import Plan
 from mtlsim.study.preflight.probe import confirm_quantities
@@ -65,6 +65,14 @@ class Study(Results):
     points : list of str
         Each combination of the axes' values, as JSON.
     """
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).expanduser().absolute()
+        with open_store(Path(folder).expanduser()) as store:
+            rows, pictures, header = store.rows(), store.pictures(), store.header()
+        if not header.meta:
+            raise ConfigError("this study was stopped before it began; run its command again", file=str(folder))
+        super().__init__(header, rows, pictures)
 
     @property
     def succeeded(self) -> bool:
@@ -253,7 +261,6 @@ def merge_studies(folders: Folders, out: str | Path, allow_missing: bool = False
         if stored.meta and (difference := first_difference(stored, header)):
             raise ConfigError(f"{out} holds a different study: {difference}. Name another folder", "--out")
     refuse_obstacles(out, study_files(header.meta["config"], report=False))
-    create_ledger(out)
     with locked(out):
         with open_store(out, create=True) as store:
             store.register(header)
@@ -277,18 +284,17 @@ def execute(plan: Plan, progress: bool) -> Study:
     if configured_jobs and plan.config.n_jobs == -1:  # `joblib.parallel_config` may set the default
         plan.config = plan.config.model_copy(update={"n_jobs": configured_jobs})
     resources, folder = preflight(plan)
-    plan = continuing(plan, folder)
-    config, names = plan.config, study_files(plan.resolved, plan.config.report)
+    config = plan.config
     if resources.workers < resources.wanted and not config.backend.address:
         size = f"{resources.worker_bytes / 1e9:.1f} GB"
         note = f"using {resources.workers} of {resources.wanted} workers, since a cell may need {size}"
         warnings.warn(note, stacklevel=2)
     with ExitStack() as stack, ExitStack() as running:
         run = running.enter_context(open_run(plan, resources.workers))
-        # The ledger comes first: in a folder with a store and no ledger, files are recognised by their names.
-        create_ledger(folder, ["config.yaml"] if _is_rerun_from(folder, plan) else [])
         store = stack.enter_context(claim(plan, folder))
-        with OutputFolder(folder, names) as output:
+        with OutputFolder(folder, []) as output:
+            if _is_rerun_from(folder, plan):
+                output.adopt("config.yaml")
             write_description(output, store.header())
         run_pending(plan, store, run, progress)
         study = Study(folder)

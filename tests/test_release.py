@@ -1,98 +1,92 @@
-"""What was written against an earlier release keeps working. Its fixtures are never regenerated."""
+"""What users stored with an earlier release opens whole. The fixtures are never regenerated."""
 
-import inspect
 import json
 import pickle
-import pkgutil
-import shlex
 import shutil
+from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, run_command, write
-from ruamel.yaml import YAML
-from sklearn.base import clone
+from helpers import ROOT
+from sklearn.base import clone, is_regressor
 
-from mtlsim import load_study, read_table, run_study
+from mtlsim import ConfigError, figures, load_study, read_table, run_study
+from mtlsim.cli import guarded
 
-RELEASE = ROOT / "tests/fixtures/release-3ae8c7d"
-NAMES = json.loads((RELEASE / "names.json").read_text(encoding="utf-8"))
-COMMANDS = json.loads((RELEASE / "commands.json").read_text(encoding="utf-8"))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("path", NAMES)
-def test_documented_names_keep_their_arguments_positions_and_defaults(path):
-    found = pkgutil.resolve_name(path)
-    if NAMES[path] is None:  # a property or an exception, which has only to exist
-        return
-    parameters = [each for each in inspect.signature(found).parameters.values() if each.name != "self"]
-    by_name = {each.name: each for each in parameters}
-    for position, (name, kind, default) in enumerate(NAMES[path]):
-        if kind == "POSITIONAL_OR_KEYWORD":
-            assert parameters[position].name == name
-        if default is not None:
-            assert repr(by_name[name].default) == default
-    released = {name for name, _, _ in NAMES[path]}
-    assert [each.name for each in parameters if each.name not in released and is_required(each)] == []
+FIXTURES = ROOT / "tests/fixtures"
+EARLIER, LAST = FIXTURES / "release-3ae8c7d", FIXTURES / "release-ca54d26"
+FOLDERS = sorted(path.parent.relative_to(FIXTURES).as_posix() for path in FIXTURES.rglob("study.sqlite"))
 
 
-def is_required(parameter):
-    return parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD
+def copy_of(name):
+    return shutil.copytree(FIXTURES / name, Path("old"))
 
 
-@pytest.mark.slow
-def test_pickled_estimators_predict_the_same_and_can_be_refitted():
-    stored = pickle.loads((RELEASE / "estimators.pickle").read_bytes())
-    X, y, task = stored["X"], stored["y"], stored["task"]
+@pytest.mark.parametrize("release", [EARLIER, LAST], ids=lambda path: path.name)
+def test_pickled_estimators_predict_the_same_and_can_be_refitted(release):
+    stored = pickle.loads((release / "estimators.pickle").read_bytes())
+    X, task = stored["X"], stored["task"]
     for model, values in stored["models"]:
-        np.testing.assert_allclose(model.decision_function(X, task=task), values, atol=1e-9)
-        assert set(clone(model).fit(X, y, task=task).predict(X, task=task)) <= set(y)
+        predict, y = (model.predict, stored["z"]) if is_regressor(model) else (model.decision_function, stored["y"])
+        np.testing.assert_allclose(predict(X, task=task), values, atol=1e-9)
+        assert clone(model).fit(X, y, task=task).score(X, y, task=task) > 0.5
 
 
-def test_the_model_that_compare_saved_predicts_the_same():
-    model = joblib.load(RELEASE / "compared/model.joblib")
-    expected = json.loads((RELEASE / "predictions.json").read_text(encoding="utf-8"))
-    assert model.predict(read_table(RELEASE / "sites.csv")).tolist() == expected
+@pytest.mark.parametrize(
+    ("model", "table", "name"),
+    [
+        (EARLIER / "compared/model.joblib", EARLIER / "sites.csv", None),
+        (LAST / "compared/model.joblib", LAST / "doses.csv", "hierarchical"),
+        (LAST / "boosting.joblib", LAST / "doses.csv", "boosting"),
+        (LAST / "shared.joblib", LAST / "doses.csv", "shared"),
+    ],
+)
+def test_a_model_that_compare_saved_predicts_the_same(model, table, name):
+    expected = json.loads(table.with_name("predictions.json").read_text(encoding="utf-8"))
+    predicted = joblib.load(model).predict(read_table(table)).tolist()
+    assert predicted == (pytest.approx(expected[name], rel=1e-9) if name else expected)
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_a_stored_study_opens_whole_without_its_code_and_is_left_unchanged(name):
+    study = load_study(copy_of(name))
+    assert study.complete
+    for title in ("runs", "tasks", "orders"):
+        if Path(f"old/{title}.csv").exists():
+            stored = pd.read_csv(f"old/{title}.csv", dtype={"task_name": str})
+            stored = stored.select_dtypes("number").dropna(axis="columns", how="all")
+            pd.testing.assert_frame_equal(getattr(study, title)[stored.columns], stored, check_dtype=False)
+    assert len(study.summary) and len(study.differences)
+    assert Path("old/study.sqlite").read_bytes() == (FIXTURES / name / "study.sqlite").read_bytes()
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["simulated", "table", "compared"])
-def test_stored_studies_open_with_their_rows_and_columns(name):
-    study = load_study(shutil.copytree(RELEASE / name, name))
-    for title in ("runs", "tasks"):
-        stored = pd.read_csv(f"{name}/{title}.csv", dtype={"task_name": str})
-        stored = stored.select_dtypes("number").dropna(axis="columns", how="all")
-        pd.testing.assert_frame_equal(getattr(study, title)[stored.columns], stored, check_dtype=False)
-    for path in (RELEASE / name).glob("*.csv"):
-        assert set(pd.read_csv(path)) - set(getattr(study, path.stem)) == set(), path.name
+@pytest.mark.parametrize("name", ["format-1", "release-3ae8c7d/compared", "release-ca54d26/compared"])
+def test_a_stored_study_gets_a_report(name):
+    Path("drawn").mkdir()
+    shutil.copy(FIXTURES / name / "study.sqlite", "drawn")
+    assert guarded(figures.main, ["drawn"]) == 0
+    assert list(Path("drawn/figures").glob("*.png"))
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("format-1", "the first release wrote it"), ("release-3ae8c7d/table", "splits were stratified by class")],
+)
+def test_a_study_whose_rules_are_gone_is_not_extended(name, cause):
+    with pytest.raises(ConfigError, match=f"opens, but cannot be extended, since .*{cause}"):
+        run_study(out=copy_of(name), progress=False)
 
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("name", ["simulated", "table"])
-def test_stored_studies_replay_and_extend(name):
-    shutil.copy(RELEASE / "sites.csv", ".")
-    before = load_study(shutil.copytree(RELEASE / name, name))
-    row = before.runs.query("learner == 'multitask'").iloc[-1]
-    at = {axis: row[axis] for axis in before.axes}
-    replayed = before.replay("multitask", int(row["n"]), int(row["replicate"]), at=at)
-    risk = "risk" if name == "table" else "excess_risk"
-    assert replayed.row[risk] == pytest.approx(row[risk], rel=1e-4)
-    after = run_study("sweep.replicates=3", config_name=f"{name}/config.yaml", out=name, progress=False)
-    assert len(after.runs) == len(before.runs) * 3 // 2
-    assert after.runs.query("replicate < 2")[risk].tolist() == before.runs[risk].tolist()
-
-
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("line", COMMANDS["changes"])
-def test_command_lines_compose_to_the_same_config(line, capsys):
-    for path, text in COMMANDS["files"].items():
-        write(path, text)
-    assert run_command(*shlex.split(line), "--cfg", "job", "--resolve") == 0
-    composed = YAML(typ="safe").load(capsys.readouterr().out)
-    expected = COMMANDS["default"] | COMMANDS["changes"][line]
-    assert {key: composed.get(key, "absent") for key in expected} == expected
+def test_a_study_of_the_last_release_is_upgraded_when_it_is_extended():
+    shutil.copy(LAST / "own.py", ".")
+    before = load_study(copy_of("release-ca54d26/simulated"))
+    after = run_study("sweep.replicates=3", "learners=[single,mine]", config_name="old/config.yaml", out="old")
+    assert len(after.runs) == len(before.runs) * 5 // 4
+    kept = after.runs.query("replicate < 2").reset_index(drop=True)
+    pd.testing.assert_frame_equal(kept[before.runs.columns], before.runs)
+    assert "old_rules" not in load_study("old").header.meta

@@ -1,22 +1,25 @@
 """A study's results, in one SQLite file. Cells are added in transactions, so a crash damages nothing."""
 
 import json
+import shutil
 import sqlite3
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
+from mtlsim.store import legacy
 from mtlsim.store.design import Learner, Setting
+from mtlsim.store.files import NO_LOCKS
 from mtlsim.store.rows import OUTLOOK, CellResult, Row, StoredRow
 from mtlsim.validation import ConfigError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE_NAME = "study.sqlite"
-MEASURED = "measured TEXT NOT NULL DEFAULT '{}'"
-FROM_FORMAT_1 = f"BEGIN; ALTER TABLE results ADD COLUMN {MEASURED}; PRAGMA user_version = 2; COMMIT;"
 SCHEMA = f"""
 BEGIN;
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -25,13 +28,14 @@ CREATE TABLE learners (point TEXT, learner TEXT, spec TEXT NOT NULL, PRIMARY KEY
 CREATE TABLE results (
     point TEXT, n INTEGER, replicate INTEGER, learner TEXT, status TEXT NOT NULL,
     run TEXT NOT NULL, tasks TEXT NOT NULL, orders TEXT NOT NULL, seconds REAL NOT NULL, picture BLOB,
-    {MEASURED},
+    measured TEXT, estimates TEXT, fit_seconds REAL,
     PRIMARY KEY (point, n, replicate, learner)
 );
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
-_ROW = "learner, run, tasks, orders, measured, picture, seconds"
+_ROW = "learner, run, tasks, orders, measured, estimates, picture, seconds, fit_seconds"
+_SOUND = "WHERE status != 'failed'"
 _TABLE_NAMES = "SELECT name FROM sqlite_master WHERE type = 'table'"
 _TEXTS = {"meta": "value", "settings": "setting", "learners": "spec", "results": "run || tasks || orders"}
 
@@ -48,35 +52,46 @@ class Header:
 
 
 class Store:
-    """An open study.sqlite."""
+    """An open study.sqlite, or the same in memory. An earlier format is read as it is, until it is written to."""
 
     def __init__(self, connection: sqlite3.Connection, version: int = FORMAT_VERSION) -> None:
         self.connection, self.version = connection, version
+        present = {name for _, name, *_ in connection.execute("PRAGMA table_info(results)")}
+        self._lacking = {name: column for name, column in legacy.ADDED_COLUMNS.items() if name not in present}
 
-    @property
-    def _measured(self) -> str:
-        """Format 1 is read as it is, and gains this column only when it is extended."""
-        return "'{}'" if self.version == 1 else "measured"
+    def _select(self, columns: str, rest: str = "", *values: Any) -> sqlite3.Cursor:
+        lacking = "".join(f", {value} AS {name}" for name, (_, value) in self._lacking.items())
+        return self.connection.execute(f"SELECT {columns} FROM (SELECT *{lacking} FROM results) {rest}", values)
 
     def header(self) -> Header:
         rows = self.connection.execute
+        meta = {key: json.loads(value) for key, value in rows("SELECT * FROM meta")}
+        settings = {point: json.loads(text) for point, text in rows("SELECT * FROM settings")}
+        learners = {(point, name): json.loads(text) for point, name, text in rows("SELECT * FROM learners")}
+        if self.version < FORMAT_VERSION:
+            legacy.upgrade(meta, list(settings.values()), list(learners.values()))
         return Header(
-            {key: json.loads(value) for key, value in rows("SELECT * FROM meta")},
-            {point: Setting.model_validate_json(text) for point, text in rows("SELECT * FROM settings")},
-            {(point, name): Learner.model_validate_json(text) for point, name, text in rows("SELECT * FROM learners")},
+            meta,
+            {point: Setting.model_validate(fields) for point, fields in settings.items()},
+            {key: Learner.model_validate(fields) for key, fields in learners.items()},
         )
 
     def register(self, header: Header) -> None:
         """Add or replace these entries of the header. Those that it lacks stay."""
-        if self.version == 1:
-            self.connection.executescript(FROM_FORMAT_1)
-            self.version = FORMAT_VERSION
         with self.connection as db:
-            db.executemany("REPLACE INTO meta VALUES (?, ?)", [(k, json.dumps(v)) for k, v in header.meta.items()])
-            settings = [(point, setting.model_dump_json()) for point, setting in header.settings.items()]
-            db.executemany("REPLACE INTO settings VALUES (?, ?)", settings)
-            for (point, name), spec in header.learners.items():
-                db.execute("REPLACE INTO learners VALUES (?, ?, ?)", (point, name, spec.model_dump_json()))
+            if self.version < FORMAT_VERSION:
+                self._write(self.header())
+                for name, (kind, value) in self._lacking.items():
+                    db.execute(f"ALTER TABLE results ADD COLUMN {name} {kind} DEFAULT {value}")
+                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            self._write(header)
+        self.version, self._lacking = FORMAT_VERSION, {}
+
+    def _write(self, header: Header) -> None:
+        write = self.connection.executemany
+        write("REPLACE INTO meta VALUES (?, ?)", [(key, json.dumps(value)) for key, value in header.meta.items()])
+        write("REPLACE INTO settings VALUES (?, ?)", [(k, v.model_dump_json()) for k, v in header.settings.items()])
+        write("REPLACE INTO learners VALUES (?, ?, ?)", [(*k, v.model_dump_json()) for k, v in header.learners.items()])
 
     def add(self, *results: CellResult) -> None:
         """Store these cells in one transaction."""
@@ -86,33 +101,31 @@ class Store:
                     self._put((result.point, result.n, result.replicate, row.learner), row)
 
     def add_from(self, other: "Store") -> None:
-        """Store all the rows of another store in one transaction. A failed row replaces no sound one."""
+        """Store all the rows of another store in one transaction."""
         with self.connection:
-            for point, n, replicate, *fields in other.connection.execute(
-                f"SELECT point, n, replicate, {_ROW} FROM results"
-            ):
+            for point, n, replicate, *fields in other._select(f"point, n, replicate, {_ROW}"):
                 row = _row(*fields)
                 key = (point, n, replicate, row.learner)
-                if row.run["status"] != "failed" or self._sound_row(key) is None:
+                if row.run["status"] != "failed" or self.row(key) is None:
                     self._put(key, row)
 
     def _put(self, key: Key, row: Row) -> None:
-        if earlier := self._sound_row(key):
-            row = _keeping_earlier(earlier, row)
-        tables = (json.dumps(table) for table in (row.run, row.tasks, row.orders))
-        values = (*key, row.run["status"], *tables, row.seconds, row.picture, json.dumps(row.measured))
-        self.connection.execute("REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+        if earlier := self.row(key):
+            row = _with_new_measures(earlier, row)
+        texts = map(json.dumps, (row.run, row.tasks, row.orders, row.measured, row.estimates))
+        values = (row.run["status"], *key, *texts, row.picture, row.seconds, row.fit_seconds)
+        columns = f"status, point, n, replicate, {_ROW}"
+        self.connection.execute(f"REPLACE INTO results ({columns}) VALUES ({', '.join('?' * len(values))})", values)
 
-    def _sound_row(self, key: Key) -> Row | None:
-        query = f"SELECT {_ROW} FROM results WHERE (point, n, replicate, learner) = (?, ?, ?, ?) AND status != 'failed'"
-        found = self.connection.execute(query, key).fetchone()
+    def row(self, key: Key) -> Row | None:
+        """A stored row, unless it failed."""
+        found = self._select(_ROW, f"{_SOUND} AND (point, n, replicate, learner) = (?, ?, ?, ?)", *key).fetchone()
         return found and _row(*found)
 
     def done(self, measures: Iterable[str] = ()) -> dict[tuple[str, int, int], set[str]]:
         """The learners that each cell has, with these measures. What failed is tried again, so it does not count."""
         done = defaultdict(set)
-        query = f"SELECT point, n, replicate, learner, {self._measured} FROM results WHERE status != 'failed'"
-        for point, n, replicate, learner, measured in self.connection.execute(query):
+        for point, n, replicate, learner, measured in self._select("point, n, replicate, learner, measured", _SOUND):
             if replicate == OUTLOOK or all(json.loads(measured).get(name) is not None for name in measures):
                 done[point, n, replicate].add(learner)
         return done
@@ -120,7 +133,7 @@ class Store:
     def measured(self) -> dict[str, set[str]]:
         """The columns of each of the user's measures that has given any."""
         columns = defaultdict(set)
-        for (text,) in self.connection.execute(f"SELECT DISTINCT {self._measured} FROM results"):
+        for (text,) in self._select("DISTINCT measured"):
             for name, given in json.loads(text).items():
                 if given:
                     columns[name].update(given)
@@ -128,30 +141,44 @@ class Store:
 
     def with_results(self) -> set[tuple[str, str]]:
         """The points and learners that have a row that did not fail."""
-        return set(self.connection.execute("SELECT DISTINCT point, learner FROM results WHERE status != 'failed'"))
+        return set(self._select("DISTINCT point, learner", _SOUND))
 
     def rows(self) -> list[StoredRow]:
         """All the rows. They are fetched at once, so that a reader blocks a running study only briefly."""
-        query = f"SELECT point, learner, n, replicate, seconds, run, tasks, orders, {self._measured} FROM results"
-        return [StoredRow(*fields) for fields in self.connection.execute(query).fetchall()]
+        columns = "point, learner, n, replicate, seconds, run, tasks, orders, measured, estimates, fit_seconds"
+        return [StoredRow(*fields) for fields in self._select(columns).fetchall()]
 
     def pictures(self) -> dict[tuple[str, str, int], bytes]:
         query = "SELECT point, learner, n, picture FROM results WHERE picture IS NOT NULL"
         return {(point, learner, n): picture for point, learner, n, picture in self.connection.execute(query)}
 
 
-def _row(learner: str, run: str, tasks: str, orders: str, measured: str, picture: bytes | None, seconds: float) -> Row:
-    return Row(learner, json.loads(run), json.loads(tasks), json.loads(orders), json.loads(measured), picture, seconds)
+def _row(learner: str, *fields: Any) -> Row:
+    *texts, picture, seconds, fit_seconds = fields
+    run, tasks, orders, measured, estimates = map(json.loads, texts)
+    return Row(learner, run, tasks, orders, measured, picture, seconds, estimates, fit_seconds)
 
 
-def _keeping_earlier(earlier: Row, row: Row) -> Row:
-    """A row that is computed again, for a new measure, loses nothing that it had."""
-    if row.run["status"] == "failed":
-        earlier.say(f"fitting it again for a new measure failed: {row.run['message']}")
-        return earlier
-    earlier.run.pop("message", None)
-    measured = {name: given for name, given in earlier.measured.items() if given is not None}
-    return replace(row, run=earlier.run | row.run, tasks=earlier.tasks | row.tasks, measured=measured | row.measured)
+def _with_new_measures(stored: Row, again: Row) -> Row:
+    """A stored row, with what its fit gained by being computed again. No stored value changes."""
+    if again.run["status"] == "failed":
+        stored.say(f"fitting it again for a new measure failed: {again.run['message']}")
+        return stored
+    stored.run.pop("message", None)
+    stored.run, stored.tasks = again.run | stored.run, again.tasks | stored.tasks
+    stored.measured = again.measured | {name: given for name, given in stored.measured.items() if given is not None}
+    known = set(stored.estimates.get("estimand", ()))
+    new = [name not in known for name in again.estimates.get("estimand", ())]
+    for column, values in again.estimates.items():
+        stored.estimates.setdefault(column, []).extend(compress(values, new))
+    return stored
+
+
+def memory_store() -> Store:
+    """An empty store that has no file."""
+    connection = sqlite3.connect(":memory:")
+    connection.executescript(SCHEMA)
+    return Store(connection)
 
 
 @contextmanager
@@ -160,14 +187,24 @@ def open_store(folder: Path, create: bool = False, read_only: bool = False) -> I
     path = folder / FILE_NAME
     if not create and not path.is_file():
         raise ConfigError(f"not a study folder: it has no {FILE_NAME}", file=str(folder))
-    address = path.absolute().as_uri() + ("?mode=ro" if read_only else "")
-    with _with_file_name(path), closing(sqlite3.connect(address, timeout=600, uri=True)) as connection:
-        version = _checked_version(connection, path)
-        if version == 0:  # new, or its first run was stopped before storing anything
-            connection.executescript(
-                SCHEMA if create else SCHEMA.replace("CREATE", "CREATE TEMP").replace("PRAGMA ", "PRAGMA temp.")
-            )
-        yield Store(connection, version or FORMAT_VERSION)
+    with _with_file_name(path), ExitStack() as stack:
+        address = path.absolute().as_uri() + ("?mode=ro" if read_only else "")
+        connection = stack.enter_context(closing(sqlite3.connect(address, timeout=600, uri=True)))
+        try:
+            version = _checked_version(connection, path)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK or create:
+                raise
+            # A kill left a write half done, and this file may not be changed. So a copy undoes that write.
+            copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), FILE_NAME)
+            for ending in ("-journal", ""):
+                shutil.copyfile(f"{path}{ending}", f"{copy}{ending}")
+            connection = stack.enter_context(closing(sqlite3.connect(copy)))
+            version = _checked_version(connection, path)
+        if version == 0 and create:
+            connection.executescript(SCHEMA)
+        # A store without tables is that of a run which was stopped before it stored anything.
+        yield Store(connection, version or FORMAT_VERSION) if version or create else memory_store()
 
 
 @contextmanager
@@ -176,12 +213,12 @@ def _with_file_name(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.DatabaseError as error:
-        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_READONLY_ROLLBACK:
-            raise ConfigError("was stopped while it was being written; run its command again", file=str(path)) from None
-        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-        if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
+        if code in (sqlite3.SQLITE_IOERR_LOCK, sqlite3.SQLITE_IOERR_RDLOCK, sqlite3.SQLITE_IOERR_CHECKRESERVEDLOCK):
+            raise ConfigError(NO_LOCKS, file=str(path)) from None
+        if code & 0xFF in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
             raise ConfigError(f"cannot be used ({error}); check its permissions", file=str(path)) from None
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        if code & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             raise _damaged(path, str(error)[:80]) from None
         raise sqlite3.OperationalError(f"{path}: {error}") from None
 

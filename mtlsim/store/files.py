@@ -4,6 +4,7 @@ New files are written in a scratch folder, and then moved into place. A ledger l
 that mtlsim wrote, and only a file that still matches its entry is ever replaced or removed.
 """
 
+import errno
 import hashlib
 import os
 import shutil
@@ -13,14 +14,15 @@ from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
-from mtlsim.store.first_release import first_release_files, first_release_scratch
 from mtlsim.validation import ConfigError
 
 LEDGER, LOCK, SCRATCH = ".mtlsim-files", ".mtlsim-lock", ".mtlsim.part"
 # Timings differ from run to run. Only this file's first line is hashed, so that equal studies have equal ledgers.
 KNOWN_BY_HEADING = "timings.csv"
+
+NO_LOCKS = "lies on a file system without locks; use a folder on another, such as a local disk"
 
 Ledger = set[tuple[str, str]]  # names and digests
 
@@ -34,16 +36,27 @@ def refuse_obstacles(folder: Path, names: Collection[str]) -> None:
         if os.path.lexists(path) and not _is_ours(folder, path, ledger):
             edited = any(folder / name == path for name, _ in ledger)
             cause = "has changed since mtlsim wrote it" if edited else "was not written by mtlsim"
-            raise ConfigError(f"{cause}, and would be overwritten; move it, or use another folder", file=str(path))
+            remedy = "move it, or use another folder"
+            if not ledger and (folder / "study.sqlite").exists():
+                remedy = f"the folder has no {LEDGER} to tell by, so work on a copy of study.sqlite in an empty folder"
+            raise ConfigError(f"{cause}, and would be overwritten; {remedy}", file=str(path))
     for place in {folder, *((folder / name).parent for name in names)}:
         if place.is_dir() and not os.access(place, os.W_OK):
             raise ConfigError("is read-only; make it writable, or use another folder", file=str(place))
 
 
-def create_ledger(folder: Path, names: Iterable[str] = ()) -> None:
-    """Give a folder its ledger, if it has none, and let mtlsim replace these files as they now stand."""
-    with OutputFolder(folder, []) as output:
-        output.record(_read_ledger(folder) | {(name, _digest(folder / name)) for name in names})
+def acquire(lock: BaseFileLock) -> None:
+    """Take a lock, and make its folder if need be. The system releases it if this process dies."""
+    folder = Path(lock.lock_file).parent
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except PermissionError as error:
+        raise ConfigError(f"cannot be written to: {error.strerror}", file=str(folder)) from None
+    except (OSError, NotImplementedError) as error:
+        if getattr(error, "errno", errno.ENOSYS) in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise ConfigError(NO_LOCKS, file=str(folder)) from None
+        raise
 
 
 class OutputFolder:
@@ -55,14 +68,8 @@ class OutputFolder:
 
     def __enter__(self) -> Self:
         refuse_obstacles(self.folder, self.names)
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            self._lock.acquire()
-        except PermissionError as error:
-            raise ConfigError(f"cannot be written to: {error.strerror}", file=str(self.folder)) from None
+        acquire(self._lock)
         self._clear_scratch()  # left by a command that was killed
-        for path in first_release_scratch(self.folder):
-            path.unlink()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -71,9 +78,21 @@ class OutputFolder:
         finally:
             self._lock.release()
 
+    def is_ours(self, name: str) -> bool:
+        """Whether a file is there, as mtlsim wrote it."""
+        return _is_ours(self.folder, self.folder / name, _read_ledger(self.folder))
+
+    def adopt(self, name: str) -> None:
+        """Let mtlsim replace a file as it stands."""
+        self._record(_read_ledger(self.folder) | {(name, _digest(self.folder / name))})
+        self._clear_scratch()
+
     @contextmanager
-    def replacing(self, outdated: Iterable[str] = ()) -> Iterator[Path]:
-        """An empty folder to write in. Its files then move into place, and ours that match `outdated` are removed."""
+    def replacing(self, outdated: Iterable[str] = (), keep: Collection[str] = ()) -> Iterator[Path]:
+        """An empty folder to write in, whose files then move into place.
+
+        Our files that match `outdated` are removed, unless `keep` names them when the block ends.
+        """
         self._scratch.mkdir()
         yield self._scratch
         written = [path for path in sorted(self._scratch.rglob("*")) if path.is_file()]
@@ -81,17 +100,17 @@ class OutputFolder:
         refuse_obstacles(self.folder, new)
         earlier = _read_ledger(self.folder)
         # List both versions first, so that after a kill at any moment the next command recognises every file.
-        self.record(earlier | set(new.items()))
+        self._record(earlier | set(new.items()))
         for pattern in outdated:
-            self._remove(pattern, earlier)
+            self._remove(pattern, {(name, digest) for name, digest in earlier if name not in keep})
         for name in new:
             (self.folder / name).parent.mkdir(exist_ok=True)
             shutil.move(self._scratch / name, self.folder / name)
         kept = {(name, digest) for name, digest in earlier if name not in new and (self.folder / name).exists()}
-        self.record(kept | set(new.items()))
+        self._record(kept | set(new.items()))
         self._clear_scratch()
 
-    def record(self, ledger: Ledger) -> None:
+    def _record(self, ledger: Ledger) -> None:
         """Replace the ledger."""
         self._scratch.mkdir(exist_ok=True)
         with (self._scratch / LEDGER).open("w", encoding="utf-8", newline="\n") as file:
@@ -115,7 +134,7 @@ class OutputFolder:
 
 def _read_ledger(folder: Path) -> Ledger:
     if not (folder / LEDGER).exists():
-        return {(path.relative_to(folder).as_posix(), _digest(path)) for path in first_release_files(folder)}
+        return set()
     lines = (folder / LEDGER).read_text(encoding="utf-8", errors="replace").splitlines()
     return {(name, digest) for digest, _, name in (line.partition("  ") for line in lines)}
 

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from mtlsim.config.files import BUILT_IN
 from mtlsim.store.database import FILE_NAME, Header, Store, open_store
+from mtlsim.store.files import acquire
 from mtlsim.study.identity import conflict, new_header
 from mtlsim.study.plan import Plan
 from mtlsim.validation import ConfigError
@@ -63,14 +64,6 @@ def choose_folder(plan: Plan, refuse_obstacles: Callable[[Path], None]) -> Path:
                     raise
 
 
-def continuing(plan: Plan, folder: Path) -> Plan:
-    """The plan as it extends the folder's study, if there is one."""
-    if not (folder / FILE_NAME).exists():
-        return plan
-    with open_store(folder) as store:
-        return plan.continuing(store.header())
-
-
 @contextmanager
 def claim(plan: Plan, folder: Path) -> Iterator[Store]:
     """Lock the folder, open its store, and record the plan there."""
@@ -91,15 +84,12 @@ def record(plan: Plan, store: Store) -> None:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Keep other runs out. The system releases the lock if this process dies."""
+    """Keep other runs out."""
     lock = FileLock(folder / LOCK, timeout=0)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
+        acquire(lock)
     except Timeout:
         raise ConfigError(f"another run is using {folder}; wait for it to end, or name another folder", "out") from None
-    except PermissionError as error:
-        raise ConfigError(f"cannot write to {folder}: {error.strerror}", "out") from None
     try:
         yield
     finally:

@@ -11,6 +11,7 @@ from typing import Any
 from mtlsim.config.values import from_json, to_json
 from mtlsim.store.database import Header, Store
 from mtlsim.store.design import Learner, Setting, changes
+from mtlsim.store.legacy import why_not_extendable
 from mtlsim.study.learners.estimators import variables_in
 from mtlsim.study.learners.types import BUILT_IN
 from mtlsim.study.plan import Plan
@@ -25,7 +26,8 @@ COUNT_OR_SHARE = ("max_features", "max_samples", "min_samples_split", "min_sampl
 def conflict(plan: Plan, store: Store, folder: object) -> str | None:
     """Why the plan cannot extend the store's study, if it cannot."""
     stored = store.header()
-    plan = plan.continuing(stored)
+    if cause := why_not_extendable(stored.meta):
+        return f"the study in {folder} opens, but cannot be extended, since {cause}. Name a new folder"
     if found := next(_differences(plan, stored, store), None):
         return (
             f"{folder} holds a different study: {found}. "
@@ -106,7 +108,7 @@ def _edited_files(plan: Plan, stored: Header, store: Store) -> Iterator[str]:
     paths = {stored.learners[key].estimator for key in computed}
     paths |= {path for key in computed for path in stored.learners[key].nested_paths()}
     paths |= {path for point, _ in computed for path in stored.settings[point].family.code_paths()}
-    paths |= {stored.meta["measures"][name]["path"] for name in store.measured()}
+    paths |= {stored.meta["measures"][name]["path"] for name in store.measured() if name in stored.meta["measures"]}
     for path, digests in plan.supplies.fingerprints.items():
         earlier = stored.meta.get("code", {}).get(path)  # format 1 recorded none
         if path in paths and earlier is not None:
@@ -126,12 +128,13 @@ def new_header(plan: Plan, stored: Header) -> Header:
     planned = {point.key: point for point in plan.points}
     points = planned | {key: plan.point(_axis_values(stored, key)) for key in stored.settings if key not in planned}
     meta = {
-        "title": request.name or f"{request.choices['sweep']} on {request.choices['family']}",
+        "title": request.name or "",
         "config": plan.saved_config(),
         "axes": earlier.get("axes", list(config.sweep.axes)),
         "analysis": config.analysis.model_dump(),
         "claims": {name: each and each.model_dump() for name, each in config.claims.items()},
         "figures": {name: each and each.given() for name, each in config.figures.items()},
+        "tables": {name: each and each.given() for name, each in getattr(config, "tables", {}).items()},
         "labels": earlier.get("labels", {}) | plan.points[0].labels,
         "requested": {
             "points": list(planned),

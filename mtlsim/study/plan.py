@@ -3,13 +3,11 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
 from mtlsim.config.checks import at_point, check
 from mtlsim.config.compose import Request
 from mtlsim.config.schema import StudyConfig
-from mtlsim.store.database import Header
 from mtlsim.store.design import Setting, Shape
 from mtlsim.study.cell import Cell
 from mtlsim.study.learners import definitions
@@ -19,7 +17,6 @@ from mtlsim.study.payloads import WorkerPayloads
 from mtlsim.study.point import Point
 from mtlsim.study.preflight.outputs import RequestedOutputs
 from mtlsim.study.sources import source_of
-from mtlsim.study.table_source import as_first_read
 from mtlsim.validation import at_key, parse
 
 SHARED = {"kernel", "lambda1", "lambda2", "coupling", "graph", "solver", "tol"}
@@ -36,8 +33,6 @@ class Plan:
         self._sizes: list[int] = []  # the first point's source decides them for all
         self._checked: set[str] = set()  # the families that have passed their checks
         self._shapes: dict[str, dict[int, Shape]] = {}  # points that differ only in hyperparameters share them
-        self._stored: Header | None = None  # the study that this plan extends
-        self._kept: dict[str, Any] = {}  # config values that the stored study keeps
         with request.with_error_source():
             axes = self.config.sweep.axes
             combinations = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
@@ -61,26 +56,13 @@ class Plan:
     def outlook_cells(self) -> int:
         return sum(1 for _ in outlook_cells(self.points, self.config.sweep, {}))
 
-    def continuing(self, stored: Header) -> "Plan":
-        """This plan, under the rules by which a stored study was split and tuned. Earlier releases had others."""
-        plan = copy(self)
-        plan._stored = stored
-        tuning = stored.meta.get("config", {}).get("tuning", {})
-        if tuning.get("folds") is not None and tuning.get("shares") is None and self.config.tuning.shares == "auto":
-            plan._kept = {"tuning.shares": None}  # it was tuned at one fixed amount of sharing
-            plan.points = [plan.point(point.values) for point in self.points]
-        else:
-            plan.points = [plan._under_stored_rules(point) for point in self.points]
-        return plan
-
     def saved_config(self) -> dict[str, Any]:
         """The config that gives this study again."""
-        config = {key: value for key, value in self.request.saved().items() if key != "accept_edits"}
-        return config | ({"tuning": config["tuning"] | {"shares": None}} if self._kept else {})
+        return {key: value for key, value in self.request.saved().items() if key != "accept_edits"}
 
     def point(self, values: Mapping[str, Any]) -> Point:
         with at_point(values):
-            return self._under_stored_rules(self._point(dict(values)))
+            return self._point(dict(values))
 
     def pending(self, done: Mapping[tuple[str, int, int], set[str]]) -> Iterator[Cell]:
         """The cells that lack a learner, smallest N first within each point."""
@@ -101,7 +83,7 @@ class Plan:
         return config.model_copy(update={"loss": setting.loss, "sweep": sweep})
 
     def _point(self, values: dict[str, Any]) -> Point:
-        config, files = parse(StudyConfig, self.request.compose(values | self._kept)), self.request.files
+        config, files = parse(StudyConfig, self.request.compose(values)), self.request.files
         setting, code = source_of(_setting(config)).load(self.supplies)
         source = source_of(setting)
         self._sizes = self._sizes or source.sizes(config.sweep.n, code)
@@ -124,19 +106,10 @@ class Plan:
         labels = {name: section.label or name for name, section in sections.items()}
         return Point(values, setting, specs, labels, shapes, code)
 
-    def _under_stored_rules(self, point: Point) -> Point:
-        if self._stored is None or not self._stored.settings:
-            return point
-        earlier = self._stored.settings.get(point.key) or next(iter(self._stored.settings.values()))
-        setting = point.setting.model_copy(update={"split_by_class": earlier.split_by_class})
-        stored = self._stored.learners
-        learners = {name: definitions.as_stored(name, spec, stored) for name, spec in point.learners.items()}
-        return replace(point, setting=setting, learners=learners)
-
 
 def _setting(config: StudyConfig) -> Setting:
     return Setting(
-        family=as_first_read(config.family, config.out),
+        family=config.family,
         frequencies=config.frequencies,
         seed=config.seed,
         train=config.sweep.train,
