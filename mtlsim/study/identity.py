@@ -134,7 +134,7 @@ def new_header(plan: Plan, stored: Header) -> Header:
         "analysis": config.analysis.model_dump(),
         "claims": {name: each and each.model_dump() for name, each in config.claims.items()},
         "figures": {name: each and each.given() for name, each in config.figures.items()},
-        "tables": {name: each and each.given() for name, each in getattr(config, "tables", {}).items()},
+        "tables": {name: each and each.given() for name, each in config.tables.items()},
         "labels": earlier.get("labels", {}) | plan.points[0].labels,
         "requested": {
             "points": list(planned),
