@@ -2,7 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 from mtlsim.measures.risk import task_risks
+from mtlsim.solvers import Expansion
+from mtlsim.study.binning import BinnedSample
 from mtlsim.study.fitted import FittedCell, remembered
 from mtlsim.study.learners.types import learner_type
 from mtlsim.study.measuring import integrates, measure
@@ -86,17 +90,26 @@ def decomposition(cell: FittedCell) -> dict[str, Any]:
     checks_lemmas = cell.spec.loss in CHEN_GAO_LOSSES and len(cell.p) <= MAX_TASKS
     if not (cell.fit.has_functions and (wanted or checks_lemmas)):
         return {}
-    sample, terms = cell.sample, {}
+    sample, terms = getattr(cell.fit, "sample", None) or cell.sample, {}
     fit = FitTerms(cell.model, sample.X, sample.y, sample.task, cell.counts, sample.weight)
     if checks_lemmas:
         cell.violates(fit.failed_lemmas())
     if wanted:
         excess_loss = cell.once(task_risks).loss.weighted(cell.p).parts
         bayes = remembered(cell.family, cell.loss, lambda: bayes_losses(cell.family, cell.loss))
-        terms = fit.decompose(_minimiser(cell), excess_loss, float(cell.p @ bayes))
+        population = _minimiser(cell)
+        terms = fit.decompose(population, _mean_loss(cell, population.functions), excess_loss, float(cell.p @ bayes))
         if not fit.gain_holds(terms["optimization_gain"]):
             cell.violates(["gain"])
     return terms
+
+
+def _mean_loss(cell: FittedCell, functions: Expansion) -> float:
+    """The mean loss of these functions on the whole sample."""
+    sample = cell.sample
+    if isinstance(sample, BinnedSample):
+        sample = sample.resolving(functions, cell.loss, cell.model.tol)
+    return float(np.average(cell.loss.value(sample.y, functions.at(sample.X, sample.task)), weights=sample.weight))
 
 
 def _minimiser(cell: FittedCell) -> Population:

@@ -10,7 +10,6 @@ from mtlsim.families.integration import error, value
 from mtlsim.learners.joint import MultiTaskModel
 from mtlsim.learners.penalties import rhos
 from mtlsim.losses import HINGE, get_loss
-from mtlsim.solvers import Expansion
 from mtlsim.theory.population import Penalty, Population
 
 CHEN_GAO_LOSSES = (HINGE.name,)  # under which their Lemmas 1 and 6 and their Theorem 3 are checked
@@ -25,22 +24,18 @@ class FitTerms:
         self, model: MultiTaskModel, X: Array, y: Array, task: Array, counts: Array, weight: Array | None = None
     ) -> None:
         self.model, self.X, self.y, self.task = model, X, y, task
-        self.weight = 1.0 if weight is None else weight
         self.n, self.q = int(counts.sum()), counts / counts.sum()
         self.functions = model.functions_for(len(counts))
         self.penalty = Penalty(model, self.functions)
-        self.losses = self._total_losses(self.functions)
+        losses = get_loss(model.loss).value(y, self.functions.at(X, task))
+        self.losses = np.bincount(task, losses if weight is None else weight * losses, len(counts))  # by task
 
-    def _total_losses(self, functions: Expansion) -> Array:
-        """The sum of the training losses in each task."""
-        losses = get_loss(self.model.loss).value(self.y, functions.at(self.X, self.task))
-        return np.bincount(self.task, self.weight * losses, len(self.q))
-
-    def decompose(self, population: Population, excess_loss: Array, bayes_loss: float) -> dict[str, float]:
-        """Every term of the identity. `excess_loss` is E(f^z) − E* for each part of the rule; `bayes_loss` is E*."""
+    def decompose(
+        self, population: Population, population_loss: float, excess_loss: Array, bayes_loss: float
+    ) -> dict[str, float]:
+        """Every term of the identity, from E_z(f^H), E(f^z) − E* for each part of the rule, and E*."""
         n, terms = self.n, population.terms(self.q)
         fit_loss = float(self.losses.sum()) / n
-        population_loss = float(self._total_losses(population.functions).sum()) / n
         fit_half = float(value(excess_loss)) + bayes_loss - fit_loss
         population_half = population_loss - float(value(population.excess_loss)) - bayes_loss
         penalty = self.penalty(self.q) / n
