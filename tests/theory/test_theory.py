@@ -155,7 +155,7 @@ def test_integration_errors_that_the_two_risks_share_cancel_in_s():
     population = minimise_population(built, REFERENCE_P, 50, MultiTaskSVC())
     coarse = np.arange(len(population.excess_loss)) > 0
     population = replace(population, excess_loss=0.2 + 0.01 * coarse)
-    found = terms.decompose(population, 0.3 + 0.013 * coarse, 0.0)
+    found = terms.decompose(population, 0.0, 0.3 + 0.013 * coarse, 0.0)
     assert found["sample_error_integration_error"] == pytest.approx(0.003)
 
 
