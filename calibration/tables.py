@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from mtlsim.analysis.advice import leads_of
 from mtlsim.analysis.comparisons import split_differences
 from mtlsim.arrays import Array
 from mtlsim.measures.held_out import auc_within_tasks, mean_over_rows, split_overlap
@@ -20,6 +19,7 @@ from mtlsim.outcomes import BINARY, CONTINUOUS
 from mtlsim.study.measuring import PerTask
 from mtlsim.study.quantities import Quantity
 from mtlsim.study.sampling import Sample
+from mtlsim.tables.advice import leads_of
 from mtlsim.tables.loading import load_table
 from mtlsim.tables.spec import TableSpec
 from mtlsim.tables.table import Table

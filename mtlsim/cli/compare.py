@@ -9,13 +9,13 @@ from mtlsim.tables.spec import as_flag, naming_flags
 from mtlsim.validation import ConfigError
 
 if TYPE_CHECKING:
-    from mtlsim.table_comparison import Comparison
+    from mtlsim.tables.comparison import Comparison
 
 
 def main(arguments: Arguments = None) -> int:
     """The `compare` command; returns its exit status."""
     options = _parser().parse_args(arguments)
-    from mtlsim.table_comparison import compare_table
+    from mtlsim.tables.comparison import compare_table
 
     given = {key: value for key, value in vars(options).items() if value is not None}
     if given.get("separator") in ("tab", r"\t"):
@@ -32,9 +32,9 @@ def main(arguments: Arguments = None) -> int:
 
 
 def _print(found: "Comparison", report: bool) -> None:
-    from mtlsim.analysis.advice import score_format
     from mtlsim.config.files import shown
     from mtlsim.report.wording import cautions
+    from mtlsim.tables.advice import score_format
 
     study, findings, folder = found.study, found.findings, shown(found.study.folder)
     assert findings is not None

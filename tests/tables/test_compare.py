@@ -10,9 +10,9 @@ from helpers import ROOT
 from sklearn.metrics import log_loss
 
 from mtlsim import ConfigError, compare, compare_table, load_study
-from mtlsim.analysis.advice import score_format, task_gains
 from mtlsim.cli import guarded
 from mtlsim.tables import lineup
+from mtlsim.tables.advice import score_format, task_gains
 from mtlsim.tables.findings import describe, findings_in
 from mtlsim.tables.loading import load_table
 from mtlsim.tables.models import BoostingClassifier, BoostingRegressor

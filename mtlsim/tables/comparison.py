@@ -11,7 +11,6 @@ import joblib
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from mtlsim.analysis.advice import Advice, advise
 from mtlsim.api import Study, execute, preflight, redraw
 from mtlsim.config.compose import request_from_python
 from mtlsim.outcomes import BINARY
@@ -21,6 +20,7 @@ from mtlsim.store.files import OutputFolder, refuse_obstacles
 from mtlsim.study.folder import locked
 from mtlsim.study.plan import Plan
 from mtlsim.study.table_source import as_first_read
+from mtlsim.tables.advice import Advice, advise
 from mtlsim.tables.findings import FINDINGS_TABLES, MODEL_FILE, Findings, as_meta, describe
 from mtlsim.tables.lineup import Candidate, candidates
 from mtlsim.tables.loading import load_table, take_frames
