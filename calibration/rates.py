@@ -8,13 +8,13 @@ import pandas as pd
 
 from mtlsim.analysis.claim_tests import ClaimSet
 from mtlsim.analysis.claims import ClaimTables
-from mtlsim.analysis.comparisons import shared_variance
 from mtlsim.analysis.curves import slope_weights
 from mtlsim.analysis.precision import doubled
 from mtlsim.analysis.verdicts import FAILURES
 from mtlsim.arrays import Array
 from mtlsim.config.claims import Claim, Grid
 from mtlsim.config.schema import Analysis
+from mtlsim.tables.differences import shared_variance
 
 LONG, SHORT = 2 ** np.arange(5, 17), 2 ** np.arange(6, 12)
 TASKS = [2, 4, 8, 16, 32, 64]

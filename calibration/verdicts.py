@@ -19,6 +19,7 @@ from mtlsim.analysis.precision import next_replicates
 from mtlsim.arrays import Array
 from mtlsim.config.claims import Claim
 from mtlsim.config.schema import Analysis
+from mtlsim.study.quantities import Quantity
 
 RUNS = Path(__file__).parent.parent / "results" / "calibration"
 SIZES = 2 ** np.arange(5, 17)  # the default study's grid, replicates and tasks
@@ -141,7 +142,9 @@ def comparison_rates(studies: int, seed: int = 0) -> dict[str, float]:
         risks = {"equal": first / SIZES, "half": first / SIZES / 2, "base": second / SIZES}
         risks["biased"] = np.square(0.7**0.5 * shared + 0.3**0.5).mean(0) / SIZES  # the same mean, with less scatter
         rows += [as_runs(values, name).assign(study=study) for name, values in risks.items()]
-    table = paired_differences(pd.concat(rows), ["study"], ["n"], "base", "risk").query("baseline == 'base'")
+    table = paired_differences(pd.concat(rows), ["study"], ["n"], "base", Quantity("risk", best="low")).query(
+        "baseline == 'base'"
+    )
     equal, biased, half = (table[table["learner"] == name] for name in ("equal", "biased", "half"))
     inner = half[half["n"] < SIZES[-2]]  # the baseline needs 2n points, which must be well within the grid
 

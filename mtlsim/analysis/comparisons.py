@@ -1,23 +1,19 @@
-"""Comparisons of two learners. They share each sample, so pairing removes most of the noise."""
+"""Comparisons of learners. They share each sample, so pairing removes most of the noise."""
 
 import itertools
 import math
-from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from mtlsim.analysis.claim_tests import built_in_quantities
 from mtlsim.analysis.curves import Curve, expanded_level, t_quantile
-from mtlsim.analysis.tables import CELL, learner_rank
+from mtlsim.analysis.evidence import MIN_REPLICATES
+from mtlsim.analysis.tables import learner_rank
 from mtlsim.arrays import Array
-from mtlsim.outcomes import BINARY, Outcome
 from mtlsim.study.quantities import Quantity
 
-NEGLIGIBLE = 1e-9  # two solvers of one problem differ by this much
-OVERLAP = "split_overlap"  # a column of runs.csv, where replicates are splits of one table: held-out over training rows
-LARGEST_SIZE_SHARE = 0.8  # of the 5% chance of error, on a table: the advice rests on that size
-MAX_CORRELATION = 0.9  # of two splits' scores
+NEGLIGIBLE = 1e-6  # two solvers of one problem differ by this share of their means
+OVERLAP = "split_overlap"
 COLUMNS = ["difference", "se", "low", "high", "replicates", "effect"]
 ADDED_COLUMNS = ["quantity", "pointwise_low", "pointwise_high", "ratio", "ratio_low", "ratio_high"]
 MATCHING_COLUMNS = ["matching_n", "matching_n_low", "matching_n_high"]
@@ -25,108 +21,22 @@ CROSSOVER_SIZES = ["helps_until", "no_help_from", "hurts_from", "helps_first", "
 CROSSOVER_COUNTS = ["sizes", "helps", "hurts"]
 
 
-def main_quantity(quantities: Mapping[str, Quantity], runs: pd.DataFrame) -> Quantity:
-    """The quantity on which learners are compared: of those that were measured, the one that ranks highest."""
-    comparable = [each for each in quantities.values() if each.compared is not None and each.name in runs]
-    return max(comparable, key=lambda each: (runs[each.name].notna().any(), each.compared))
-
-
 def paired_differences(
-    table: pd.DataFrame,
-    axes: list[str],
-    within: list[str],
-    baseline: str,
-    quantity: str | None = None,
-    higher_is_better: bool = False,
-    overlap: float | pd.Series = 0.0,
+    table: pd.DataFrame, axes: list[str], within: list[str], baseline: str, quantity: Quantity, multiplicity: int = 1
 ) -> pd.DataFrame:
-    """learner − baseline and learner / baseline, for each pair of learners.
+    """learner − baseline and learner / baseline, for each pair of learners. The baseline comes second in its pairs.
 
-    `within` is ["n"], or ["n", "task"]; only the first gets the matching sizes. At each combination of the axes, a
-    pair's 95% intervals hold over all values of `within` at once. The baseline comes second in all of its pairs. A
-    mean's variance is 1/R + `overlap` times a replicate's.
+    At each combination of `axes`, a pair's 95% intervals hold over all values of the columns `within` at once, and
+    over `multiplicity` such pairs. Only `within` = ["n"] gets the matching sizes.
     """
-    quantity = quantity or main_quantity(built_in_quantities(), table).name
-    measured = table.reindex(columns=[*axes, *within, "learner", "replicate"])
-    measured = measured.assign(value=table.get(quantity, np.nan), overlap=overlap, units=np.inf, multiplicity=1)
-    return _all_pairs(measured, axes, within, baseline, Quantity(quantity, higher_is_better=higher_is_better))
+    measured = table[[*axes, *within, "learner", "replicate"]].assign(value=table[quantity.name].astype(float))
+    binary = bool(measured["value"].dropna().isin([0, 1]).all())
+    units = measured.groupby([*axes, *within, "learner"])["value"].transform("count") if binary else np.inf
+    measured = measured.assign(overlap=0.0, units=units, multiplicity=multiplicity)
+    return all_pairs(measured, axes, within, baseline, quantity, binary)
 
 
-def split_differences(
-    runs: pd.DataFrame,
-    tasks: pd.DataFrame,
-    axes: list[str],
-    baseline: str,
-    quantity: Quantity,
-    by_task: bool = False,
-    outcome: Outcome = BINARY,
-) -> pd.DataFrame:
-    """Like `paired_differences`, for replicates that are random splits of one table.
-
-    The intervals allow for the rows that the splits share, and for how few rows a score rests on. They hold for all
-    pairs of learners at once, so also for the pairs of the one that turns out best.
-    """
-    cell, within = [*axes, *CELL], ["n", "task"] if by_task else ["n"]
-    table = tasks if by_task else runs
-    measured = table[[*cell, *within[1:]]].assign(value=table[quantity.name])
-    sizes_behind = _sizes_behind(tasks, cell, quantity, by_task)
-    measured = measured.join(runs.set_index(cell)[OVERLAP], on=cell).join(sizes_behind, on=sizes_behind.index.names)
-    measured["overlap"] = shared_variance(measured[OVERLAP], measured["shuffled"].fillna(np.inf))
-    measured = measured.dropna(subset="value")
-
-    learners, sizes = measured["learner"].nunique(), measured["n"].nunique()
-    share = np.ones(len(measured))
-    if sizes > 1:
-        is_largest = measured["n"] == measured["n"].max()
-        share = np.where(is_largest, LARGEST_SIZE_SHARE, (1 - LARGEST_SIZE_SHARE) / (sizes - 1))
-    measured["multiplicity"] = math.comb(learners, 2) / (sizes * share)
-
-    score = quantity.name.removeprefix("target_")
-    counts_errors = outcome.has_classes and score == "risk"
-    differences = _all_pairs(measured, axes, within, baseline, quantity, counts_errors)
-    if counts_errors or score == "auc":  # two shares cannot differ by more than 1
-        ends = ["low", "high", "pointwise_low", "pointwise_high"]
-        differences[ends] = differences[ends].clip(-1, 1)
-    if by_task and len(differences):
-        differences = differences.join(tasks.groupby([*axes, "task"])["task_name"].first(), on=[*axes, "task"])
-    return differences
-
-
-def shared_variance(overlap: float | pd.Series, shuffled: float | pd.Series = np.inf) -> float | pd.Series:
-    """The variance of a table's score that no number of splits removes, over the variance between its splits.
-
-    That is ρ / (1 − ρ), where ρ is the correlation of two splits' scores. With a share f of the rows held out, Nadeau
-    and Bengio take ρ = f, the chance that a held-out row is held out again, which gives `overlap` itself. But where
-    learners are about equal, a difference comes from pairs of a training row and a held-out row. The two may swap
-    roles, so another split of a task of `shuffled` = m rows parts them with probability 2f(1 − f)·m/(m − 1).
-    """
-    held_out = overlap / (1 + overlap)
-    parted = 2 * held_out * (1 - held_out) / (1 - 1 / np.maximum(shuffled, 2))
-    # A part of a tiny task's score involves all its rows, and no split changes it. This is exact for a vote among four.
-    correlation = np.clip(parted + 2.0 ** (1 - shuffled), held_out, MAX_CORRELATION)
-    return correlation / (1 - correlation)
-
-
-def _sizes_behind(tasks: pd.DataFrame, cell: list[str], quantity: Quantity, by_task: bool) -> pd.DataFrame:
-    """For each score, the independent `units` that it rests on, and how many are `shuffled` together in a split.
-
-    They are rows or, if whole tasks are held out, tasks. Studies from before version 0.3 did not record them.
-    """
-    known = tasks.set_index([*cell, "task"]).reindex(columns=["held_out", "rows", "minority_rows", "in_target"])
-    by_rows = ((known["held_out"] > 0) & (known["held_out"] < known["rows"])).groupby(cell).transform("any")
-    units = known["rows"]
-    if quantity.name.removeprefix("target_") == "auc":  # it knows no more than the rarer class's rows can tell
-        units = known["minority_rows"]
-    units = units.where(by_rows, units.clip(upper=1))
-    shuffled = known["rows"].where(by_rows, known["rows"].groupby(cell).transform("count").replace(0, np.nan))
-    if by_task:
-        return pd.DataFrame({"units": units, "shuffled": shuffled})
-    if quantity.needs:
-        units = units.where(known["in_target"].astype(bool), 0)
-    return pd.DataFrame({"units": units.groupby(cell).sum(min_count=1), "shuffled": shuffled.groupby(cell).mean()})
-
-
-def _all_pairs(
+def all_pairs(
     measured: pd.DataFrame,
     axes: list[str],
     within: list[str],
@@ -134,7 +44,11 @@ def _all_pairs(
     quantity: Quantity,
     counts_errors: bool = False,
 ) -> pd.DataFrame:
-    """`measured` has each replicate's `value`, with the `overlap`, `units` and `multiplicity` of its interval."""
+    """`measured` has each replicate's `value`, with the `overlap`, `units` and `multiplicity` of its interval.
+
+    A mean's variance is 1/R + `overlap` times a replicate's. A value rests on this many independent `units`, and with
+    `counts_errors` each of them scores 0 or 1.
+    """
     keys = [*axes, *within]
     by_learner = measured.dropna(subset="value").groupby("learner")
     rows = {name: group.set_index([*keys, "replicate"]) for name, group in by_learner}
@@ -145,26 +59,26 @@ def _all_pairs(
         pairs = rows[first].assign(base=rows[second]["value"].reindex(rows[first].index)).dropna(subset="base")
         if pairs.empty:
             continue
-        part = _intervals(pairs, axes, keys, counts_errors)
-        lower, higher = ("hurts", "helps") if quantity.higher_is_better else ("helps", "hurts")
-        part["effect"] = np.select([part["high"] < -NEGLIGIBLE, part["low"] > NEGLIGIBLE], [lower, higher], "unclear")
-        if matching and part.index.get_level_values("n").nunique() > 1:
+        part = _intervals(pairs, axes, keys, quantity, counts_errors)
+        if matching and quantity.best in ("low", "high") and part.index.get_level_values("n").nunique() > 1:
             points = [group for _, group in pairs.groupby(axes, sort=False)] if axes else [pairs]
-            part = part.join(pd.concat([_matching_sizes(point, quantity.higher_is_better) for point in points]))
+            part = part.join(pd.concat([_matching_sizes(point, quantity.best == "high") for point in points]))
         parts.append(part.assign(learner=first, baseline=second, quantity=quantity.name).reset_index())
     columns = [*axes, "learner", "baseline", *within, *COLUMNS, *ADDED_COLUMNS, *matching]
     return pd.concat(parts, ignore_index=True).reindex(columns=columns) if parts else pd.DataFrame(columns=columns)
 
 
-def _intervals(pairs: pd.DataFrame, axes: list[str], keys: list[str], counts_errors: bool) -> pd.DataFrame:
-    """Paired t intervals, each alone and with Bonferroni's correction."""
+def _intervals(
+    pairs: pd.DataFrame, axes: list[str], keys: list[str], quantity: Quantity, counts_errors: bool
+) -> pd.DataFrame:
+    """Paired t intervals, each alone and with Bonferroni's correction, and the effect that they show."""
     groups = pairs.assign(difference=pairs["value"] - pairs["base"]).groupby(keys, sort=False)
-    means = groups[["value", "base", "difference", "overlap", "multiplicity"]].mean()
+    means = groups[["value", "base", "overlap", "multiplicity"]].mean()
     units = groups["units"].min().fillna(np.inf)
-    part = pd.DataFrame({"difference": means["difference"], "replicates": groups.size()})
+    part = pd.DataFrame({"difference": means["value"] - means["base"], "replicates": groups.size()})
     variances = groups[["value", "base", "difference"]].var().mul(1 / part["replicates"] + means["overlap"], axis=0)
-    # Splits of a few rows may all agree by chance. If the learners are equal, a unit's difference has mean 0, so its
-    # variance is at least the observed difference squared, or its size if each is −1, 0 or 1, as in McNemar's test.
+    # A few units may all agree by chance. If the learners are equal, a unit's difference has mean 0, so its variance
+    # is at least the observed difference squared, or its size if each is −1, 0 or 1, as in McNemar's test.
     least = part["difference"].abs() if counts_errors else part["difference"] ** 2
     variances["difference"] = np.maximum(variances["difference"], least / units)
 
@@ -173,9 +87,57 @@ def _intervals(pairs: pd.DataFrame, axes: list[str], keys: list[str], counts_err
     each, all_at_once = t_quantile(independent), t_quantile(independent, together * means["multiplicity"].to_numpy())
     part["se"] = np.sqrt(variances["difference"])
     for prefix, quantile in (("", all_at_once), ("pointwise_", each)):
-        part[f"{prefix}low"] = part["difference"] - quantile * part["se"]
-        part[f"{prefix}high"] = part["difference"] + quantile * part["se"]
-    return part.join(_ratios(means, variances.mul(all_at_once**2, axis=0)))
+        half = (quantile * part["se"]).mask(np.isinf(part["difference"]), 0)
+        part[f"{prefix}low"], part[f"{prefix}high"] = part["difference"] - half, part["difference"] + half
+    margins = variances.mul(all_at_once**2, axis=0)
+    return part.assign(effect=_effects(part, means, margins, quantity)).join(_ratios(means, margins))
+
+
+def _effects(part: pd.DataFrame, means: pd.DataFrame, margins: pd.DataFrame, quantity: Quantity) -> Array:
+    """helps or hurts if the quantity says what is best, and otherwise lower or higher; or else unclear."""
+    scale = means[["value", "base"]].abs().min(axis=1)
+    rounding = np.maximum(NEGLIGIBLE * scale, quantity.negligible)
+    sign = (part["low"] > rounding).astype(int) - (part["high"] < -rounding).astype(int)
+    if quantity.best is None:
+        return np.array(["lower", "unclear", "higher"])[sign + 1]
+    if not isinstance(quantity.best, str):
+        # The lower mean is the nearer to a number when their midpoint is above it, so that must be sure too.
+        beyond = means["value"] + means["base"] - 2 * quantity.best
+        sure = np.isinf(beyond) | (beyond**2 > 2 * (margins["value"] + margins["base"]) - margins["difference"])
+        sign *= np.sign(beyond).where(sure, 0).astype(int)
+    return np.array(["helps", "unclear", "hurts"])[(-sign if quantity.best == "high" else sign) + 1]
+
+
+def standings(
+    summary: pd.DataFrame, differences: pd.DataFrame, axes: list[str], quantity: Quantity, unranked: list[str]
+) -> pd.DataFrame:
+    """The summary, with which learner is `best` in each cell, and which are `tied`: not surely worse than it.
+
+    A learner with only survivors' values, or with too few beside the others', is neither.
+    """
+    cell = [*axes, "n"]
+    enough = summary["replicates"] >= summary.groupby(cell)["replicates"].transform("max").clip(upper=MIN_REPLICATES)
+    ranked = enough & ~summary["survivors"] & ~summary["learner"].isin(unranked) & (quantity.best is not None)
+    means = summary["mean"].where(ranked)
+    loss = {"low": means, "high": -means}[quantity.best] if isinstance(quantity.best, str) else means
+    if isinstance(quantity.best, float):
+        loss = (means - quantity.best).abs()
+    best = summary.assign(loss=loss.where(loss < np.inf)).groupby(cell)["loss"].rank(method="first") == 1
+    leaders = summary[cell].join(summary[best].set_index(cell)["learner"], on=cell)["learner"]
+    beaten = set(_keys(differences[differences["effect"] == "hurts"], [*cell, "learner", "baseline"]))
+    beaten |= set(_keys(differences[differences["effect"] == "helps"], [*cell, "baseline", "learner"]))
+    worse = [key in beaten for key in _keys(summary.assign(leader=leaders), [*cell, "learner", "leader"])]
+    return summary.assign(best=best, tied=ranked & leaders.notna() & ~np.array(worse, bool))
+
+
+def among_all(table: pd.DataFrame, axes: list[str], quantity: Quantity) -> pd.DataFrame:
+    """Differences whose intervals hold for all pairs of learners at once, so also for whichever turns out best."""
+    pairs = max(math.comb(table.dropna(subset=quantity.name)["learner"].nunique(), 2), 1)
+    return paired_differences(table, [*axes, "n"], [], "", quantity, pairs)
+
+
+def _keys(table: pd.DataFrame, columns: list[str]) -> list[tuple[object, ...]]:
+    return list(table[columns].itertuples(index=False, name=None))
 
 
 def _ratios(means: pd.DataFrame, margins: pd.DataFrame) -> pd.DataFrame:
@@ -194,7 +156,7 @@ def _ratios(means: pd.DataFrame, margins: pd.DataFrame) -> pd.DataFrame:
         "ratio_low": (c / larger).mask(c <= 0, 0),
         "ratio_high": (larger / a).mask(a <= 0, np.inf),
     }
-    return pd.DataFrame(ratios).where((base > NEGLIGIBLE) & (value >= 0), axis=0)
+    return pd.DataFrame(ratios).where((base > 0) & (value >= 0), axis=0)
 
 
 def _matching_sizes(pairs: pd.DataFrame, higher_is_better: bool) -> pd.DataFrame:
@@ -208,7 +170,7 @@ def _matching_sizes(pairs: pd.DataFrame, higher_is_better: bool) -> pd.DataFrame
     def errors(curve: Curve) -> Array:
         """On a scale on which less is better: the measured curve, and then each resample of it."""
         with np.errstate(divide="ignore", invalid="ignore"):
-            logs = np.log(np.maximum(np.vstack([curve.means, curve.resampled]), NEGLIGIBLE))
+            logs = np.log(np.maximum(np.vstack([curve.means, curve.resampled]), np.finfo(float).tiny))
         logs = logs[0] + inflation * (logs - logs[0])
         return -logs if higher_is_better else logs
 
@@ -218,7 +180,8 @@ def _matching_sizes(pairs: pd.DataFrame, higher_is_better: bool) -> pd.DataFrame
         level = expanded_level(0.975, replicates)
         limits = np.quantile(reached[1:], [1 - level, level], axis=0, method="nearest")
     found = np.vstack([reached[0], limits]).T
-    comparable = (learner.means > NEGLIGIBLE) & ~(pairs["value"] < 0).any() & ~(pairs["base"] < 0).any()
+    comparable = (learner.means > 0) & pairs["value"].between(0, np.inf, "left").all()
+    comparable &= pairs["base"].between(0, np.inf, "left").all()
     return pd.DataFrame(
         np.exp(np.where(np.isfinite(found) & comparable[:, None], found, np.nan)), wide.index, MATCHING_COLUMNS
     )

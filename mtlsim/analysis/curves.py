@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import betaincinv, ndtr, ndtri, stdtrit
 
 from mtlsim.arrays import Array
 
@@ -38,6 +38,32 @@ class Interval:
 def t_quantile(replicates: Array | int, intervals: Array | int = 1) -> Array:
     """Student's t for two-sided intervals that all hold with probability 95% (Bonferroni). NaN for one replicate."""
     return stdtrit(np.asarray(replicates, float) - 1, 1 - 0.025 / np.asarray(intervals, float))
+
+
+def mean_interval(values: Array, confidence: float = 0.95, shares: bool = False) -> Interval:
+    """The mean of independent replicates, with an interval that allows for skew.
+
+    Values that are all 0 or 1 get Clopper and Pearson's interval. So do other `shares` between 0 and 1, with as many
+    trials as would give their variance. Any others get Student's, stretched on the side of the longer tail.
+    """
+    values, tail = np.asarray(values, float), (1 - confidence) / 2
+    count, mean = len(values), float(np.mean(values))
+    if count < 2 or not np.isfinite(mean):
+        return Interval(mean, *[mean if np.isinf(mean) else np.nan] * 2)
+    spread, t = float(values.std()), stdtrit(count - 1, 1 - tail)
+    binary = np.isin(values, [0, 1]).all()
+    if binary or (shares and ((values >= 0) & (values <= 1)).all()):
+        trials = float(count)
+        if not binary and spread > ROUNDING:
+            trials = (count - 1) * mean * (1 - mean) / spread**2 * (ndtri(tail) / t) ** 2
+        hits, misses = mean * trials, (1 - mean) * trials
+        low, high = betaincinv(hits, misses + 1, tail), betaincinv(hits + 1, misses, 1 - tail)
+        return Interval(mean, float(low) if hits else 0, float(high) if misses else 1)
+    ends = np.array([t, -t])
+    if spread and abs(skew := np.mean(((values - mean) / spread) ** 3) / (6 * np.sqrt(count))) > ROUNDING:
+        ends = (np.cbrt(1 + 6 * skew * (ends - skew)) - 1) / (2 * skew)  # Hall's cubic, which removes the skew of t
+    error = spread / np.sqrt(count - 1)
+    return Interval(mean, float(mean - max(ends[0], t) * error), float(mean - min(ends[1], -t) * error))
 
 
 def expanded_level(level: float, replicates: int) -> float:

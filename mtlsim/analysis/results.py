@@ -2,33 +2,24 @@
 
 import itertools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from mtlsim.analysis.claim_tests import ClaimSet
 from mtlsim.analysis.claims import ClaimTables, beyond_the_design
-from mtlsim.analysis.comparisons import (
-    OVERLAP,
-    crossovers,
-    main_quantity,
-    paired_differences,
-    shared_variance,
-    split_differences,
-)
+from mtlsim.analysis.comparisons import among_all, crossovers, paired_differences, standings
+from mtlsim.analysis.performance import performance_table
 from mtlsim.analysis.population_share import takeover_table
 from mtlsim.analysis.rates import rate_tables, task_rates
 from mtlsim.analysis.tables import CELL, axis_values, build_tables, in_table_order, learner_rank, point_rank, summarise
 from mtlsim.config.claims import Claim, Grid, all_claims, axis_variables
 from mtlsim.config.schema import Analysis
-from mtlsim.measures.held_out import table_quantities
-from mtlsim.store.database import Header, open_store
+from mtlsim.store.database import Header
 from mtlsim.store.design import Shape
 from mtlsim.store.rows import OUTLOOK, StoredRow
-from mtlsim.study.measuring import built_in_measures, quantities_of
 from mtlsim.study.own_measures import own_quantities
 from mtlsim.study.quantities import Quantity
 from mtlsim.study.sources import source_of
@@ -38,41 +29,32 @@ from mtlsim.validation import ConfigError, parse, suggest
 TABLES = (
     *("runs", "tasks", "summary", "rates", "claims", "task_rates", "local_slopes", "windows"),
     *("differences", "task_differences", "crossovers", "takeover", "orders", "outlook", "timings"),
-    *("directions", "constants", "collapse"),
+    *("directions", "constants", "collapse", "estimates", "performance"),
 )
+FIT_SECONDS = Quantity("fit_seconds", "CPU seconds of the fit", "the CPU time of the fit", best="low")
 
 
 class Results:
     """A study's design and rows. Each name in TABLES is a DataFrame, computed when first used."""
 
-    def __init__(
-        self, header: Header | str | Path, rows: Sequence[StoredRow] = (), pictures: Mapping[Any, bytes] | None = None
-    ) -> None:
-        if not isinstance(header, Header):
-            folder = header
-            self.folder = Path(folder).expanduser().absolute()
-            with open_store(Path(folder).expanduser()) as store:
-                rows, pictures, header = store.rows(), store.pictures(), store.header()
-            if not header.meta:
-                raise ConfigError("this study was stopped before it began; run its command again", file=str(folder))
+    def __init__(self, header: Header, rows: Sequence[StoredRow], pictures: Mapping[Any, bytes] | None = None) -> None:
         self.header, self.pictures, meta = header, pictures or {}, header.meta
         self.axes: list[str] = meta["axes"]
         self.options = Analysis(**meta["analysis"])
         setting = self.header.settings[meta["requested"]["points"][0]]
         self.source = source_of(setting)
         self.scoring = self.source.scoring
-        self._outcome = setting.outcome
-        self.quantities = quantities_of(built_in_measures(self.scoring))
-        if not self.source.knows_truth:
-            self.quantities |= table_quantities(setting.outcome)
-        self.quantities |= own_quantities(meta, rows)
+        self._own = own_quantities(meta, rows)
+        self.quantities = self.source.quantities() | self._own
         own_claims = parse(dict[str, Claim | None], meta.get("claims", {}))
         self._asked = {name for name, claim in own_claims.items() if claim}
         self.declared_claims = all_claims(own_claims, target=setting.target is not None)
-        rows = in_table_order(rows, self.axes)
+        settings = list(meta["config"].get("sweep", {}).get("settings") or ())
+        points = sorted({row.point for row in rows}, key=lambda point: point_rank(point, self.axes, settings))
+        rows = in_table_order(rows, points)
         self._outlook_rows = [row for row in rows if row.replicate == OUTLOOK]
         rows = [row for row in rows if row.replicate != OUTLOOK]
-        self.points = sorted({row.point for row in rows}, key=lambda point: point_rank(point, self.axes))
+        self.points = list(dict.fromkeys(row.point for row in rows))
         self.learners = sorted({row.learner for row in rows}, key=learner_rank)
 
         asked = meta["requested"]
@@ -83,6 +65,7 @@ class Results:
         self.requested = sum(self.wanted.values())
         tables = build_tables(rows, self.axes, self.quantities)
         self.runs, self.tasks, self.orders, self.timings = (tables[k] for k in ("runs", "tasks", "orders", "timings"))
+        self.estimates = tables["estimates"]
         wanted = [row.replicate < self.wanted.get((row.point, row.learner, row.n), 0) for row in rows]
         self.requested_runs = self.runs.loc[pd.Series(wanted, dtype=bool)]
         measured = [json.loads(text) for text in {row.measured for row in itertools.compress(rows, wanted)}]
@@ -108,12 +91,76 @@ class Results:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """The mean and standard error of each quantity, for each learner and n."""
-        summary = summarise(self.runs, self.axes)
-        if self.has(OVERLAP):  # splits of one table share their rows, so more of them cannot remove all the error
-            keys = [*self.axes, "learner", "n"]
-            overlap = summary[keys].join(self.runs.groupby(keys)[OVERLAP].mean(), on=keys)[OVERLAP]
-            summary["se"] *= (1 + summary["replicates"] * shared_variance(overlap)) ** 0.5
-        return summary
+        return self._widened(summarise(self.runs, self.axes))
+
+    def _widened(self, summary: pd.DataFrame) -> pd.DataFrame:
+        """Replicates that share their rows, as a table's splits do, have an error that more of them cannot remove."""
+        if self.source.independent:
+            return summary
+        keys = [*self.axes, "learner", "n"]
+        shared = self.runs[keys].assign(shared=self.source.shared_variance(self.runs)).groupby(keys)["shared"].mean()
+        factor = 1 + summary["replicates"] * summary[keys].join(shared, on=keys)["shared"]
+        return summary.assign(se=summary["se"] * factor**0.5)
+
+    def values(self, quantity: str, by_task: bool = False) -> pd.DataFrame:
+        """One quantity in each replicate, beside the columns that name its row.
+
+        Parameters
+        ----------
+        quantity : str
+            A column of `runs`, or `fit_seconds`.
+        by_task : bool
+            Whether to take it from `tasks`.
+        """
+        table = self.tasks if by_task else self.timings if quantity == FIT_SECONDS.name else self.runs
+        keys = [*self.axes, *CELL, *(["task"] if by_task else [])]
+        if quantity not in table:
+            known = table.select_dtypes("number").columns.difference(keys)
+            raise ConfigError(f"this study has no quantity '{quantity}'; {suggest(quantity, known)}")
+        return table[[*keys, quantity]]
+
+    def summarise(self, quantity: str, by_task: bool = False) -> pd.DataFrame:
+        """A table like `summary` for one quantity. `survivors` marks a mean that lacks replicates which failed.
+
+        Parameters
+        ----------
+        quantity, by_task
+            As for `values`.
+        """
+        summary = self._widened(summarise(self.values(quantity, by_task), [*self.axes, *(["task"] if by_task else [])]))
+        return summary.assign(survivors=self._survivors(summary, "learner", quantity))
+
+    def _survivors(self, table: pd.DataFrame, learner: str, quantity: str) -> pd.Series:
+        """For each row of a table, whether the learner that it names has a replicate there without a value."""
+        lost = self.runs[quantity].isna() if self.has(quantity) and quantity in self.runs else False
+        cells = self.runs.loc[(self.runs["status"] == "failed") | lost, [*self.axes, "learner", "n"]]
+        found = pd.MultiIndex.from_frame(table[[*self.axes, learner, "n"]]).isin(pd.MultiIndex.from_frame(cells))
+        return pd.Series(found, table.index)
+
+    def standings(self, quantity: str, learners: Collection[str] | None = None) -> pd.DataFrame:
+        """`summarise`, with the `best` learner in each setting and n, and those `tied` with it, itself included.
+
+        Nothing is ranked unless the quantity says what is best. An oracle is never ranked.
+
+        Parameters
+        ----------
+        quantity : str
+            As for `values`.
+        learners : list of str, optional
+            Those that take part; by default, all.
+        """
+        declared, chosen = self.quantity(quantity), self.learners if learners is None else list(learners)
+        summary, values = (
+            each[each["learner"].isin(chosen)] for each in (self.summarise(quantity), self.values(quantity))
+        )
+        differences = among_all(values, self.axes, declared) if self.source.independent else self.compare(quantity)
+        oracles = [name for (_, name), spec in self.header.learners.items() if getattr(spec, "oracle", False)]
+        return standings(summary.reset_index(drop=True), differences, self.axes, declared, oracles)
+
+    @cached_property
+    def performance(self) -> pd.DataFrame:
+        """The bias, standard errors, squared error, coverage, width and power of each `Estimate`."""
+        return performance_table(self.estimates, self.axes)
 
     @cached_property
     def claim_set(self) -> ClaimSet:
@@ -134,7 +181,7 @@ class Results:
             size_name="N" if all(names["n"] == names["N"] for names in by_cell.values()) else "n",
             asked=self._asked,
             losses={learner: spec.loss for learner, spec in specs.items()},
-            shared_variance=float(shared_variance(self.runs[OVERLAP].max())) if self.has(OVERLAP) else 0,
+            shared_variance=float(pd.Series(self.source.shared_variance(self.runs)).max()),
         )
 
     @cached_property
@@ -148,13 +195,14 @@ class Results:
 
     @cached_property
     def leading_claims(self) -> list[str]:
-        """The names of the claims that the study is about: its own, or else the first one on its main quantity."""
+        """The names of the claims that the study is about: its own, or else a paper's on its main quantity."""
         judged = list(self.claims.loc[~beyond_the_design(self.claims), "claim"].unique())
         if self._asked:
             return [name for name in judged if name in self._asked]
         main = self.main_quantity.name
         if self.options.quantity or self.has(main):
-            return [name for name in judged if self.declared_claims[name].quantity == main][:1]
+            claims = {name: self.declared_claims[name] for name in judged}
+            return [name for name, claim in claims.items() if claim.quantity == main and not claim.fallback][:1]
         return judged  # a study without samples is about the error terms
 
     @property
@@ -251,15 +299,12 @@ class Results:
         by_task : bool
             Whether to compare each task on its own.
         """
-        table, within = (self.tasks, ["n", "task"]) if by_task else (self.runs, ["n"])
-        cell = [*self.axes, *CELL]
-        if quantity not in table:
-            known = table.select_dtypes("number").columns.difference([*cell, *within])
-            raise ConfigError(f"this study has no quantity '{quantity}'; {suggest(quantity, known)}")
-        declared = self.quantity(quantity)
-        if not self.source.knows_truth:
-            return split_differences(self.runs, self.tasks, self.axes, self.baseline, declared, by_task, self._outcome)
-        return paired_differences(table, self.axes, within, self.baseline, quantity, declared.higher_is_better)
+        values, declared = self.values(quantity, by_task), self.quantity(quantity)
+        table = None if declared is FIT_SECONDS else self.source.differences(self, declared, by_task)
+        if table is None:
+            table = paired_differences(values, self.axes, ["n", "task"] if by_task else ["n"], self.baseline, declared)
+        incomplete = self._survivors(table, "learner", quantity) | self._survivors(table, "baseline", quantity)
+        return table.assign(effect=table["effect"].mask(incomplete, "incomplete"))
 
     @cached_property
     def crossovers(self) -> pd.DataFrame:
@@ -276,7 +321,7 @@ class Results:
         """What the comparisons, figures and summary are about: `analysis.quantity`, or else the study's risk."""
         if self.options.quantity and self.has(self.options.quantity):
             return self.quantity(self.options.quantity)
-        chosen = main_quantity(self.quantities, self.runs)
+        chosen = self._leading_quantity(self.runs)
         if score := self.source.score:  # a table names its score
             return self.quantity(f"target_{score}" if chosen.needs else score)
         return chosen
@@ -289,7 +334,16 @@ class Results:
             return self.quantity(name)
         if self.source.score:
             return self.quantity(self.source.score)
-        return main_quantity(self.quantities, self.tasks)
+        return self._leading_quantity(self.tasks)
+
+    def _leading_quantity(self, table: pd.DataFrame) -> Quantity:
+        """Of those that were measured, the one that ranks highest, or else the user's first that says what is best."""
+        ranked = [each for each in self.quantities.values() if each.compared is not None and each.name in table]
+        ranked.sort(key=lambda each: each.compared or 0, reverse=True)
+        own = [each for each in self._own.values() if each.name in table and not each.text]
+        own.sort(key=lambda each: (each.best not in ("low", "high"), each.best is None))
+        measured = [each for each in (*ranked, *own) if table[each.name].notna().any()]
+        return [*measured, *ranked, Quantity("risk")][0]
 
     def quantity(self, name: str) -> Quantity:
         """What is declared of a column. One that no measure declares has the defaults.
@@ -299,7 +353,7 @@ class Results:
         name : str
             The column's name.
         """
-        return self.quantities.get(name) or Quantity(name)
+        return self.quantities.get(name) or (FIT_SECONDS if name == FIT_SECONDS.name else Quantity(name))
 
     @cached_property
     def outlook(self) -> pd.DataFrame:
@@ -361,4 +415,5 @@ class Results:
         quantity : str
             A column's name.
         """
-        return quantity in self.runs and bool(self.runs[quantity].notna().any())
+        table = self.timings if quantity == FIT_SECONDS.name else self.runs
+        return quantity in table and bool(table[quantity].notna().any())

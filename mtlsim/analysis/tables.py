@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mtlsim.analysis.performance import ESTIMATE_COLUMNS
 from mtlsim.store.rows import StoredRow
 from mtlsim.study.learners.types import BUILT_IN
 from mtlsim.study.quantities import INTEGRATION_ERROR, Quantity
@@ -29,19 +30,21 @@ def axis_values(point: str, axes: Sequence[str]) -> tuple[Any, ...]:
     return tuple(v if type(v := values[axis]) in (int, float, str) else json.dumps(v) for axis in axes)
 
 
-def point_rank(point: str, axes: Sequence[str]) -> tuple[Any, ...]:
-    """Sorts points by their axis values, with numbers before text."""
-    return tuple((isinstance(value, str), value) for value in axis_values(point, axes))
+def point_rank(point: str, axes: Sequence[str], settings: Sequence[str] = ()) -> tuple[Any, ...]:
+    """Sorts points by their axis values, with numbers before text, and named settings in their given order."""
+    values = zip(axes, axis_values(point, axes), strict=True)
+    places = (settings.index(value) if axis == "setting" and value in settings else value for axis, value in values)
+    return tuple((isinstance(place, str), place) for place in places)
 
 
-def in_table_order(rows: Sequence[StoredRow], axes: list[str]) -> list[StoredRow]:
+def in_table_order(rows: Sequence[StoredRow], points: list[str]) -> list[StoredRow]:
     """Sorted, so that no table depends on the order of the work."""
-    ranks = {point: point_rank(point, axes) for point in {row.point for row in rows}}
+    ranks = {point: rank for rank, point in enumerate(points)}
     return sorted(rows, key=lambda row: (ranks[row.point], learner_rank(row.learner), row.n, row.replicate))
 
 
 def build_tables(rows: list[StoredRow], axes: list[str], quantities: Mapping[str, Quantity]) -> dict[str, pd.DataFrame]:
-    """runs, tasks, orders and timings, from rows that are `in_table_order`."""
+    """runs, tasks, orders, estimates and timings, from rows that are `in_table_order`."""
     values = {point: axis_values(point, axes) for point in {row.point for row in rows}}
     keys = [(*values[row.point], row.learner, row.n, row.replicate) for row in rows]
     cells = pd.DataFrame(keys, columns=[*axes, *CELL])
@@ -60,11 +63,14 @@ def build_tables(rows: list[StoredRow], axes: list[str], quantities: Mapping[str
     tasks["task"] = tasks.groupby(level=0).cumcount()
     first = [*axes, *CELL, "task", "p", "m", *(name for name in leading if quantities[name].leads_tasks)]
     tasks = tasks.reindex(columns=[*first, *sorted(set(tasks) - set(first))])
+    estimates = _unnest(cells, (json.loads(row.estimates) for row in rows))
+    fit_seconds = np.array([row.fit_seconds for row in rows], float)
     return {
         "runs": pd.concat([cells, runs], axis=1),
         "tasks": tasks.reset_index(drop=True),
         "orders": _unnest(cells, (json.loads(row.orders) for row in rows)).reset_index(drop=True),
-        "timings": cells.assign(seconds=[row.seconds for row in rows]),
+        "estimates": estimates.reindex(columns=[*axes, *CELL, *ESTIMATE_COLUMNS]).reset_index(drop=True),
+        "timings": cells.assign(seconds=[row.seconds for row in rows], fit_seconds=fit_seconds),
     }
 
 

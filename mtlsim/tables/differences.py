@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from mtlsim.analysis.comparisons import _all_pairs
+from mtlsim.analysis.comparisons import all_pairs
 from mtlsim.analysis.tables import CELL
 from mtlsim.outcomes import BINARY, Outcome
 from mtlsim.study.quantities import Quantity
@@ -46,7 +46,7 @@ def split_differences(
 
     score = quantity.name.removeprefix("target_")
     counts_errors = outcome.has_classes and score == "risk"
-    differences = _all_pairs(measured, axes, within, baseline, quantity, counts_errors)
+    differences = all_pairs(measured, axes, within, baseline, quantity, counts_errors)
     if counts_errors or score == "auc":  # two shares cannot differ by more than 1
         ends = ["low", "high", "pointwise_low", "pointwise_high"]
         differences[ends] = differences[ends].clip(-1, 1)

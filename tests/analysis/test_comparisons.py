@@ -9,17 +9,21 @@ from scipy import stats
 
 from calibration import verdicts as calibrate
 from calibration.verdicts import SIZES, as_runs
-from mtlsim.analysis.comparisons import crossovers, paired_differences, shared_variance, split_differences
+from mtlsim.analysis.comparisons import crossovers, paired_differences
 from mtlsim.analysis.tables import summarise
 from mtlsim.study.quantities import Quantity
+from mtlsim.tables.differences import shared_variance, split_differences
 
+RISK = Quantity("risk", best="low")
 RNG = np.random.default_rng(0)
 BASE = (1 + RNG.random((12, len(SIZES)))) / SIZES
 OTHER = BASE * RNG.uniform(0.4, 1, BASE.shape)
 
 
-def compared(other, base=BASE, **options):
-    return paired_differences(pd.concat([as_runs(base, "b"), as_runs(other, "z")]), [], ["n"], "b", "risk", **options)
+def compared(other, base=BASE, best="low"):
+    return paired_differences(
+        pd.concat([as_runs(base, "b"), as_runs(other, "z")]), [], ["n"], "b", Quantity("risk", best=best)
+    )
 
 
 def test_intervals_are_paired_t_intervals_at_bonferronis_level():
@@ -36,7 +40,7 @@ def test_intervals_are_paired_t_intervals_at_bonferronis_level():
 def test_each_combination_of_the_axes_is_corrected_on_its_own():
     runs = pd.concat([as_runs(BASE, "b"), as_runs(OTHER, "z")])
     table = paired_differences(
-        pd.concat([runs.assign(q=1), runs.query("n == 32").assign(q=2)]), ["q"], ["n"], "b", "risk"
+        pd.concat([runs.assign(q=1), runs.query("n == 32").assign(q=2)]), ["q"], ["n"], "b", RISK
     )
     pd.testing.assert_frame_equal(table.query("q == 1").drop(columns="q"), compared(OTHER))
     assert table["low"].iloc[-1] == table["pointwise_low"].iloc[-1]
@@ -68,16 +72,38 @@ def test_the_baseline_needs_nine_times_the_points_for_a_third_of_a_square_root()
 
 def test_a_higher_score_helps_and_is_matched_from_below():
     base = np.outer(np.linspace(0.9, 1, 6), SIZES**0.1) / 4
-    table = compared(base * 2**0.1, base, higher_is_better=True)
+    table = compared(base * 2**0.1, base, best="high")
     assert set(table["effect"]) == {"helps"}
     assert table["matching_n"][:-2].tolist() == pytest.approx(2 * SIZES[:-2])
 
 
-def test_splits_that_share_rows_get_nadeau_and_bengios_variance():
-    plain, corrected = compared(OTHER), compared(OTHER, overlap=0.25)
-    assert corrected["se"].tolist() == pytest.approx(np.sqrt((1 / 12 + 0.25) * (OTHER - BASE).var(axis=0, ddof=1)))
-    assert (corrected["ratio_high"] > plain["ratio_high"]).all()
-    assert corrected["matching_n_high"][3] > plain["matching_n_high"][3]
+@pytest.mark.parametrize(
+    ("means", "best", "effect"),
+    [
+        ((0.1, 1), None, "lower"),
+        ((1, 0.1), None, "higher"),
+        ((0.1, 1), 0.95, "hurts"),
+        ((0.94, 1.2), 0.95, "helps"),
+        ((-0.21, -0.008), 0, "hurts"),
+        ((-0.2, 0.2), 0, "unclear"),
+    ],
+)
+def test_better_and_worse_need_a_best(means, best, effect):
+    noise = np.random.default_rng(1).normal(0, 0.01, (2, *BASE.shape))
+    assert set(compared(means[0] + noise[0], means[1] + noise[1], best)["effect"]) == {effect}
+
+
+def test_an_infinite_mean_stays_infinite():
+    other = np.where(np.arange(12)[:, None] < 4, np.inf, BASE)
+    assert set(summarise(as_runs(other), [])["mean"]) == {np.inf}
+    table = compared(other)
+    assert (set(table["effect"]), set(table["ratio"]), set(table["low"])) == ({"hurts"}, {np.inf}, {np.inf})
+    assert set(compared(other, other)["effect"]) == {"unclear"}
+
+
+def test_a_few_outcomes_of_0_or_1_that_agree_prove_little():
+    assert set(compared(np.zeros((4, 12)), np.ones((4, 12)))["effect"]) == {"unclear"}
+    assert set(compared(np.zeros((40, 12)), np.ones((40, 12)))["effect"]) == {"helps"}
 
 
 def compared_splits(risks, rows=1000, by_task=False):
@@ -85,7 +111,7 @@ def compared_splits(risks, rows=1000, by_task=False):
     runs = pd.DataFrame(risks).rename_axis("replicate").reset_index()
     runs = runs.melt("replicate", var_name="learner", value_name="risk").assign(n=rows, split_overlap=1 / 3)
     tasks = runs.assign(task=0, task_name="north", rows=rows, held_out=rows // 4)
-    return split_differences(runs, tasks, [], "b", Quantity("risk"), by_task)
+    return split_differences(runs, tasks, [], "b", RISK, by_task)
 
 
 def test_splits_get_intervals_that_hold_for_every_pair():
@@ -114,7 +140,7 @@ def test_the_correlation_of_splits_is_that_of_a_vote_among_four_rows():
 
 def test_learners_without_a_common_cell_are_not_compared():
     runs = pd.concat([as_runs(BASE, "b").query("n == 32"), as_runs(OTHER, "z").query("n == 64")])
-    assert paired_differences(runs, [], ["n"], "b", "risk").empty
+    assert paired_differences(runs, [], ["n"], "b", RISK).empty
 
 
 @pytest.mark.parametrize(
