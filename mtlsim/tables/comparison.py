@@ -15,11 +15,10 @@ from mtlsim.api import Study, execute, preflight, redraw
 from mtlsim.config.compose import request_from_python
 from mtlsim.outcomes import BINARY
 from mtlsim.report.output import write_tables
-from mtlsim.store.database import FILE_NAME, Header, open_store
+from mtlsim.store.database import Header, open_store
 from mtlsim.store.files import OutputFolder, refuse_obstacles
 from mtlsim.study.folder import locked
 from mtlsim.study.plan import Plan
-from mtlsim.study.table_source import as_first_read
 from mtlsim.tables.advice import Advice, advise
 from mtlsim.tables.findings import FINDINGS_TABLES, MODEL_FILE, Findings, as_meta, describe
 from mtlsim.tables.lineup import Candidate, candidates
@@ -103,8 +102,8 @@ def compare_table(
     if not frames and not isinstance(table, str | Path):
         raise ConfigError(f"the table must be a file's path or a DataFrame, not a {type(table).__name__}")
     family = {"kind": "table", "path": path if frames else str(path), "task": task, "label": label}
-    family |= _stored_components(out) | reading
-    rows = load_table(as_first_read(parse(TableSpec, family), out), frames=frames)
+    family |= reading
+    rows = load_table(parse(TableSpec, family), frames=frames)
     family["score"] = score or _default_score(rows)
     available = candidates(rows, family["score"])
     chosen = _chosen(available, learners, rows)
@@ -139,15 +138,6 @@ def compare_table(
     _save(study.folder, pipeline, findings)
     study = redraw(study.folder) if report else _with_findings(study.folder)
     return Comparison(study, advice, pipeline, folder / MODEL_FILE, findings)
-
-
-def _stored_components(out: str | Path | None) -> dict[str, int]:
-    """Before version 0.3, a large table's Nyström features were made for all learners. Such a study goes on so."""
-    if out is None or not (Path(out).expanduser() / FILE_NAME).is_file():
-        return {}
-    with open_store(Path(out).expanduser()) as store:
-        components = store.header().meta.get("config", {}).get("family", {}).get("components")
-    return {"components": components} if components else {}
 
 
 def _default_score(table: Table) -> str:

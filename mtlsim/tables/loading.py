@@ -57,7 +57,7 @@ def _frame(spec: TableSpec, folders: Sequence[Path], frames: Sequence[pd.DataFra
     if isinstance(spec.path, int):
         if not 1 <= spec.path <= len(frames):
             raise ConfigError("this study was given a DataFrame, which is not stored; pass it again", "path")
-        return frames[spec.path - 1].reset_index(drop=True)
+        return as_pandas(frames[spec.path - 1]).reset_index(drop=True)
     given = Path(spec.path).expanduser()
     places = [given, *(folder / given for folder in folders)]
     return read_table(next((path for path in places if path.exists()), given), spec.separator, spec.sheet)
