@@ -3,16 +3,14 @@
 import json
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from joblib.parallel import get_active_backend
 from pydantic import TypeAdapter
 
-from mtlsim.analysis.precision import more_replicates
 from mtlsim.analysis.results import Results
 from mtlsim.config.compose import request_from_python
 from mtlsim.config.figures import FigureSpec
@@ -20,21 +18,23 @@ from mtlsim.config.files import ConfigFiles
 from mtlsim.config.schema import Sweep
 from mtlsim.config.values import plain
 from mtlsim.report.output import report_files, study_files, write_description, write_report, write_rows, write_tables
-from mtlsim.store.database import FILE_NAME, open_store
+from mtlsim.simulation import compute, prepare, workers_for
+from mtlsim.store.agreement import differences, in_words
+from mtlsim.store.database import FILE_NAME, Store, memory_store, open_store
 from mtlsim.store.design import point_key
 from mtlsim.store.files import OutputFolder, refuse_obstacles
-from mtlsim.study.cell import Cell, Replay, replay_cell
-from mtlsim.study.folder import choose_folder, claim, folder_path, locked, record
-from mtlsim.study.learners.estimators import find_class
+from mtlsim.store.rows import Row
+from mtlsim.study.cell import Replay, replay_cell
+from mtlsim.study.folder import choose_folder, claim, folder_path
+from mtlsim.study.identity import conflict, record
+from mtlsim.study.payloads import WorkerPayloads, take_frames
 from mtlsim.study.plan import Plan
 from mtlsim.study.preflight.probe import confirm_quantities
 from mtlsim.study.preflight.resources import Budget, budget, cores_wanted
-from mtlsim.study.runner import open_run, run_pending
-from mtlsim.study.shards import copy_rows, first_difference, merged_header, read_parts, require_fixed_replicates
+from mtlsim.study.recheck import program_digest, stored_cell
+from mtlsim.study.shards import first_difference, merged_header, read_parts
 from mtlsim.study.sources import source_of
-from mtlsim.tables.loading import take_frames
-from mtlsim.usercode import find, pack
-from mtlsim.validation import ConfigError, Seed, at_key, listed, parse, suggest
+from mtlsim.validation import ConfigError, Seed, listed, parse, suggest
 
 if TYPE_CHECKING:  # matplotlib is slow to import, and a study without a report never needs it
     from matplotlib.figure import Figure
@@ -52,6 +52,8 @@ class Study(Results):
 
     Attributes
     ----------
+    folder : Path or None
+        Where it is stored. A study that was run with ``out=False`` has None.
     runs : DataFrame
         Everything measured, for each learner, n and replicate.
     tasks : DataFrame
@@ -67,12 +69,23 @@ class Study(Results):
     """
 
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder).expanduser().absolute()
         with open_store(Path(folder).expanduser()) as store:
-            rows, pictures, header = store.rows(), store.pictures(), store.header()
-        if not header.meta:
-            raise ConfigError("this study was stopped before it began; run its command again", file=str(folder))
-        super().__init__(header, rows, pictures)
+            if not store.header().meta:
+                raise ConfigError("this study was stopped before it began; run its command again", file=str(folder))
+            self._read(store, {})
+
+    @classmethod
+    def _of(cls, store: Store, plan: Plan) -> "Study":
+        """The study that a plan has just run, which can replay the functions that a script passed."""
+        study = cls.__new__(cls)
+        study._read(store, {path: each for path, each in plan.supplies.functions.items() if "@" in path})
+        return study
+
+    def _read(self, store: Store, functions: Mapping[str, Any]) -> None:
+        self.folder: Any = store.folder and store.folder.absolute()
+        self._functions = functions
+        rows = store.rows()  # before the header, which a running study writes first
+        super().__init__(store.header(), rows, store.pictures())
 
     @property
     def succeeded(self) -> bool:
@@ -121,7 +134,7 @@ class Study(Results):
         config_dir: Folders = (),
         table: pd.DataFrame | str | Path | None = None,
     ) -> Replay:
-        """Compute one cell again, alone. Nothing is written.
+        """Compute one cell again, alone, and warn if its row differs from the stored one. Nothing is written.
 
         Parameters
         ----------
@@ -145,24 +158,29 @@ class Study(Results):
         point = next((key for key in self.header.settings if json.loads(key) == json.loads(point_key(at))), None)
         if point is None:
             raise ConfigError(f"this study has no point {at}; its first is {next(iter(self.header.settings))}")
-        specs = {name: spec for (key, name), spec in self.header.learners.items() if key == point}
-        if learner not in specs:
-            raise ConfigError(f"this study has no learner '{learner}'; {suggest(learner, specs)}", "learner")
-        spec, setting = specs[learner], self.header.settings[point]
+        learners = [name for key, name in self.header.learners if key == point]
+        if learner not in learners:
+            raise ConfigError(f"this study has no learner '{learner}'; {suggest(learner, learners)}", "learner")
+        meta, setting = self.header.meta, self.header.settings[point]
         # The user's modules are looked for where the run found them, too, since a replay may start anywhere.
-        earlier = [(self.folder / folder).resolve() for folder in self.header.meta.get("folders", ())]
-        folders = [*ConfigFiles(listed(config_dir)).folders, *earlier]
-        with at_key(f"learner.{learner}.estimator"):
-            code = {spec.estimator: pack(spec.estimator, find_class(spec.estimator, folders), folders)}
-        meta = self.header.meta
+        earlier = [(self.folder / folder).resolve() for folder in meta.get("folders", ())]
+        payloads = WorkerPayloads([*ConfigFiles(listed(config_dir)).folders, *earlier], functions=self._functions)
+        source = source_of(setting)
+        code = source.reload(payloads.folders, table) if setting.data else source.load(payloads)[1]
         measures = {name: meta["measures"][name]["path"] for name in meta["requested"].get("measures", ())}
-        paths = (*spec.nested_paths(), *measures.values())
-        code |= {path: pack(path, find(path, folders), folders) for path in paths}
-        code |= source_of(setting).reload(folders, table)
         size = parse(Sweep, {"n": n, "train": setting.train}).n[0]
         replicate = parse(TypeAdapter(Seed), replicate, "replicate")
-        cell = Cell(point, size, replicate, setting, {learner: spec}, code, measures=measures)
-        return replay_cell(cell, learner)
+        cell = stored_cell(self.header, (point, size, replicate, learner), code, measures, payloads)
+        replay = replay_cell(cell, learner)
+        for row in self.at(self.runs, point, learner=learner, n=size, replicate=replicate).to_dict("records"):
+            stored = {name: row[name] for name in replay.row if pd.notna(row.get(name))}
+            found = differences(Row(learner, stored), Row(learner, replay.row), meta.get("program") == program_digest())
+            if row["status"] == "failed":
+                found = {"status": ("failed", replay.row["status"])}
+            if words := in_words(found):
+                warnings.warn(f"this replay differs from the stored row: {'; '.join(words[:3])}", stacklevel=2)
+                return replace(replay, differences=words)
+        return replay
 
 
 def load_study(folder: str | Path) -> Study:
@@ -200,7 +218,8 @@ def run_study(
     progress : bool, default=True
         Whether to show a progress bar.
     **values
-        Config keys, such as ``kernel={"gamma": 4}``. They win over `overrides`.
+        Config keys, such as ``kernel={"gamma": 4}``. They win over `overrides`. With ``out=False`` the study
+        stays in memory, and nothing is written.
 
     Returns
     -------
@@ -218,11 +237,16 @@ def run_study(
     >>> study.runs["n"].tolist()
     [32, 32, 32, 64, 64, 64]
     """
-    arguments, frames = take_frames([*overrides, values])
+    in_memory = values.get("out") is False
+    frames: list[Any] = []
+    arguments = take_frames([*overrides, values | {"out": None} if in_memory else values], frames)
     plan = Plan(request_from_python(arguments, listed(config_dir), config_name), frames)
     if plan.config.dry_run:
         raise ConfigError("is for the command line, which prints the estimate", "dry_run")
-    return execute(plan, progress)
+    if not in_memory:
+        return execute(plan, progress)
+    store = memory_store()
+    return compute(plan, store, prepare(plan, store), progress, partial(Study._of, store, plan))
 
 
 def merge_studies(folders: Folders, out: str | Path, allow_missing: bool = False) -> Study:
@@ -261,56 +285,43 @@ def merge_studies(folders: Folders, out: str | Path, allow_missing: bool = False
         if stored.meta and (difference := first_difference(stored, header)):
             raise ConfigError(f"{out} holds a different study: {difference}. Name another folder", "--out")
     refuse_obstacles(out, study_files(header.meta["config"], report=False))
-    with locked(out):
-        with open_store(out, create=True) as store:
-            store.register(header)
-            for folder in parts:
-                copy_rows(folder, store)
+    with claim(out) as store:
+        store.register(header)
+        for folder in parts:
+            with open_store(folder, read_only=True) as part:
+                store.add_from(part)
         return redraw(out, report)
 
 
 def preflight(plan: Plan) -> tuple[Budget, Path]:
     """Choose a plan's workers and folder, or raise ConfigError if it cannot run. Nothing is written."""
     with plan.request.with_error_source():
-        require_fixed_replicates(plan)
-        resources, folder = budget(plan), choose_folder(plan, partial(_refuse_obstacles, plan))
+        resources, folder = budget(plan.widest), choose_folder(plan, partial(_refuse_obstacles, plan))
         confirm_quantities(plan, folder)
     return resources, folder
 
 
 def execute(plan: Plan, progress: bool) -> Study:
     """Run what is missing of a plan, and write its folder."""
-    _, configured_jobs = get_active_backend()
-    if configured_jobs and plan.config.n_jobs == -1:  # `joblib.parallel_config` may set the default
-        plan.config = plan.config.model_copy(update={"n_jobs": configured_jobs})
-    resources, folder = preflight(plan)
-    config = plan.config
-    if resources.workers < resources.wanted and not config.backend.address:
-        size = f"{resources.worker_bytes / 1e9:.1f} GB"
-        note = f"using {resources.workers} of {resources.wanted} workers, since a cell may need {size}"
-        warnings.warn(note, stacklevel=2)
-    with ExitStack() as stack, ExitStack() as running:
-        run = running.enter_context(open_run(plan, resources.workers))
-        store = stack.enter_context(claim(plan, folder))
+    _, folder = preflight(plan)
+    workers, was_new = workers_for(plan), not (folder / FILE_NAME).exists()
+    with claim(folder) as store:
+        store.is_rechecked = not was_new
+        if cause := conflict(plan, store, folder):  # another run may have come first
+            raise ConfigError(cause, "out")
+        record(plan, store)
         with OutputFolder(folder, []) as output:
             if _is_rerun_from(folder, plan):
                 output.adopt("config.yaml")
             write_description(output, store.header())
-        run_pending(plan, store, run, progress)
-        study = Study(folder)
-        while more := more_replicates(study, plan.config.sweep):
-            plan = plan.with_replicates(more)
-            record(plan, store)
-            run_pending(plan, store, run, progress)
-            study = Study(folder)
-        running.close()  # free the children's memory for the tables; figures are not sent to our cluster
+        study = compute(plan, store, workers, progress, partial(Study._of, store, plan))
         with OutputFolder(folder, []) as output:
-            if config.shard is not None:
+            if plan.config.shard is not None:
                 write_rows(output, study)
             else:
                 write_tables(output, study)
-                if config.report:
-                    write_report(output, study, resources.workers)
+                if plan.config.report:
+                    write_report(output, study, workers)
     return study
 
 

@@ -7,15 +7,16 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from mtlsim.store import legacy
+from mtlsim.store.agreement import differences, in_words
 from mtlsim.store.design import Learner, Setting
 from mtlsim.store.files import NO_LOCKS
-from mtlsim.store.rows import OUTLOOK, CellResult, Row, StoredRow
+from mtlsim.store.rows import FROM_LEARNER, OUTLOOK, CellResult, Row, StoredRow
 from mtlsim.validation import ConfigError
 
 FORMAT_VERSION = 3
@@ -54,8 +55,11 @@ class Header:
 class Store:
     """An open study.sqlite, or the same in memory. An earlier format is read as it is, until it is written to."""
 
-    def __init__(self, connection: sqlite3.Connection, version: int = FORMAT_VERSION) -> None:
-        self.connection, self.version = connection, version
+    def __init__(
+        self, connection: sqlite3.Connection, version: int = FORMAT_VERSION, folder: Path | None = None
+    ) -> None:
+        self.connection, self.version, self.folder = connection, version, folder
+        self.is_rechecked = False  # whether some of its rows have been computed again, and agreed
         present = {name for _, name, *_ in connection.execute("PRAGMA table_info(results)")}
         self._lacking = {name: column for name, column in legacy.ADDED_COLUMNS.items() if name not in present}
 
@@ -143,10 +147,17 @@ class Store:
         """The points and learners that have a row that did not fail."""
         return set(self._select("DISTINCT point, learner", _SOUND))
 
+    def quickest_rows(self) -> list[tuple[Key, float]]:
+        """The quickest row of each point, n, learner and set of measures, with its seconds, by learner and seconds."""
+        groups = "GROUP BY point, n, learner, measured ORDER BY learner, min(seconds)"
+        found = self._select("point, n, replicate, learner, min(seconds)", f"{_SOUND} AND replicate >= 0 {groups}")
+        return [(row[:4], row[4]) for row in found]
+
     def rows(self) -> list[StoredRow]:
         """All the rows. They are fetched at once, so that a reader blocks a running study only briefly."""
         columns = "point, learner, n, replicate, seconds, run, tasks, orders, measured, estimates, fit_seconds"
-        return [StoredRow(*fields) for fields in self._select(columns).fetchall()]
+        rows = [StoredRow(*fields) for fields in self._select(columns).fetchall()]
+        return _with_one_meaning(rows)
 
     def pictures(self) -> dict[tuple[str, str, int], bytes]:
         query = "SELECT point, learner, n, picture FROM results WHERE picture IS NOT NULL"
@@ -165,13 +176,35 @@ def _with_new_measures(stored: Row, again: Row) -> Row:
         stored.say(f"fitting it again for a new measure failed: {again.run['message']}")
         return stored
     stored.run.pop("message", None)
+    if changed := differences(stored, again, same_program=False):
+        stored.say(f"a new measure was taken of another fit, since on repeating it {in_words(changed)[0]}")
     stored.run, stored.tasks = again.run | stored.run, again.tasks | stored.tasks
-    stored.measured = again.measured | {name: given for name, given in stored.measured.items() if given is not None}
+    for name, given in again.measured.items():
+        if stored.measured.get(name) is None:  # its columns may hold built-in values that it was meant to replace
+            stored.measured[name] = given
+            stored.run |= {column: again.run[column] for column in given or ()}
+            stored.tasks |= {column: again.tasks[column] for column in given or () if column in again.tasks}
     known = set(stored.estimates.get("estimand", ()))
     new = [name not in known for name in again.estimates.get("estimand", ())]
     for column, values in again.estimates.items():
         stored.estimates.setdefault(column, []).extend(compress(values, new))
     return stored
+
+
+def _with_one_meaning(rows: list[StoredRow]) -> list[StoredRow]:
+    """A column that a user's measure gives is empty where it did not, even if a built-in one could stand in."""
+    measured = {text: json.loads(text) for text in {row.measured for row in rows}}
+    own = {column for each in measured.values() for name in each.keys() - {FROM_LEARNER} for column in each[name] or ()}
+    lacking = {text: own.difference(*filter(None, each.values())) for text, each in measured.items()}
+    for k, row in enumerate(rows):
+        if hidden := [column for column in lacking[row.measured] if f"{json.dumps(column)}:" in row.run]:
+            hidden += [f"{column}_integration_error" for column in hidden]
+            run, tasks = (
+                json.dumps({column: value for column, value in json.loads(text).items() if column not in hidden})
+                for text in (row.run, row.tasks)
+            )
+            rows[k] = replace(row, run=run, tasks=tasks)
+    return rows
 
 
 def memory_store() -> Store:
@@ -204,7 +237,7 @@ def open_store(folder: Path, create: bool = False, read_only: bool = False) -> I
         if version == 0 and create:
             connection.executescript(SCHEMA)
         # A store without tables is that of a run which was stopped before it stored anything.
-        yield Store(connection, version or FORMAT_VERSION) if version or create else memory_store()
+        yield Store(connection, version or FORMAT_VERSION, folder) if version or create else memory_store()
 
 
 @contextmanager

@@ -88,11 +88,8 @@ class OutputFolder:
         self._clear_scratch()
 
     @contextmanager
-    def replacing(self, outdated: Iterable[str] = (), keep: Collection[str] = ()) -> Iterator[Path]:
-        """An empty folder to write in, whose files then move into place.
-
-        Our files that match `outdated` are removed, unless `keep` names them when the block ends.
-        """
+    def replacing(self, outdated: Iterable[str] = ()) -> Iterator[Path]:
+        """An empty folder to write in, whose files then move into place. Ours that match `outdated` go."""
         self._scratch.mkdir()
         yield self._scratch
         written = [path for path in sorted(self._scratch.rglob("*")) if path.is_file()]
@@ -102,7 +99,7 @@ class OutputFolder:
         # List both versions first, so that after a kill at any moment the next command recognises every file.
         self._record(earlier | set(new.items()))
         for pattern in outdated:
-            self._remove(pattern, {(name, digest) for name, digest in earlier if name not in keep})
+            self._remove(pattern, earlier)
         for name in new:
             (self.folder / name).parent.mkdir(exist_ok=True)
             shutil.move(self._scratch / name, self.folder / name)

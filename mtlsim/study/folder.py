@@ -9,10 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from mtlsim.config.files import BUILT_IN
-from mtlsim.store.database import FILE_NAME, Header, Store, open_store
+from mtlsim.store.database import FILE_NAME, Store, open_store
 from mtlsim.store.files import acquire
-from mtlsim.study.identity import conflict, new_header
+from mtlsim.study.identity import conflict
 from mtlsim.study.plan import Plan
 from mtlsim.validation import ConfigError
 
@@ -65,21 +64,10 @@ def choose_folder(plan: Plan, refuse_obstacles: Callable[[Path], None]) -> Path:
 
 
 @contextmanager
-def claim(plan: Plan, folder: Path) -> Iterator[Store]:
-    """Lock the folder, open its store, and record the plan there."""
+def claim(folder: Path) -> Iterator[Store]:
+    """Lock the folder, and open its store, which is made if need be."""
     with locked(folder), open_store(folder, create=True) as store:
-        if cause := conflict(plan, store, folder):  # another run may have come first
-            raise ConfigError(cause, "out")
-        record(plan, store)
-        if plan.supplies.fingerprints:  # where a replay finds the user's code; relative, so that a project can be moved
-            searched = [Path.cwd(), *(each for each in plan.request.files.folders if each != BUILT_IN)]
-            store.register(Header({"folders": [os.path.relpath(each, folder.resolve()) for each in searched]}, {}, {}))
         yield store
-
-
-def record(plan: Plan, store: Store) -> None:
-    """Make this plan the store's latest request."""
-    store.register(new_header(plan, store.header()))
 
 
 @contextmanager

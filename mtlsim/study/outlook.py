@@ -20,9 +20,11 @@ def outlook_cells(points: list[Point], sweep: Sweep, done: Mapping[tuple[str, in
     sizes = [10**power for power in range(13) if sweep.n[-1] < 10**power <= sweep.outlook]
     for point in points[:MAX_POINTS]:
         setting = point.setting
+        if point.source.scoring != "integration":
+            continue
         one_population = not setting.family.redraw and not isinstance(setting.frequencies, Dirichlet)
         same_tasks = len({(shape.T, shape.d) for shape in point.shapes.values()}) == 1
-        if not (point.source.knows_truth and one_population and same_tasks):
+        if not (one_population and same_tasks):
             continue
         able = {
             name: spec

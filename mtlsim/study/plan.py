@@ -1,13 +1,17 @@
 """A validated study: its points, learners and cells. Making a plan writes nothing."""
 
 import itertools
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from mtlsim.config.checks import at_point, check
 from mtlsim.config.compose import Request
-from mtlsim.config.schema import StudyConfig
+from mtlsim.config.schema import SETTING, StudyConfig, Sweep
+from mtlsim.config.values import from_json
 from mtlsim.store.design import Setting, Shape
 from mtlsim.study.cell import Cell
 from mtlsim.study.learners import definitions
@@ -17,10 +21,19 @@ from mtlsim.study.payloads import WorkerPayloads
 from mtlsim.study.point import Point
 from mtlsim.study.preflight.outputs import RequestedOutputs
 from mtlsim.study.sources import source_of
-from mtlsim.validation import at_key, parse
+from mtlsim.validation import ConfigError, at_key, parse
 
 SHARED = {"kernel", "lambda1", "lambda2", "coupling", "graph", "solver", "tol"}
 PICTURED_POINTS = 12  # learned functions are stored for drawing at this many points of the axes
+
+
+class _Loaded(NamedTuple):
+    """A point whose source has read its code or data."""
+
+    values: dict[str, Any]
+    config: StudyConfig
+    setting: Setting
+    code: dict[str, bytes]
 
 
 class Plan:
@@ -29,40 +42,59 @@ class Plan:
     def __init__(self, request: Request, frames: Sequence[Any] = ()) -> None:
         self.request = request
         self.config = check(request)  # what no axis may change is the same at every point
-        self.supplies = WorkerPayloads(request.files.folders, frames)
-        self._sizes: list[int] = []  # the first point's source decides them for all
+        self.supplies = WorkerPayloads(request.files.folders, frames, request.functions)
+        # The replicates that an adaptive study has asked for beyond its grid, by point, learner and n.
+        self.added: dict[tuple[str, str, int], int] = {}
         self._checked: set[str] = set()  # the families that have passed their checks
-        self._shapes: dict[str, dict[int, Shape]] = {}  # points that differ only in hyperparameters share them
+        self._shapes: dict[tuple[str, int], Shape] = {}  # points that differ only in hyperparameters share them
         with request.with_error_source():
             axes = self.config.sweep.axes
             combinations = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-            self.points = [self.point(values) for values in combinations]
+            loaded = [self._load(values, values) for values in combinations]
+            self.config = self.config.model_copy(update={"sweep": self._sweep(loaded)})
+            self.points = [self._point(each, self.config.sweep.n) for each in loaded]
             self.resolved = request.compose(combinations[0])
-            self.config = self._completed(parse(StudyConfig, self.resolved), self.points[0].setting)
+            self.config = self.config.model_copy(update={"loss": self.points[0].setting.loss})
             self.questions = RequestedOutputs(self.config, self.points, request.files, self.supplies)
 
     @property
     def cells(self) -> int:
+        """The number in the grid, without any that were added."""
         return len(self.points) * len(self.config.sweep.n) * self.config.sweep.replicates
 
-    def with_replicates(self, replicates: int) -> "Plan":
-        """The same plan with another number of replicates. The config that it records stays as it was written."""
-        plan = copy(self)
-        sweep = self.config.sweep.model_copy(update={"replicates": replicates})
-        plan.config = self.config.model_copy(update={"sweep": sweep})
+    @property
+    def widest(self) -> "Plan":
+        """This plan with the largest size that it may come to, which is thereby checked."""
+        sweep = self.config.sweep
+        if not sweep.max_n or sweep.max_n <= sweep.n[-1]:
+            return self
+        try:
+            plan = self._with_sizes({point.key: [sweep.max_n] for point in self.points})
+        except ConfigError as error:
+            raise ConfigError(f"cannot be reached: {error}", "sweep.max_n") from None
+        plan.config = self.config.model_copy(update={"sweep": sweep.model_copy(update={"n": [*sweep.n, sweep.max_n]})})
         return plan
 
-    @property
-    def outlook_cells(self) -> int:
-        return sum(1 for _ in outlook_cells(self.points, self.config.sweep, {}))
+    def with_added(self, more: Mapping[tuple[str, str, int], int]) -> "Plan":
+        """The same plan with more replicates, perhaps at new sizes. The config stays as it was written."""
+        sizes = defaultdict(list)
+        for point, _, n in more:
+            sizes[point].append(n)
+        plan = self._with_sizes(sizes)
+        plan.added = self.added | dict(more)
+        return plan
 
     def saved_config(self) -> dict[str, Any]:
         """The config that gives this study again."""
-        return {key: value for key, value in self.request.saved().items() if key != "accept_edits"}
+        config = {key: value for key, value in self.request.saved().items() if key != "accept_edits"}
+        return config if self.config.sweep.has_n else config | {"sweep": config["sweep"] | {"n": None}}
 
-    def point(self, values: Mapping[str, Any]) -> Point:
-        with at_point(values):
-            return self._point(dict(values))
+    def point(self, values: dict[str, Any], settings: Mapping[str, Any]) -> Point:
+        """A point that the plan may leave out. `settings` defines, in JSON, any setting that its sweep lacks."""
+        changes = dict(values)
+        if SETTING in values and values[SETTING] not in self.config.sweep.settings:
+            changes = from_json(settings[changes.pop(SETTING)]) | changes
+        return self._point(self._load(values, changes), self.config.sweep.n)
 
     def pending(self, done: Mapping[tuple[str, int, int], set[str]]) -> Iterator[Cell]:
         """The cells that lack a learner, smallest N first within each point."""
@@ -71,40 +103,87 @@ class Plan:
             key, setting = point.key, point.setting
             code = {**point.code, **{path: self.supplies.code(path) for path in measures.values()}}
             drawable = index < PICTURED_POINTS and point.source.drawable
-            for n, replicate in itertools.product(sweep.n, range(sweep.replicates)):
-                stored = done.get((key, n, replicate), ())
-                if missing := {name: spec for name, spec in point.learners.items() if name not in stored}:
-                    yield Cell(key, n, replicate, setting, missing, code, drawable and replicate == 0, measures)
-        yield from outlook_cells(self.points, self.config.sweep, done)
+            for n in sorted(point.shapes):
+                in_grid = sweep.replicates if n in sweep.n else 0
+                counts = {name: self.added.get((key, name, n), in_grid) for name in point.learners}
+                for replicate in range(max(counts.values())):
+                    stored = done.get((key, n, replicate), ())
+                    wanted = [name for name, count in counts.items() if replicate < count and name not in stored]
+                    if missing := {name: point.learners[name] for name in wanted}:
+                        yield Cell(key, n, replicate, setting, missing, code, drawable and replicate == 0, measures)
+        yield from outlook_cells(self.points, sweep, done)
 
-    def _completed(self, config: StudyConfig, setting: Setting) -> StudyConfig:
-        """The config with what the source decides: the default loss, and the sizes that a table can supply."""
-        sweep = config.sweep.model_copy(update={"n": self._sizes})
-        return config.model_copy(update={"loss": setting.loss, "sweep": sweep})
+    def _load(self, values: dict[str, Any], changes: dict[str, Any]) -> _Loaded:
+        with at_point(values):
+            config = parse(StudyConfig, self.request.compose(changes))
+            return _Loaded(values, config, *source_of(_setting(config)).load(self.supplies))
 
-    def _point(self, values: dict[str, Any]) -> Point:
-        config, files = parse(StudyConfig, self.request.compose(values)), self.request.files
-        setting, code = source_of(_setting(config)).load(self.supplies)
-        source = source_of(setting)
-        self._sizes = self._sizes or source.sizes(config.sweep.n, code)
-        if (key := setting.model_dump_json(exclude={"shared"})) not in self._shapes:
-            self._shapes[key] = {n: source.checked_shape(n, code, self._checked) for n in self._sizes}
-        shapes, outcome = self._shapes[key], source.outcome(self._sizes[-1], code)
-        setting = setting.model_copy(update={"outcome_name": outcome.name, "loss": outcome.checked_loss(config.loss)})
-        config = self._completed(config, setting)
+    def _sweep(self, loaded: list[_Loaded]) -> Sweep:
+        """The sweep with the sizes that the source can supply, or with none if nothing depends on them."""
+        sweep, first = self.config.sweep, loaded[0]
+        if self.config.shard is not None and (sweep.precision is not None or sweep.until_settled):
+            key = "sweep.until_settled" if sweep.until_settled else "sweep.precision"
+            raise ConfigError(
+                "cannot be used with `shard`; turn it off for the parts, and on once they are merged", key
+            )
+        if any(source_of(each.setting).uses_n or _learners_use_n(each.config) for each in loaded):
+            if not sweep.has_n:
+                raise ConfigError("is needed, since the data or a learner depend on n", "sweep.n")
+            return sweep.model_copy(update={"n": source_of(first.setting).sizes(sweep.n, first.code)})
+        if self.request.is_default("sweep.n"):
+            sweep = parse(Sweep, self.request.value("sweep") | {"n": None}, "sweep")
+        if len(sweep.n) > 1 or sweep.max_n:
+            cause = "has no effect, since neither the data nor a learner depend on n; use n there, or remove this key"
+            raise ConfigError(cause, "sweep.max_n" if sweep.max_n else "sweep.n")
+        return sweep
 
-        names = [setting.names(n, shape) for n, shape in shapes.items()]
-        sections = definitions.sections(config, files, outcome)
-        specs = {
-            name: definitions.define(name, section, config, names, files, outcome, source.knows_truth)
-            for name, section in sections.items()
-        }
-        for name, spec in specs.items():
-            with at_key(f"learner.{name}.estimator"):
-                code[spec.estimator] = self.supplies.code(spec.estimator, find_class)
-                code |= {path: self.supplies.code(path) for path in spec.nested_paths()}
-        labels = {name: section.label or name for name, section in sections.items()}
+    def _point(self, loaded: _Loaded, sizes: Sequence[int]) -> Point:
+        values, config, setting, code = loaded
+        source, files, code = source_of(setting), self.request.files, dict(code)
+        with at_point(values):
+            design = setting.model_dump_json(exclude={"shared"})
+            for n in sizes:
+                if (design, n) not in self._shapes:
+                    self._shapes[design, n] = source.checked_shape(n, code, self._checked)
+            shapes, outcome = {n: self._shapes[design, n] for n in sizes}, source.outcome(sizes[-1], code)
+            loss = outcome.checked_loss(config.loss)
+            setting = setting.model_copy(update={"outcome_name": outcome.name, "loss": loss})
+            config = config.model_copy(update={"loss": loss, "sweep": self.config.sweep})
+
+            names = [setting.names(n, shape) for n, shape in shapes.items()]
+            sections = definitions.sections(config, files, outcome)
+            specs = {
+                name: definitions.define(name, section, config, names, files, outcome, source.scoring == "integration")
+                for name, section in sections.items()
+            }
+            for name, spec in specs.items():
+                with at_key(f"learner.{name}.estimator"):
+                    code[spec.estimator] = self.supplies.code(spec.estimator, find_class)
+                    code |= {path: self.supplies.code(path) for path in spec.nested_paths()}
+            labels = {name: section.label or name for name, section in sections.items()}
         return Point(values, setting, specs, labels, shapes, code)
+
+    def _with_sizes(self, sizes: Mapping[str, Sequence[int]]) -> "Plan":
+        """A copy in which each point has been checked at these sizes too."""
+        plan = copy(self)
+        plan.points = []
+        for point in self.points:
+            if new := sorted(set(sizes.get(point.key, ())) - point.shapes.keys()):
+                shapes = self._point(self._load(point.values, point.values), new).shapes
+                point = replace(point, shapes=point.shapes | shapes)
+            plan.points.append(point)
+        return plan
+
+
+def _learners_use_n(config: StudyConfig) -> bool:
+    own = [config.learner.get(name) for name in config.learners]
+    return _mentions_n([config.model_dump(include={"kernel", "task_kernel", "lambda1", "lambda2"}), own])
+
+
+def _mentions_n(value: Any) -> bool:
+    if isinstance(value, dict):
+        value = [entry for key, entry in value.items() if key not in ("label", "estimator", "_target_")]
+    return any(map(_mentions_n, value)) if isinstance(value, list) else "n" in re.findall(r"\w+", str(value))
 
 
 def _setting(config: StudyConfig) -> Setting:

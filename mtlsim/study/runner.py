@@ -43,14 +43,18 @@ class Run:
     name: str = field(default_factory=lambda: uuid4().hex)
 
 
+def new_run(plan: Plan, workers: int = 1) -> Run:
+    config = plan.config
+    largest = max(config.sweep.max_n or 0, *(shape.N for point in plan.points for shape in point.shapes.values()))
+    isolated = config.time_limit is not None or largest > MAX_POINTS_IN_PROCESS
+    search_path = (*sys.path, *search_folders(plan.supplies.folders))
+    return Run(workers, isolated, config.time_limit, config.backend.fork, search_path)
+
+
 @contextmanager
 def open_run(plan: Plan, workers: int) -> Iterator[Run]:
     """Start the plan's backend. The child processes of the run end with the block."""
-    config = plan.config
-    largest = max(point.variables(config.sweep.n[-1])["N"] for point in plan.points)
-    isolated = config.time_limit is not None or largest > MAX_POINTS_IN_PROCESS
-    search_path = (*sys.path, *search_folders(plan.supplies.folders))
-    run = Run(workers, isolated, config.time_limit, config.backend.fork, search_path)
+    config, run = plan.config, new_run(plan, workers)
     with ExitStack() as stack:
         if config.backend.name == "dask":
             stack.enter_context(dask_backend(config.backend.address, workers))
@@ -62,7 +66,7 @@ def open_run(plan: Plan, workers: int) -> Iterator[Run]:
 def run_pending(plan: Plan, store: Store, run: Run, progress: bool) -> None:
     """Compute and store what is missing."""
     cells = pending_cells(plan, store.done(plan.config.measures))
-    total = len(pending_cells(plan, {})) if plan.config.shard else plan.cells + plan.outlook_cells
+    total = len(pending_cells(plan, {})) if progress else len(cells)
     seconds: dict[int, float] = {}  # of the latest cell at each n
     batches = _batches(cells, seconds, run.workers)
     alone = SECONDS_WITHOUT_WORKERS if _may_begin_alone(plan, cells, run) else 0

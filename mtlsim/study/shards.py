@@ -3,10 +3,11 @@
 import heapq
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from mtlsim.store.database import FILE_NAME, Header, Store, open_store
+from mtlsim.store.database import FILE_NAME, Header, open_store
 from mtlsim.store.design import changes
 from mtlsim.store.rows import OUTLOOK
 from mtlsim.study.cell import Cell
@@ -14,6 +15,7 @@ from mtlsim.study.plan import Plan
 from mtlsim.validation import ConfigError
 
 TASK_COST = 1000  # scoring one task takes about as long as fitting this many numbers
+LISTED_PARTS = 50  # in a message
 
 
 def pending_cells(plan: Plan, done: Mapping[tuple[str, int, int], set[str]]) -> list[Cell]:
@@ -48,24 +50,20 @@ def _cells_of_part(plan: Plan, part: int, parts: int) -> set[tuple[str, int, int
     return own
 
 
-def require_fixed_replicates(plan: Plan) -> None:
-    """A part sees too few replicates to tell how many the study needs."""
-    sweep = plan.config.sweep
-    if plan.config.shard is not None and (sweep.precision is not None or sweep.until_settled):
-        key = "sweep.until_settled" if sweep.until_settled else "sweep.precision"
-        raise ConfigError("cannot be used with `shard`; turn it off for the parts, and on for the merged folder", key)
-
-
 def read_parts(folders: Sequence[Path], allow_missing: bool) -> dict[Path, Header]:
     """The header of each part, in order, once they are known to make up one study."""
-    headers = {}
+    headers, faults = {}, []
     for folder in _part_folders(folders):
         with open_store(folder, read_only=True) as store:
-            headers[folder] = store.header()
-        if not headers[folder].meta.get("shard"):
+            header = store.header()
+        if not header.meta:
+            faults.append(f"{folder} was stopped before it began")
+        elif not header.meta.get("shard"):
             raise ConfigError("is not a part of a study: it was not run with `shard`", file=str(folder))
+        else:
+            headers[folder] = header
     if not headers:
-        raise ConfigError("name the folders of the parts")
+        raise ConfigError(faults[0] if faults else "name the folders of the parts")
     headers = dict(sorted(headers.items(), key=lambda item: item[1].meta["shard"]))
     first = next(iter(headers))
     parts = headers[first].meta["shard"][1]
@@ -78,9 +76,9 @@ def read_parts(folders: Sequence[Path], allow_missing: bool) -> dict[Path, Heade
             raise ConfigError(f"is one of {of} parts, but {first} is one of {parts}", file=str(folder))
         if by_part.setdefault(part, folder) != folder:
             raise ConfigError(f"holds part {part}, and so does {by_part[part]}; name only one", file=str(folder))
-    faults = []
-    if missing := [str(part) for part in range(parts) if part not in by_part]:
-        faults.append(f"of the parts 0 to {parts - 1}, these are missing: {', '.join(missing)}")
+    if missing := list(islice((str(part) for part in range(parts) if part not in by_part), LISTED_PARTS)):
+        more = f" and {rest:,} more" if (rest := parts - len(by_part) - len(missing)) else ""
+        faults.append(f"of the parts 0 to {parts - 1}, these are missing: {', '.join(missing)}{more}")
     if unfinished := [f"{part} ({folder})" for part, folder in by_part.items() if not headers[folder].meta["finished"]]:
         faults.append(f"these parts are unfinished: {', '.join(unfinished)}")
     if faults and not allow_missing:
@@ -123,12 +121,8 @@ def merged_header(headers: Mapping[Path, Header], out: Path) -> Header:
             versions.append(each)
     config = first.meta["config"] | {"shard": None, "out": str(out)}
     meta: dict[str, Any] = first.meta | {"shard": None, "finished": False, "config": config, "versions": versions}
+    if len({header.meta.get("program") for header in headers.values()}) > 1:
+        meta["program"] = None  # so that rows are computed again before they are reused
     if "folders" in meta:  # of the user's code, relative to the study's
         meta["folders"] = [os.path.relpath((folder / each).resolve(), out.resolve()) for each in meta["folders"]]
     return Header(meta, first.settings, first.learners)
-
-
-def copy_rows(folder: Path, store: Store) -> None:
-    """Add a part's rows to the store."""
-    with open_store(folder, read_only=True) as part:
-        store.add_from(part)

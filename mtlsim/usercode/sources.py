@@ -1,22 +1,22 @@
-"""Which files are the user's own, and which of them a module imports."""
+"""Which files are the user's own, which of them a module imports, and importing them as they were when read."""
 
 import ast
 import hashlib
 import sys
 import sysconfig
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from functools import lru_cache
-from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import find_spec, resolve_name
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, lru_cache
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import find_spec, resolve_name, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import CodeType
 from typing import Any, NamedTuple
 
 _LIBRARIES = (Path(__file__).resolve().parents[1], Path(sysconfig.get_path("stdlib")).resolve())
 
 
-class Source(NamedTuple):
+class SourceFile(NamedTuple):
     """The file of one of the user's modules, as it was when read."""
 
     path: Path
@@ -24,62 +24,61 @@ class Source(NamedTuple):
 
     @property
     def digest(self) -> str:
-        text = self.content.decode("utf-8-sig", errors="replace")
-        return text_digest(text.replace("\r\n", "\n").replace("\r", "\n"))
+        return text_digest(self.content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n"))
 
 
-def is_own(module: ModuleType | None) -> bool:
-    return _is_own_file(getattr(module, "__file__", None))
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _is_own_file(file: Any) -> bool:
-    if not isinstance(file, str) or not file.endswith(".py"):
+@cache
+def is_own(file: str | None) -> bool:
+    """Whether a module's file is Python source that is neither installed nor mtlsim's."""
+    if (
+        not isinstance(file, str)
+        or not file.endswith(".py")
+        or {"site-packages", "dist-packages"} & {*Path(file).parts}
+    ):
         return False
-    if {"site-packages", "dist-packages"} & set(Path(file).parts):
-        return False
-    path = Path(file).resolve()
-    return path.is_file() and not any(map(path.is_relative_to, _LIBRARIES))
+    return not any(map(Path(file).resolve().is_relative_to, _LIBRARIES))
 
 
 def search_folders(folders: Sequence[Path]) -> list[str]:
     return [str(folder) for folder in (Path.cwd(), *folders)]
 
 
-def own_sources(roots: Iterable[str], folders: Sequence[Path]) -> dict[str, Source]:
+def own_sources(roots: Iterable[str], folders: Sequence[Path]) -> dict[str, SourceFile]:
     """The user's modules among these, and all of theirs that these import anywhere, with the imported ones first."""
-    sources: dict[str, Source] = {}
-    visited = {""}
+    sources: dict[str, SourceFile] = {}
+    visited = {"", "__main__"}
 
     def visit(name: str) -> None:
         if name in visited:
             return
         visited.add(name)
         visit(name.rpartition(".")[0])
-        spec = None if name in sys.modules else _find_spec(name, folders)
-        file = spec.origin if spec else getattr(sys.modules.get(name), "__file__", None)
-        if _is_own_file(file):
-            source = Source(Path(str(file)), Path(str(file)).read_bytes())
-            package = name if source.path.name == "__init__.py" else name.rpartition(".")[0]
-            if name == "__main__":
-                package = sys.modules[name].__package__ or ""
-            for imported in _imports(source.content, package):
+        spec = _locate(name, folders)
+        if spec and is_own(spec.origin) and (path := Path(str(spec.origin))).is_file():
+            source = SourceFile(path.resolve(), path.read_bytes())
+            for imported in _imports(source.content, name if path.stem == "__init__" else name.rpartition(".")[0]):
                 visit(imported)
-            if name != "__main__":
-                sources[name] = source
+            sources[name] = source
 
     for root in roots:
         visit(root)
     return sources
 
 
-def _find_spec(name: str, folders: Sequence[Path]) -> ModuleSpec | None:
-    """Where a module would be imported from. Nothing is imported."""
-    if name in sys.modules:
-        return getattr(sys.modules[name], "__spec__", None)
+def _locate(name: str, folders: Sequence[Path]) -> ModuleSpec | None:
+    """Where a module would be imported from, if it is not a library that is loaded. Nothing is imported."""
+    loaded = getattr(sys.modules.get(name), "__spec__", None)
+    if loaded and loaded.origin and not is_own(loaded.origin):
+        return None
     parent, _, last = name.rpartition(".")
     if not parent:
-        return find_spec(name) or PathFinder.find_spec(name, search_folders(folders))
-    package = _find_spec(parent, folders)
+        found = PathFinder.find_spec(name, [*sys.path, *search_folders(folders)])
+        return found or (loaded if name in sys.modules else find_spec(name))
+    package = _locate(parent, folders)
     return PathFinder.find_spec(last, list(package.submodule_search_locations or ())) if package else None
 
 
@@ -94,15 +93,37 @@ def _imports(content: bytes, package: str) -> list[str]:
             elif isinstance(node, ast.ImportFrom) and node.level <= len(package.split(".") if package else ()):
                 parent = resolve_name("." * node.level + (node.module or ""), package)
                 names += [parent, *(f"{parent}.{alias.name}" for alias in node.names)]
-            elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
-                names += [str(name.value).lstrip(".") for name in node.args[:1] if isinstance(name, ast.Constant)]
     return names
 
 
-def file_digest(module: ModuleType) -> str:
-    path = Path(str(module.__file__))
-    return Source(path, path.read_bytes()).digest if path.is_file() else ""
+@contextmanager
+def importable(sources: Mapping[str, SourceFile]) -> Iterator[None]:
+    """Import these modules from the text that was read, whatever has become of their files and cached bytecode."""
+    sys.meta_path.insert(0, finder := _Finder(sources))
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
 
 
-def text_digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+class _Finder:
+    def __init__(self, sources: Mapping[str, SourceFile]) -> None:
+        self.sources = sources
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if source := self.sources.get(name):
+            return spec_from_file_location(name, source.path, loader=SourceLoader(name, source))
+        if any(known.startswith(f"{name}.") for known in self.sources):  # a folder without __init__.py
+            return PathFinder.find_spec(name, path) or ModuleSpec(name, None, is_package=True)
+        return None
+
+
+class SourceLoader(SourceFileLoader):
+    """Runs a file as it was read. As a module's `__loader__`, it tells which text the module came from."""
+
+    def __init__(self, name: str, source: SourceFile) -> None:
+        super().__init__(name, str(source.path))
+        self.source = source
+
+    def get_code(self, fullname: str) -> CodeType:
+        return compile(self.source.content, self.path, "exec", dont_inherit=True)
