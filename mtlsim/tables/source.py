@@ -49,7 +49,9 @@ class TableSource(Source):
         return split_differences(*tables, results.axes, results.baseline, quantity, by_task, self.setting.outcome)
 
     def load(self, payloads: WorkerPayloads) -> tuple[Setting, dict[str, bytes]]:
-        digest, packed = payloads.table(self.spec)
+        if (key := self.spec.model_dump_json()) not in payloads.data:
+            payloads.data[key] = packed_table(self.spec, payloads.folders, payloads.frames)
+        digest, packed = payloads.data[key]
         return self.setting.model_copy(update={"data": digest, "split_by_class": False}), {digest: packed}
 
     def reload(self, folders: Sequence[Path], table: Any = None) -> dict[str, bytes]:
