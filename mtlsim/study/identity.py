@@ -94,7 +94,7 @@ def _differences_at(point: Point, setting: Setting, specs: Mapping[str, Learner]
         if name in point.learners:
             key, now = f"learner.{name}", point.learners[name].model_dump()
             yield from changes(spec.model_dump(), now, key, (lambda _: True) if key in passed_on else lambda _: False)
-    reads_any = measured or any(getattr(spec, "function", False) for spec in specs.values())
+    reads_any = measured or any(spec.function for spec in specs.values())
     for name, value in setting.variables.items():
         if (reads_any or name in used) and name in point.setting.variables:
             yield from changes(value, point.setting.variables[name], f"vars.{name}", passed_on.__contains__)

@@ -93,6 +93,8 @@ def _imports(content: bytes, package: str) -> list[str]:
             elif isinstance(node, ast.ImportFrom) and node.level <= len(package.split(".") if package else ()):
                 parent = resolve_name("." * node.level + (node.module or ""), package)
                 names += [parent, *(f"{parent}.{alias.name}" for alias in node.names)]
+            elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
+                names += [str(name.value).lstrip(".") for name in node.args[:1] if isinstance(name, ast.Constant)]
     return names
 
 
