@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from mtlsim.study.fitted import FittedCell
     from mtlsim.study.measuring import measure
     from mtlsim.study.quantities import Quantity
-    from mtlsim.table_comparison import compare_table
+    from mtlsim.tables.comparison import compare_table
     from mtlsim.tables.reading import read_table
     from mtlsim.validation import ConfigError
 
@@ -78,7 +78,15 @@ __all__ = [
 ]
 
 # Where the public names are, from the quickest to import.
-_MODULES = ("validation", "learners", "tables.reading", "study.measuring", "api", "table_comparison", "simulated_table")
+_MODULES = (
+    "validation",
+    "learners",
+    "tables.reading",
+    "study.measuring",
+    "api",
+    "tables.comparison",
+    "simulated_table",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -18,10 +18,12 @@ from mtlsim.study.measuring import built_in_measures, quantities_of
 from mtlsim.study.plan import Plan
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LAYERS = """arrays collector intrinsics compiling validation sentences formula usercode kernels losses outcomes
-    solvers learners families tables theory config store execution study measures analysis plotting report api
-    table_comparison simulated_table cli run compare figures preview replay merge __main__ __init__""".split()  # noqa: SIM905
-NO_REPORT = {"run": ["n_jobs=1", "report=false"], "compare": ["--n-jobs=1", "--no-report"]}
+LAYERS = """arrays estimates collector intrinsics compiling validation sentences formula usercode kernels losses
+    outcomes solvers learners families theory config store execution study measures analysis simulation plotting report
+    api simulated_table search tables cli run compare figures preview replay merge __main__
+    __init__""".split()  # noqa: SIM905
+QUIET = ["n_jobs=1", "report=false"]
+NO_REPORT = {"run": QUIET, "search": QUIET, "compare": ["--n-jobs=1", "--no-report"]}
 VERDICT_ROW = re.compile(r"^(compatible|slower|faster|plateau|zero|inconclusive) +(\S+)", re.MULTILINE)
 
 
@@ -49,7 +51,7 @@ def run_page(page, capsys):
             for line in block.replace("\\\n", " ").splitlines():
                 if command := re.match(r"(?:python -m mtlsim\.|mtlsim )(\w+) (.*)", line):
                     arguments = [*shlex.split(command[2], comments=True), *NO_REPORT.get(command[1], [])]
-                    status = guarded(import_module(f"mtlsim.{command[1]}").main, arguments)
+                    status = guarded(import_module(f"mtlsim.cli.{command[1]}").main, arguments)
                     assert status == 0, f"{line}\n{capsys.readouterr()}"
         printed = capsys.readouterr().out
 
