@@ -67,7 +67,7 @@ class Binary(Outcome):
 
 
 class Multiclass(Outcome):
-    """Classes numbered from 0, which only tables have. A fitted function has a column of values for each class."""
+    """Classes numbered from 0, which tables and generators may have. A fit has a column for each class."""
 
     name = "multiclass"
     description = "several classes"
@@ -95,7 +95,7 @@ class Continuous(Outcome):
         return values
 
     def errors(self, y: Array, values: Array) -> Array:
-        return np.square(values - y)
+        return np.square(values - y).sum(axis=tuple(range(1 - y.ndim, 0)))  # over the components of a vector
 
 
 BINARY, MULTICLASS, CONTINUOUS = Binary(), Multiclass(), Continuous()

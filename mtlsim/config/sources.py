@@ -13,6 +13,7 @@ _KNOWN_DISTRIBUTION = ("mtlsim.families:FamilySpec", "mtlsim.study.family_source
 # For each kind, the schema of its config and the `Source` that draws its data.
 KINDS = {
     **dict.fromkeys(("posterior", "regression", "mixture", "linear", "python"), _KNOWN_DISTRIBUTION),
+    "function": ("mtlsim.families.function:FunctionSpec", "mtlsim.study.function_source:FunctionSource"),
     "table": ("mtlsim.tables.spec:TableSpec", "mtlsim.tables.source:TableSource"),
 }
 

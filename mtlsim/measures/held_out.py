@@ -1,15 +1,15 @@
-"""The scores of a fit on a table's held-out rows: its risk, its AUC and its log loss."""
+"""The scores of a fit on held-out rows: a generator's test set, or part of a table."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from mtlsim.arrays import Array
 from mtlsim.learners.scoring import auc
-from mtlsim.outcomes import BINARY, Outcome
+from mtlsim.outcomes import BINARY
 from mtlsim.solvers.kernel import rows_by_task
 from mtlsim.study.fitted import FittedCell
+from mtlsim.study.learners.fit import Fit
 from mtlsim.study.measuring import PerTask, measure
 from mtlsim.study.quantities import Quantity
 from mtlsim.study.sampling import Sample
@@ -28,24 +28,31 @@ RISK = Quantity(
     meaning="the average error on held-out rows: 0 or 1 for a label, and the squared difference for a number",
 )
 TARGET_RISK = Quantity(
-    "target_risk", "target's error rate", "the target's error rate", compared=1, best="low", needs="target"
+    "target_risk", "target's error rate", "the target's error rate", compared=2, best="low", needs="target"
+)
+EXCESS_RISK = Quantity(
+    "excess_risk",
+    "excess risk",
+    "the excess risk",
+    meaning="how far a learner's error on the test points is above that of their true means",
+    by_task=True,
+    compared=1,
+    best="low",
+)
+TARGET_EXCESS_RISK = Quantity(
+    "target_excess_risk", "target's excess risk", "the target's excess risk", compared=3, best="low", needs="target"
 )
 
 
-def table_quantities(outcome: Outcome) -> dict[str, Quantity]:
-    """The quantities that this outcome renames."""
-    if outcome.has_classes:
-        return {}
-    name = outcome.risk_name
-    meaning = "the average squared difference between a held-out row's outcome and its prediction"
-    return {
-        RISK.name: replace(RISK, label=name, phrase=f"the {name}", meaning=meaning),
-        TARGET_RISK.name: replace(TARGET_RISK, label=f"target's {name}", phrase=f"the target's {name}"),
-    }
+def _with_error(quantity: Quantity) -> tuple[Quantity, Quantity]:
+    """A score, and its standard error as a mean over the test set."""
+    label = f"test-set error of the {quantity.name.replace('_', ' ')}"
+    return quantity, Quantity(f"{quantity.name}_se", label, f"the {label}", needs=quantity.needs, replaceable=True)
 
 
 @measure(
-    RISK,
+    *_with_error(RISK),
+    *_with_error(EXCESS_RISK),
     Quantity(
         "auc",
         "AUC",
@@ -65,7 +72,8 @@ def table_quantities(outcome: Outcome) -> dict[str, Quantity]:
         meaning="the average of minus the logarithm of the probability that a held-out row's true label was given",
         replaceable=True,
     ),
-    TARGET_RISK,
+    *_with_error(TARGET_RISK),
+    *_with_error(TARGET_EXCESS_RISK),
     Quantity("target_auc", "target's AUC", "the target's AUC", best="high", needs="target"),
     Quantity(
         "target_log_loss", "target's log loss", "the target's log loss", best="low", needs="target", replaceable=True
@@ -76,22 +84,53 @@ def table_quantities(outcome: Outcome) -> dict[str, Quantity]:
 )
 def held_out_scores(cell: FittedCell) -> dict[str, Any]:
     """The risk and the log loss are means over rows. The AUC is the mean over the tasks that have both classes."""
-    held, fit = cell.held_out, cell.fit
-    scores = {"risk": mean_over_rows(held.outcome.errors(held.y, fit.values(held.X, held.task)), held)}
-    if held.outcome is BINARY:
-        scores["auc"] = auc_within_tasks(fit.ranking(held.X, held.task), held)
-    if held.outcome.has_classes and (probabilities := fit.probabilities(held.X, held.task)) is not None:
-        given = probabilities[np.arange(len(held.y)), np.maximum(held.y, 0)]  # the label -1 has the first column
-        scores["log_loss"] = mean_over_rows(-np.log(np.maximum(given, MIN_PROBABILITY)), held)
-
+    if (held := cell.sample.held_out) is None:
+        return {}
     cell.row.tasks["held_out"] = held.counts.tolist()
     for name, value in cell.sample.columns.items():
         (cell.row.tasks if isinstance(value, list) else cell.row.run)[name] = value
+    losses = _losses(cell.fit.values(held.X, held.task), held, cell.sample)
+    scores = {name: mean_over_rows(each, held) for name, each in losses.items()}
+    if held.outcome.has_classes and _has_outcomes(held):
+        scores |= _scores_of_labels(cell.fit, held)
     found: dict[str, Any] = dict(scores)
     if cell.target is not None:
         found |= {f"target_{name}": _mean_where_defined(score.values[cell.target]) for name, score in scores.items()}
         cell.row.tasks["in_target"] = [t in cell.target for t in range(len(held.p))]
+    for name, each in losses.items() if held.given else ():  # a table's rows are not drawn anew
+        found[f"{name}_se"] = _standard_error(each)
+        if cell.target is not None:
+            errors = [_standard_error(each[held.task == t]) for t in cell.target if held.counts[t]]
+            found[f"target_{name}_se"] = np.linalg.norm(errors) / len(errors) if errors else np.nan
     return found
+
+
+def _has_outcomes(held: Sample) -> bool:
+    """A generator's test set may give only their means."""
+    return not held.given or "y" in held.given
+
+
+def _losses(values: Array, held: Sample, training: Sample) -> dict[str, Array]:
+    """Each row's share of the risk, if its outcome is known, and of the excess risk, if its mean is."""
+    losses = {"risk": held.outcome.errors(held.y, values)} if _has_outcomes(held) else {}
+    if (mean := held.given.get("mean")) is not None and held.outcome is BINARY:
+        margin = training.signed(mean)  # 2η − 1
+        losses["excess_risk"] = np.abs(margin) * BINARY.errors(BINARY.decide(margin), values)
+    elif mean is not None:
+        losses["excess_risk"] = held.outcome.errors(mean, values)
+    return losses
+
+
+def _scores_of_labels(fit: Fit, held: Sample) -> dict[str, PerTask]:
+    scores = {"auc": auc_within_tasks(fit.ranking(held.X, held.task), held)} if held.outcome is BINARY else {}
+    if (probabilities := fit.probabilities(held.X, held.task)) is not None:
+        given = probabilities[np.arange(len(held.y)), np.maximum(held.y, 0)]  # the label -1 has the first column
+        scores["log_loss"] = mean_over_rows(-np.log(np.maximum(given, MIN_PROBABILITY)), held)
+    return scores
+
+
+def _standard_error(losses: Array) -> float:
+    return float(losses.std(ddof=1) / np.sqrt(len(losses))) if len(losses) > 1 else np.nan
 
 
 def mean_over_rows(losses: Array, held: Sample) -> PerTask:
@@ -109,9 +148,5 @@ def auc_within_tasks(ranking: Array, held: Sample) -> PerTask:
     return PerTask(aucs, _mean_where_defined(aucs))
 
 
-def split_overlap() -> None:
-    """Moved."""
-
-
 def _mean_where_defined(values: Array) -> float:
-    return float(np.nanmean(values)) if np.isfinite(values).any() else np.nan
+    return float(np.nanmean(values)) if not np.isnan(values).all() else np.nan

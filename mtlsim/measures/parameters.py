@@ -1,16 +1,27 @@
-"""How well a linear predictor recovers the true weights of linear tasks. Intercepts do not count."""
+"""How well a fit recovers the true weights, where the tasks have any. Intercepts do not count."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from mtlsim.measures.risk import linear_fit, target_weights
+from mtlsim.arrays import Array
+from mtlsim.families import Family
+from mtlsim.measures.risk import linear_fit
+from mtlsim.study.arguments import name_of
 from mtlsim.study.fitted import FittedCell
 from mtlsim.study.measuring import measure
 from mtlsim.study.quantities import Quantity
-from mtlsim.theory.linear import subspace_error, support_scores
+from mtlsim.theory.linear import subspace_error
+from mtlsim.validation import ConfigError
 
+ZERO_WEIGHT = 1e-8  # of a task's largest weight
+ROUNDING = 1e-12  # of the length of the true weights
+SUPPORT = {
+    "support_recovered": ("share of supports recovered", "high"),
+    "support_true_positive_rate": ("true positive rate", "high"),
+    "support_false_discovery_rate": ("false discovery rate", "low"),
+}
 Replaceable = partial(Quantity, best="low", replaceable=True)  # users may have measures under these names
 
 
@@ -22,6 +33,7 @@ Replaceable = partial(Quantity, best="low", replaceable=True)  # users may have 
         meaning="the Euclidean distance from a task's fitted weights to its true ones, averaged over the tasks",
         by_task=True,
         slopes=True,
+        compared=-2,
     ),
     Replaceable(
         "worst_task_parameter_error",
@@ -34,6 +46,7 @@ Replaceable = partial(Quantity, best="low", replaceable=True)  # users may have 
         "target's parameter error",
         "the target's parameter error",
         meaning="the distance from the fitted weights to the true ones, on the target tasks",
+        compared=-1,
         needs="target",
     ),
     Replaceable(
@@ -65,28 +78,55 @@ Replaceable = partial(Quantity, best="low", replaceable=True)  # users may have 
         meaning="the share of the fit's nonzero weights that are truly zero",
         by_task=True,
     ),
-    scoring="integration",
+    *(
+        Replaceable(f"target_{name}", f"target's {words}", f"the target's {words}", best=best, needs="target")
+        for name, (words, best) in SUPPORT.items()
+    ),
 )
 def parameters(cell: FittedCell) -> dict[str, Any]:
     """The parameter error; with the subspace error or support recovery if the tasks have a subspace or zeros."""
-    truth, fit = cell.family.linear, cell.once(linear_fit)
-    if truth is None:
+    if (truth := cell.truth.get("w")) is None:
         return {}
-    found: dict[str, Any] = {}
-    if truth.basis is not None:
-        # A learner that estimates the subspace itself says so, with a row for each direction.
-        declared = getattr(cell.model, "components_", [])
-        if np.ndim(declared) == 2 and np.shape(declared)[1] == cell.family.dim:
-            found["subspace_error"] = subspace_error(truth.basis, np.asarray(declared, float)[: truth.basis.shape[1]])
-        elif fit is not None:
-            found["subspace_error"] = subspace_error(truth.basis, fit.weights)
-    if fit is None:
+    truth = np.broadcast_to(truth, (len(cell.p), np.shape(truth)[-1]))
+    family = cell.family.linear if isinstance(cell.sample.origin, Family) else None
+    weights = _fitted_weights(cell, truth.shape[1], checked=family is not None)
+    found = {} if family is None or family.basis is None else _subspace(cell, family.basis, weights)
+    if weights is None:
         return found
-    errors = np.linalg.norm(fit.weights - truth.weights, axis=1)
-    found |= {"parameter_error": errors, "worst_task_parameter_error": errors.max()}
+    errors, size = np.linalg.norm(weights - truth, axis=1), np.linalg.norm(truth, axis=1)
+    by_task = {"parameter_error": np.where(errors <= ROUNDING * size, 0.0, errors)}
+    if not truth.all():
+        by_task |= zip(SUPPORT, _support_scores(truth != 0, weights), strict=True)
+    found |= by_task | {"worst_task_parameter_error": by_task["parameter_error"].max()}
     if cell.target is not None:
-        found["target_parameter_error"] = target_weights(cell) @ errors
-    if not truth.support.all():
-        names = ("support_recovered", "support_true_positive_rate", "support_false_discovery_rate")
-        found |= zip(names, support_scores(truth, fit.weights), strict=True)
+        found |= {f"target_{name}": values[cell.target].mean() for name, values in by_task.items()}
     return found
+
+
+def _fitted_weights(cell: FittedCell, count: int, checked: bool) -> Array | None:
+    """A method says what its weights are. Those of a class are `checked` against its predictions, on linear tasks."""
+    declared = None if cell.fit.linear is None else cell.fit.linear[0]
+    if cell.spec.function and declared is not None and declared.shape[1] != count:
+        cause = f"returned a coef of {declared.shape[1]} weights, but the true w has {count}"
+        raise ConfigError(f"{name_of(cell.estimator)} {cause}")
+    if checked and not (cell.spec.function and declared is not None):
+        return None if (fit := cell.once(linear_fit)) is None else fit.weights
+    return declared if declared is not None and declared.shape[1] == count else None
+
+
+def _subspace(cell: FittedCell, basis: Array, weights: Array | None) -> dict[str, Any]:
+    """A learner that estimates the subspace itself says so, with a row for each direction."""
+    declared = getattr(cell.model, "components_", [])
+    if np.ndim(declared) == 2 and np.shape(declared)[1] == cell.family.dim:
+        weights = np.asarray(declared, float)[: basis.shape[1]]
+    return {} if weights is None else {"subspace_error": subspace_error(basis, weights)}
+
+
+def _support_scores(support: Array, weights: Array) -> Array:
+    """For each task: whether the nonzero weights are the true ones, their true positive and false discovery rates."""
+    sizes = np.abs(weights)
+    chosen = sizes > ZERO_WEIGHT * sizes.max(axis=1, keepdims=True)
+    missed, false = (support & ~chosen).sum(axis=1), (chosen & ~support).sum(axis=1)
+    true_positive_rate = 1 - missed / np.maximum(support.sum(axis=1), 1)
+    scores = (missed + false == 0).astype(float), true_positive_rate, false / np.maximum(chosen.sum(axis=1), 1)
+    return np.where(np.isnan(weights).any(axis=1), np.nan, scores)

@@ -58,7 +58,7 @@ class Setting(Section):
     data: str | None = None  # the digest of a table's values
     outcome_name: str = "binary"
     loss: str = "hinge"
-    split_by_class: bool = True  # whether a table's split deals each task's classes evenly, as earlier releases did
+    arguments: list[str] = Field(default=[])  # those that a generator takes from the study
 
     @property
     def outcome(self) -> Outcome:
@@ -71,7 +71,7 @@ class Setting(Section):
 
     def variables_used(self) -> set[str]:
         """The names on which the data depend."""
-        return self.family.variables_used() | names_in(self.sizes) | names_in(self.target)
+        return self.family.variables_used() | names_in(self.sizes) | names_in(self.target) | set(self.arguments)
 
     def build(self, n: int | None = None, replicate: int = 0, code: Code = NO_CODE) -> Family:
         """One replicate's tasks at one n, which only a `moving` family needs. Each process keeps the latest two."""
@@ -140,11 +140,14 @@ class Learner(Section):
     base: str | None = None  # the built-in learner whose abilities a class named by its path declares
     function: bool = False  # whether `estimator` names a plain function, and not a class
     oracle: bool = False  # whether it is given the truth
-    blind_folds: bool = False  # whether its folds ignore the labels; earlier releases dealt each class evenly
 
     def nested_paths(self) -> list[str]:
         """The dotted paths of the estimators and functions among its parameters."""
         return [path for _, path in targets([self.params, self.candidates])]
+
+    def code_paths(self) -> list[str]:
+        """The dotted paths of all that it runs. A built-in learner's name is none."""
+        return [path for path in (self.estimator, *self.nested_paths()) if "." in path]
 
 
 def point_key(point: Mapping[str, Any]) -> str:

@@ -24,6 +24,13 @@ class Row:
     estimates: dict[str, list[Any]] = field(default_factory=dict)  # a line for each component of each `Estimate`
     fit_seconds: float | None = None  # the CPU time of the fit and its tuning
 
+    def add(self, part: "Row") -> None:
+        """Take over the columns and the estimates of a part of this row."""
+        self.run |= part.run
+        self.tasks |= part.tasks
+        for column, values in part.estimates.items():
+            self.estimates.setdefault(column, []).extend(values)
+
     def say(self, message: str) -> None:
         """Add to the row's `message`, on one line and once."""
         message, earlier = " ".join(message.split())[:1000], self.run.get("message", "")

@@ -5,6 +5,9 @@ a prefix of that at any larger N, all learners and axis values share it, and no 
 """
 
 import hashlib
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 import numpy as np
@@ -25,6 +28,19 @@ def generator(seed: int, replicate: int, stream: Stream, index: int = 0) -> np.r
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(replicate, stream, index)))
 
 
-def global_seed(seed: int, replicate: int, purpose: str) -> int:
-    """A seed for the global generators, `np.random` and `random`, during one step of a cell."""
-    return int.from_bytes(hashlib.sha256(f"{seed} {replicate} {purpose}".encode()).digest()[:8])
+def seed_global_generators(seed: int, replicate: int, purpose: str) -> None:
+    """Seed `np.random` and `random` for one step of a cell. Users' code may draw from them, and may seed them."""
+    number = int.from_bytes(hashlib.sha256(f"{seed} {replicate} {purpose}".encode()).digest()[:8])
+    np.random.seed(number % 2**32)
+    random.seed(number)
+
+
+@contextmanager
+def global_state_kept() -> Iterator[None]:
+    """Leave the caller's `np.random` and `random` as they were."""
+    numpy_state, python_state = np.random.get_state(), random.getstate()
+    try:
+        yield
+    finally:
+        np.random.set_state(numpy_state)
+        random.setstate(python_state)

@@ -1,7 +1,6 @@
 """The unit of work: one replicate at one N and one point of the axes, for the learners that lack it."""
 
 import json
-import random
 import time
 import warnings
 from collections import deque
@@ -9,20 +8,24 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
+from statistics import fmean
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 from joblib import parallel_config
 from threadpoolctl import ThreadpoolController
 
+from mtlsim.config.allotment import target_tasks
 from mtlsim.execution.isolation import announce, compiling_is_free
-from mtlsim.store.design import Learner, Setting, Shape, has_user_code
+from mtlsim.store.design import Learner, Setting, has_user_code
 from mtlsim.store.rows import OUTLOOK, CellResult, Row
-from mtlsim.store.streams import Stream, generator, global_seed
+from mtlsim.store.streams import Stream, generator, global_state_kept, seed_global_generators
+from mtlsim.study.clock import wall_clock
 from mtlsim.study.fitted import FittedCell
+from mtlsim.study.learners.estimators import estimator_of
 from mtlsim.study.learners.fitting import Fitter
+from mtlsim.study.learners.results import NoPredictions
 from mtlsim.study.measuring import Measure, built_in_measures, columns
-from mtlsim.study.own_measures import as_measure, record_failure, take_own, taken_columns
+from mtlsim.study.own_measures import as_measure, record_failure, take_own, take_returned
 from mtlsim.study.pictures import take_picture
 from mtlsim.study.sampling import Sample
 from mtlsim.study.sources import source_of
@@ -38,7 +41,7 @@ class Cell:
     replicate: int
     setting: Setting
     learners: dict[str, Learner]
-    code: dict[str, bytes]  # pickled, by dotted path or built-in name
+    code: dict[str, bytes]  # pickled, by dotted path
     pictured: bool = False
     measures: dict[str, str] = field(default_factory=dict)  # the user's own, each with its dotted path
 
@@ -58,6 +61,13 @@ class Cell:
         return not has_user_code(self.code)
 
     def result(self, attempts: Iterable["_Attempt"]) -> CellResult:
+        """The rows. All share the time of drawing, and equal learners that of their fit, whichever came first."""
+        attempts = list(attempts)
+        drawing = fmean(attempt.drawing_seconds for attempt in attempts)
+        times = [(self.learners[attempt.row.learner], attempt.row.seconds) for attempt in attempts]
+        for attempt, (spec, _) in zip(attempts, times, strict=True):
+            equal = [seconds for other, seconds in times if other.estimator == spec.estimator and other == spec]
+            attempt.row.seconds = drawing + fmean(equal)
         return CellResult(self.point, self.n, self.replicate, [attempt.row for attempt in attempts])
 
 
@@ -162,6 +172,7 @@ class _Attempt:
             steps.begin(DRAWING, limited=False)
             self.fitted = _describe(cell, draw(_bin_width(cell, name)), self.row)
             self.known_tasks = dict(self.row.tasks)
+        self.drawing_seconds, self.row.seconds = self.row.seconds, 0.0
 
     def run(self, stage: Callable[[Cell, FittedCell, Steps], None]) -> Self:
         if self.row.run["status"] != "failed":
@@ -171,11 +182,14 @@ class _Attempt:
 
     @contextmanager
     def _recorded(self, subject: str) -> Iterator[None]:
-        """Add the block's time to the row, and turn its error into a failed row."""
-        start = time.perf_counter()
+        """Add the block's time to the row, and turn its error into a failed row.
+
+        `sys.exit` ends the process, as a signal handler means it to. Users' code runs in a child, whose end is a row.
+        """
+        start = wall_clock()
         try:
             yield
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             self.row = Row(self.row.learner, {"status": "failed"}, self.known_tasks, seconds=self.row.seconds)
             if isinstance(error, StepLost):
                 self.row.say(f"{subject} {error}")
@@ -183,21 +197,16 @@ class _Attempt:
                 self.row.say(f"MemoryError: {subject} ran out of memory. {error}")
             else:
                 self.row.say(f"{type(error).__name__}: {error}")
-        self.row.seconds += time.perf_counter() - start
+        self.row.seconds += wall_clock() - start
 
 
 def replay_cell(cell: Cell, learner: str) -> Replay:
     """Like `run_cell`, but an error keeps its traceback. The caller's global random state is left as it was."""
-    numpy_state, python_state = np.random.get_state(), random.getstate()
-    try:
-        with _reproducible(cell):
-            fitted = _describe(cell, _draw(cell, _bin_width(cell, learner)), Row(learner))
-            _fit(cell, fitted, Steps())
-            _measure(cell, fitted, Steps())
-            return Replay(fitted.sample if fitted.trained else None, fitted.model, fitted.row.run)
-    finally:
-        np.random.set_state(numpy_state)
-        random.setstate(python_state)
+    with global_state_kept(), _reproducible(cell):
+        fitted = _describe(cell, _draw(cell, _bin_width(cell, learner)), Row(learner))
+        _fit(cell, fitted, Steps())
+        _measure(cell, fitted, Steps())
+        return Replay(fitted.sample if fitted.trained else None, fitted.model, fitted.row.run)
 
 
 def _bin_width(cell: Cell, learner: str) -> float | None:
@@ -212,14 +221,15 @@ def _draw(cell: Cell, bin_width: float | None) -> Fitter:
     seed = int(generator(setting.seed, replicate, Stream.LEARNER).integers(2**31))
     _seed_global_generators(cell, "draw")
     sample = source_of(setting).draw(n, replicate, cell.code, sampled=cell.sampled, bin_width=bin_width)
-    names = setting.names(n, Shape(int(sample.counts.sum()), len(sample.p), sample.X.shape[1]))
-    return Fitter(sample, seed, names, cell.code)
+    names = setting.names(n, sample.shape)
+    target = None if setting.target is None else target_tasks(setting.target, names)
+    return Fitter(sample, seed, names, cell.code, target)
 
 
 def _describe(cell: Cell, fitter: Fitter, row: Row) -> FittedCell:
     """Fill in what is known before the learner is fitted."""
     spec, sample = cell.learners[row.learner], fitter.sample
-    estimator = unpack(cell.code[spec.estimator])
+    estimator = estimator_of(spec, cell.code)
     fitted = FittedCell(cell.setting, cell.n, max(cell.replicate, 0), fitter, spec, estimator, row)
     row.tasks |= {"p": sample.p.tolist(), "m": sample.counts.tolist()}
     for measure in _measures(cell, fitted):
@@ -234,6 +244,9 @@ def _fit(cell: Cell, fitted: FittedCell, steps: Steps) -> None:
     if fitted.trained:
         fitted.require(fitted.fit.converged, "the fit stopped short of its tolerance")
         fitted.violates([])
+        fitted.row.fit_seconds = fitted.fit.seconds
+        if fitted.spec.function:
+            take_returned(fitted, json.loads(cell.point))
         if fitted.spec.candidates:
             fitted.row.run["tuned"] = json.dumps({key: fitted.params[key] for key in fitted.spec.candidates[0]})
 
@@ -247,15 +260,15 @@ def _measure(cell: Cell, fitted: FittedCell, steps: Steps) -> None:
             steps.begin(Step(fitted.learner), limited=fitted.trained and not fitted.fit.has_functions)
             _take(measure, fitted)
     if cell.pictured and fitted.trained:
-        fitted.row.picture = take_picture(fitted.fit, fitted.family.tasks)
+        with suppress(NoPredictions):
+            fitted.row.picture = take_picture(fitted.fit, fitted.family.tasks)
     if fitted.trained:
         fitted.row.warn(fitted.fit.warned)
     for name, path in cell.measures.items():
-        taken = taken_columns(source_of(cell.setting).scoring, json.loads(cell.point))
         _seed_global_generators(cell, f"measure {name}")
         try:
             steps.begin(Step(fitted.learner, name))
-            take_own(as_measure(name, unpack(cell.code[path])), fitted, taken)
+            take_own(as_measure(name, unpack(cell.code[path])), fitted, json.loads(cell.point))
         except StepLost as cause:
             record_failure(fitted.row, name, f"it {cause}")
 
@@ -268,17 +281,16 @@ def _measures(cell: Cell, fitted: FittedCell) -> list[Measure]:
 
 
 def _take(measure: Measure, fitted: FittedCell) -> None:
-    run, tasks = columns(measure, measure(fitted), fitted.p)
-    fitted.row.run |= run
-    fitted.row.tasks |= tasks
+    try:
+        fitted.row.add(columns(measure, measure(fitted), fitted))
+    except NoPredictions as cause:
+        if fitted.fit.linear is not None:  # a method that only estimates is not expected to have a risk
+            fitted.row.say(str(cause))
 
 
 def _seed_global_generators(cell: Cell, purpose: str) -> None:
-    """Users' code may draw from `np.random` or `random`, and may seed them. Built-in parts never do."""
-    if cell.runs_outside_code:
-        seed = global_seed(cell.setting.seed, max(cell.replicate, 0), purpose)
-        np.random.seed(seed % 2**32)
-        random.seed(seed)
+    if cell.runs_outside_code:  # built-in parts never draw from them
+        seed_global_generators(cell.setting.seed, max(cell.replicate, 0), purpose)
 
 
 @contextmanager

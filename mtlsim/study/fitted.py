@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mtlsim.arrays import Array
-from mtlsim.config.allotment import target_tasks
 from mtlsim.families import Family
 from mtlsim.losses import Loss, get_loss
 from mtlsim.store.design import Learner, Setting
 from mtlsim.store.rows import Row
 from mtlsim.study.learners.estimators import build_estimator, resolve
-from mtlsim.study.learners.fitting import Fit, Fitter
+from mtlsim.study.learners.fit import Fit
+from mtlsim.study.learners.fitting import Fitter
 from mtlsim.study.learners.types import learner_type
 from mtlsim.study.sampling import Sample
 from mtlsim.theory.population_curve import PopulationProblem
@@ -86,8 +86,12 @@ class FittedCell:
     @property
     def target(self) -> list[int] | None:
         """The tasks that the study names as its target, if it does."""
-        target = self.setting.target
-        return None if target is None else target_tasks(target, self.vars)
+        return self.fitter.target and list(self.fitter.target)
+
+    @property
+    def truth(self) -> Mapping[str, Any]:
+        """What a generator returned as `truth`; or a family's `tasks`, and their weights `w` if they have any."""
+        return self.sample.truth
 
     @property
     def trained(self) -> bool:
@@ -113,7 +117,7 @@ class FittedCell:
 
     @property
     def model(self) -> Any:
-        """The fitted estimator; under `fit: per_task`, a list with one for each task."""
+        """The fitted estimator, or the dict that a method returned; under `fit: per_task`, a list of those."""
         if self.trained:
             return self.fit.model
         return self.population().minimiser.model if self.spec.decomposition else self.population().model

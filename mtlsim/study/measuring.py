@@ -1,29 +1,42 @@
 """What a measure is, and how its results become columns."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from mtlsim.arrays import Array
+from mtlsim.estimates import Estimate, estimate_columns, estimate_lines
 from mtlsim.store.design import Learner
+from mtlsim.store.rows import Row
 from mtlsim.study.fitted import FittedCell
 from mtlsim.study.quantities import Quantity
 from mtlsim.usercode import declared_in
+from mtlsim.validation import at_key, closest
 
 # The columns that every study has, whatever it measures.
-RESERVED = ("learner", "n", "replicate", "task", "p", "m", "status", "tuned", "violations", "message", "replay")
+RESERVED = (
+    *("learner", "n", "replicate", "task", "p", "m"),
+    *("status", "tuned", "violations", "message", "replay", "fit_seconds"),
+)
 
 
 @dataclass(frozen=True)
 class PerTask:
-    """A number for each task, with the row's overall value where that is not their mean weighted by p."""
+    """A number for each task, as a measure or a method returns it. tasks.csv gets the numbers.
 
-    values: Array
-    overall: float
+    Parameters
+    ----------
+    values : array-like of shape (T,)
+        The numbers.
+    overall : float, optional
+        What runs.csv gets. By default it is their mean, weighted by the tasks' frequencies.
+    """
+
+    values: Any
+    overall: float | None = None
 
 
 def _every_learner(spec: Learner) -> bool:
@@ -86,37 +99,59 @@ def quantities_of(measures: Iterable[Measure]) -> dict[str, Quantity]:
     return {quantity.name: quantity for each in measures for quantity in each.quantities}
 
 
-def columns(measure: Measure, result: Any, p: Array) -> tuple[dict[str, Any], dict[str, list[float]]]:
-    """A measure's result as columns of runs.csv and of tasks.csv. Raises ValueError if it has the wrong shape."""
+def columns(measure: Measure, result: Any, cell: FittedCell) -> Row:
+    """A measure's result as part of a row. Raises ValueError if it has the wrong shape."""
     if not isinstance(result, Mapping):
         result = {measure.quantities[0].name if measure.quantities else measure.name: result}
-    texts = {quantity.name for quantity in measure.quantities if quantity.text}
-    run: dict[str, Any] = {}
-    tasks: dict[str, list[float]] = {}
+    declared, part = quantities_of([measure]), Row(cell.learner, run={})
     for name, value in result.items():
-        if not isinstance(name, str) or not re.fullmatch(r"[^\W\d]\w*", name) or name in RESERVED:
+        if not isinstance(name, str) or not name.isidentifier() or name in RESERVED:
             raise ValueError(f"{name!r} cannot name a column")
-        if name in texts:
-            run[name] = str(value)
-        elif isinstance(value, PerTask):
-            run[name], tasks[name] = float(value.overall), np.asarray(value.values, float).tolist()
-        elif (numbers := _numbers(name, value, len(p))).ndim == 0:
-            run[name] = numbers.item()
+        if isinstance(value, Estimate):
+            estimate = _with_truth(name, value, cell.truth)
+            found, lines = estimate_columns(name, estimate), estimate_lines(name, estimate)
+            for column in found.keys() & result.keys() - {name}:
+                raise ValueError(f"the estimate {name} gives the column {column} already")
+            part.add(Row(cell.learner, found, estimates=lines))
+        elif name in declared and declared[name].text:
+            part.run[name] = str(value)
+        elif not isinstance(value, PerTask) and (number := _numbers(name, value)).ndim == 0:
+            part.run[name] = number.item()
         else:
-            run[name], tasks[name] = float(p[p > 0] @ numbers[p > 0]), numbers.tolist()
-    return run, tasks
+            by_task = name in declared and declared[name].by_task
+            part.run[name], part.tasks[name] = _per_task(name, value, cell, by_task or isinstance(value, PerTask))
+    return part
 
 
-def _numbers(name: str, value: Any, tasks: int) -> Array:
-    expected = f"{name} must be a number, or one for each of the {tasks} tasks"
+def _with_truth(name: str, estimate: Estimate, truth: Mapping[str, Any]) -> Estimate:
+    if estimate.truth is not None:
+        return estimate
+    if name in truth:
+        with at_key(name):
+            return replace(estimate, truth=truth[name])
+    if meant := closest(name, truth, 0.85):
+        raise ValueError(f"the truth has no '{name}'; did you mean '{meant}'?")
+    return estimate
+
+
+def _per_task(name: str, value: Any, cell: FittedCell, said: bool) -> tuple[float, list[float]]:
+    """The overall value, and each task's. A bare vector is refused where its length could mean something else."""
+    given = value if isinstance(value, PerTask) else PerTask(value)
+    numbers, p = _numbers(name, given.values), cell.p
+    if numbers.shape != p.shape:
+        cause = f"not an array of shape {numbers.shape}; any other array must be an Estimate"
+        raise ValueError(f"{name} must be a number, or one for each of the {len(p)} tasks, {cause}")
+    if not said and len(p) > 1 and len(p) in (cell.vars["d"], cell.N):
+        other = "feature" if len(p) == cell.vars["d"] else "point"
+        raise ValueError(f"{name} may have a number for each task or for each {other}; return a PerTask or an Estimate")
+    return float(p[p > 0] @ numbers[p > 0] if given.overall is None else given.overall), numbers.tolist()
+
+
+def _numbers(name: str, value: Any) -> Array:
     try:
         numbers = np.asarray(value)
     except ValueError:
-        raise ValueError(f"{expected}, not lists of several lengths") from None
+        raise ValueError(f"{name} must be a number or a vector, not lists of several lengths") from None
     if numbers.dtype.kind not in "biuf":
-        raise ValueError(f"{expected}, not {repr(value)[:60]}")
-    if numbers.shape not in ((), (tasks,)):
-        raise ValueError(f"{expected}, not an array of shape {numbers.shape}")
-    if np.isinf(numbers).any():
-        raise ValueError(f"{name} is infinite")
+        raise ValueError(f"{name} must be a number or a vector, not {repr(value)[:60]}")
     return numbers.astype(int) if numbers.dtype.kind == "b" else numbers

@@ -6,7 +6,7 @@ import numpy as np
 
 from mtlsim.arrays import Array
 from mtlsim.families import Task
-from mtlsim.study.learners.fitting import Fit
+from mtlsim.study.learners.fit import Fit
 
 MAX_TASKS = 4
 SIDE = {1: 241, 2: 49}

@@ -14,8 +14,7 @@ from mtlsim.config.schema import SETTING, StudyConfig, Sweep
 from mtlsim.config.values import from_json
 from mtlsim.store.design import Setting, Shape
 from mtlsim.study.cell import Cell
-from mtlsim.study.learners import definitions
-from mtlsim.study.learners.estimators import find_class
+from mtlsim.study.learners.definitions import Definer
 from mtlsim.study.outlook import outlook_cells
 from mtlsim.study.payloads import WorkerPayloads
 from mtlsim.study.point import Point
@@ -139,7 +138,7 @@ class Plan:
 
     def _point(self, loaded: _Loaded, sizes: Sequence[int]) -> Point:
         values, config, setting, code = loaded
-        source, files, code = source_of(setting), self.request.files, dict(code)
+        source, code = source_of(setting), dict(code)
         with at_point(values):
             design = setting.model_dump_json(exclude={"shared"})
             for n in sizes:
@@ -151,16 +150,11 @@ class Plan:
             config = config.model_copy(update={"loss": loss, "sweep": self.config.sweep})
 
             names = [setting.names(n, shape) for n, shape in shapes.items()]
-            sections = definitions.sections(config, files, outcome)
-            specs = {
-                name: definitions.define(name, section, config, names, files, outcome, source.scoring == "integration")
-                for name, section in sections.items()
-            }
+            definer = Definer(config, outcome, names, self.supplies, source.scoring == "integration")
+            specs, labels = definer.learners()
             for name, spec in specs.items():
                 with at_key(f"learner.{name}.estimator"):
-                    code[spec.estimator] = self.supplies.code(spec.estimator, find_class)
-                    code |= {path: self.supplies.code(path) for path in spec.nested_paths()}
-            labels = {name: section.label or name for name, section in sections.items()}
+                    code |= {path: self.supplies.code(path) for path in spec.code_paths()}
         return Point(values, setting, specs, labels, shapes, code)
 
     def _with_sizes(self, sizes: Mapping[str, Sequence[int]]) -> "Plan":

@@ -1,9 +1,11 @@
 """A replicate's random draws: frequencies, samples, and the task counts alone where N is too large to sample."""
 
+import math
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,9 +13,10 @@ from mtlsim.arrays import Array
 from mtlsim.families import Family
 from mtlsim.outcomes import BINARY, Outcome
 from mtlsim.solvers.kernel import rows_by_task
-from mtlsim.store.design import Setting
+from mtlsim.store.design import Setting, Shape
 from mtlsim.store.streams import Stream, generator
 
+T = TypeVar("T")
 HORIZON = 2.0**41  # beyond the limit on N
 
 
@@ -69,6 +72,30 @@ class Sample:
         if self.undrawn is not None:
             return self.undrawn
         return np.bincount(self.task, self.weight if self.merged else None, len(self.p)).astype(int)
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(int(self.counts.sum()), len(self.p), math.prod(self.X.shape[1:]))
+
+    @property
+    def truth(self) -> Mapping[str, Any]:
+        """What a generator returned as `truth`; or a family's `tasks`, and their weights `w` if they have any."""
+        if not isinstance(family := self.origin, Family):
+            return self.given.get("truth", {})
+        weights = getattr(family, "true_weights", family.linear and family.linear.weights)
+        return {"tasks": family.tasks} | ({} if weights is None else {"w": weights})
+
+    def copied(self, part: T) -> T:
+        """A copy of the sample or of a part of it, for users' code. The true tasks are shared."""
+        return deepcopy(part, {id(each): each for each in (self.origin, getattr(self.origin, "tasks", None))})
+
+    def signed(self, values: Array) -> Array:
+        """Values on the scale of a generator's binary labels, which may be 0 and 1, moved to that of ±1."""
+        if "y" not in self.given:
+            return values
+        test = self.given.get("test", {})
+        lowest = min(np.min(each) for each in (self.given["y"], test.get("y", 0), test.get("mean", 0)))
+        return values if lowest < 0 else 2 * values - 1
 
     @property
     def sample(self) -> "Sample":

@@ -13,6 +13,7 @@ from mtlsim.store.design import Code, Learner, Setting, Shape
 from mtlsim.study.measuring import built_in_measures, quantities_of
 from mtlsim.study.quantities import Quantity
 from mtlsim.study.sampling import Sample
+from mtlsim.usercode import find, pack
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +27,7 @@ class Source(ABC):
     setting: Setting
     scoring: str  # how a fit is scored: by "integration" against a `Family`, or on "held_out" rows
     independent = True  # whether replicates are. A table's splits share rows.
-    knows_truth: bool
+    knows_truth = False
     score: str | None = None  # the quantity on which learners are compared, if the source names one
     files: Sequence[str] = ()  # the data files that are needed to run the study again
     presenter: str | None = None  # the dotted name of a class that adds to the report
@@ -61,9 +62,9 @@ class Source(ABC):
     def load(self, payloads: "WorkerPayloads") -> tuple[Setting, dict[str, bytes]]:
         """The setting with what only loading shows, such as a table's digest; and the `code` for its cells."""
 
-    @abstractmethod
     def reload(self, folders: Sequence[Path], table: Any = None) -> dict[str, bytes]:
         """The `code` for replaying a cell of a stored study. `table` stands in for a file that has moved."""
+        return {path: pack(path, find(path, folders), folders) for path in self.setting.family.code_paths()}
 
     def sizes(self, wanted: list[int], code: Code) -> list[int]:
         """The values of `sweep.n`, cut to what the source can supply if they are a built-in sweep's."""

@@ -3,7 +3,6 @@
 import inspect
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,35 +12,29 @@ from mtlsim.config.nested import TARGET, construct, targets
 from mtlsim.formula import evaluate
 from mtlsim.learners.base import KernelEstimator, TaskClassifier, TaskRegressor
 from mtlsim.store.design import Code, Learner
+from mtlsim.study.arguments import parameters_of
 from mtlsim.study.learners.types import BUILT_IN, learner_type
 from mtlsim.usercode import find, unpack
-from mtlsim.validation import ConfigError, at_key, suggest
+from mtlsim.validation import at_key
 
 _ARITHMETIC = re.compile(r"^[\w\s.]*\(.*\)|^[\d\s.(]+[-+*/^]|^[\w\s.]+[*^]")
 _WHOLE = re.compile(r"\b(round|ceil|floor|int)\s*\(")
 
 
-def find_class(name: str, folders: Sequence[Path] = ()) -> type:
-    """A class by its dotted path, or a built-in's first class. Modules in `folders` are found too."""
-    if name in BUILT_IN:
-        return next(iter(BUILT_IN[name].estimators.values()))
-    if "." not in name:
-        raise ConfigError(f"must be a path such as sklearn.svm.SVC, or a built-in; {suggest(name, BUILT_IN)}")
-    found = find(name, folders)
-    if not (isinstance(found, type) and hasattr(found, "fit") and hasattr(found, "predict")):
-        raise ConfigError(f"{name} is not an estimator: it must be a class with fit and predict")
-    return found
+def find_class(name: str, folders: Sequence[Path] = ()) -> Any:
+    return next(iter(BUILT_IN[name].estimators.values())) if name in BUILT_IN else find(name, folders)
 
 
-def class_for(found: type, spec: Learner) -> Any:
-    """The class to fit, given what `find_class` found: a built-in learner has one for each loss."""
+def estimator_of(spec: Learner, code: Code) -> Any:
+    """The class or the function to fit. A built-in learner has a class for each loss."""
     kind = learner_type(spec)
-    return kind.estimators[spec.loss] if kind.built_in else found
+    return kind.estimators[spec.loss] if kind.built_in else unpack(code[spec.estimator])
 
 
-@lru_cache(maxsize=256)
-def parameters_of(function: Any) -> Mapping[str, inspect.Parameter]:
-    return inspect.signature(function).parameters
+def default_mode(estimator: Any) -> str:
+    """A function is called once on all the rows. So is a class whose `fit` takes the task."""
+    fit = estimator.fit if inspect.isclass(estimator) else None
+    return "per_task" if fit and "task" not in parameters_of(fit) else "with_task"
 
 
 def estimator_type(estimator: Any) -> str | None:
@@ -49,8 +42,10 @@ def estimator_type(estimator: Any) -> str | None:
     return get_tags(estimator).estimator_type if hasattr(estimator, "__sklearn_tags__") else None
 
 
-def predicts_from_functions(estimator: type) -> bool:
+def predicts_from_functions(estimator: Any) -> bool:
     """Whether a class's predictions are those of its `functions_`. A subclass may predict in a way of its own."""
+    if not inspect.isclass(estimator):
+        return False
     if issubclass(estimator, TaskRegressor):
         return estimator.predict is TaskRegressor.predict
     return (
@@ -65,12 +60,12 @@ def new_estimator(estimator: type, params: Mapping[str, Any], code: Code, seed: 
     return construct(estimator, params, {path: unpack(code[path]) for _, path in targets(params)}, seed)
 
 
-def build_estimator(found: type, spec: Learner, params: Mapping[str, Any], code: Code) -> Any:
+def build_estimator(own: Any, spec: Learner, params: Mapping[str, Any], code: Code) -> Any:
     """The unfitted estimator of a learner's population problem, which sets its solver and weights its rows.
 
     A subclass that does not allow this is replaced by the built-in class, with the subclass's values.
     """
-    own, built_in = class_for(found, spec), learner_type(spec).estimators[spec.loss]
+    built_in = learner_type(spec).estimators[spec.loss]
     if parameters_of(built_in).keys() <= parameters_of(own).keys() and "sample_weight" in parameters_of(own.fit):
         return new_estimator(own, params, code)
     model = new_estimator(own, {key: value for key, value in params.items() if key in spec.params}, code)
