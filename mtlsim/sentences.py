@@ -6,20 +6,23 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+RAISED = dict(zip("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹", strict=True))
 
 
 def value_text(value: float, digits: int = 2) -> str:
     """A number in ordinary characters, such as 65,536, 0.0049 or 2×10⁻⁵."""
+    is_whole = float(value).is_integer()
     if not math.isfinite(value):
-        return str(value)
-    if float(value).is_integer() and abs(value) < 1e7:
-        return f"{value:,.0f}".replace("-", "−")
-    if 1e-3 <= abs(value) < 1e6:
-        return f"{float(f'{value:.{digits}g}'):,g}".replace("-", "−")
-    mantissa, power = f"{value:.{digits - 1}e}".split("e")
-    factor = "" if float(mantissa) == 1 else f"{float(mantissa):g}×".replace("-", "−")
-    return f"{factor}10{str(int(power)).translate(_RAISED)}"
+        text = f"{value}".replace("inf", "∞")
+    elif is_whole and (abs(value) < 1e6 or (abs(value) < 1e9 and float(f"{value:.2g}") != value)):
+        text = f"{value + 0:,.0f}"
+    elif 1e-3 <= abs(value) < 1e6:
+        text = f"{float(f'{value:.{digits}g}'):,.15g}"
+    else:
+        mantissa, power = f"{value:.{digits - 1}e}".split("e")
+        factor = {1.0: "", -1.0: "-"}.get(float(mantissa), f"{float(mantissa):g}×")
+        text = f"{factor}10{''.join(RAISED[sign] for sign in str(int(power)))}"
+    return text.replace("-", "−")
 
 
 def decimals(value: float) -> str:

@@ -57,17 +57,7 @@ Labels = Annotated[dict[str, Label], BeforeValidator(dotted)]
 
 
 class Reference(Section):
-    """A rate that is drawn as a guide for the eye. A formula alone stands for one.
-
-    Parameters
-    ----------
-    rate : str
-        A formula in the study's variables.
-    label : str, optional
-        In place of the formula.
-    quantity : str, optional
-        It is drawn only beside this one.
-    """
+    """A rate that is drawn as a guide for the eye, perhaps beside one `quantity` only."""
 
     rate: NumberOrFormula
     label: Label | None = None
@@ -79,48 +69,10 @@ def _reference(value: Any) -> Any:
 
 
 class FigureSpec(Section):
-    """What one figure shows, and how. Whatever is left out follows the study.
-
-    Parameters
-    ----------
-    y : list of str, optional
-        Quantities; by default the one on which learners are compared.
-    show : {"mean", "difference", "ratio", "slope"}
-        Their means, their comparison with the baseline, or their slopes between neighbouring sizes.
-    x : str, optional
-        "n", "task", "learner" or an axis.
-    lines, panels : list of str, optional
-        The same choices, and "quantity".
-    where : mapping
-        The values to keep, for any of those.
-    rates : list of Reference
-        Guides for the eye.
-    levels : mapping
-        Horizontal lines by label: a number, or a quantity.
-    claims, bands : bool
-        Whether to draw claimed rates and 95% intervals.
-    population : bool, optional
-        Whether to draw population curves; by default only along n.
-    title, caption, xlabel, ylabel : str, optional
-        Mathematics goes between dollar signs.
-    labels : mapping
-        Labels for learners, quantities, axes and axis values, by name.
-    xscale, yscale : {"auto", "linear", "log", "symlog"}
-        The scales.
-    xlim, ylim : list of two floats, optional
-        The limits.
-    share_y : bool
-        Whether panels of one quantity share its scale.
-    size : str or list of two floats, optional
-        "one_column", "two_columns", or the width and height in inches.
-    columns : int, optional
-        The number of panels in a row.
-    legend : {"below", "inside", "none"}
-        Where the legend goes.
-    """
+    """What one figure shows, and how. docs/figures.md describes each key."""
 
     y: Names | None = None
-    show: Literal["mean", "difference", "ratio", "slope"] = "mean"
+    show: Literal["mean", "difference", "ratio", "slope", "box", "qq"] = "mean"
     x: str | None = None
     lines: Names | None = None
     panels: Names | None = None
@@ -151,8 +103,12 @@ class FigureSpec(Section):
         for key, scale, limits in (("xlim", self.xscale, self.xlim), ("ylim", self.yscale, self.ylim)):
             if scale == "log" and any(limit is not None and limit <= 0 for limit in limits or ()):
                 raise ConfigError("must be positive on a log scale", key)
-        if self.show in ("difference", "slope") and self.yscale == "log":
-            raise ConfigError(f"a {self.show} may be negative; use symlog or linear", "yscale")
+        if self.show in ("difference", "slope", "qq") and self.yscale == "log":
+            raise ConfigError(f"show: {self.show} has negative values; use symlog or linear", "yscale")
+        if self.show == "qq" and self.x:
+            raise ConfigError("is the normal quantile in a QQ plot; use lines or panels", "x")
+        if self.show == "box" and (self.xlim or self.xscale != "auto"):
+            raise ConfigError("has no effect, since boxes stand evenly apart", "xlim" if self.xlim else "xscale")
         if self.show != "mean" and self.rates:
             raise ConfigError("go with show: mean", "rates")
         if len(self.lines or ()) > 2:
@@ -207,15 +163,7 @@ def built_in_figures() -> dict[str, FigureSpec]:
 
 
 def find_dimension(name: str, axes: list[str]) -> str:
-    """The column that a figure means by a name. An axis may go by the last parts of its key.
-
-    Parameters
-    ----------
-    name : str
-        As the figure gives it.
-    axes : list of str
-        The study's axes.
-    """
+    """The column that a figure means by a name. An axis may go by the last parts of its key."""
     found = name if name in DIMENSIONS else find_axis("n" if name in ("N", "sweep.n") else name, axes)
     if found is None:
         hint = suggest(name, [*DIMENSIONS, *axes])

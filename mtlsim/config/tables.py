@@ -8,6 +8,18 @@ from mtlsim.config.claims import Names
 from mtlsim.config.figures import Labels, Where, file_names
 from mtlsim.validation import Count, Section
 
+# With an estimate called effect, a table's `values` may be effect_bias and so on. Each has its heading here.
+MEASURES = {
+    "bias": "bias",
+    "empirical_se": "empirical SE",
+    "model_se": "model SE",
+    "mse": "MSE",
+    "rmse": "RMSE",
+    "coverage": "coverage",
+    "width": "width",
+    "power": "power",
+}
+
 
 class TableSpec(Section):
     """What one table shows. docs/figures.md describes each key, and whatever is left out follows the study."""

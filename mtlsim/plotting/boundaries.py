@@ -2,17 +2,14 @@
 
 import numpy as np
 from contourpy import LineType, contour_generator
-from matplotlib.figure import Figure
 
 from mtlsim.arrays import Array
-from mtlsim.families import Family, Task
-from mtlsim.plotting.chart import DASHED, Chart, LineStyle, Panel, Ramp, Scale, Series, Shading
-from mtlsim.plotting.render import render
-from mtlsim.plotting.style import COLOURS, MAX_POINTS
-from mtlsim.study.pictures import grid, spread
+from mtlsim.families import Task
+from mtlsim.plotting.chart import DASHED, LineStyle, Panel, Ramp, Scale, Series, Shading
+from mtlsim.plotting.style import COLOURS
+from mtlsim.study.pictures import grid
 
 PLANE = "This is the plane of $x_1$ and $x_2$, with the other coordinates at their centres."
-SAMPLE_POINTS = 150
 RULE = LineStyle(line=DASHED, width=0.75)
 SHADES = Ramp("Greys", 0, 3, r"$\eta$", shown=(0, 1))  # light enough for lines to show on it
 
@@ -71,40 +68,11 @@ def sample_series(task: Task, along: Array, y: Array, label: str, margin: float)
     """A sample against one variable. Labels are drawn `margin` above 1 and below 0."""
     if not task.outcome.has_classes:
         return [Series(along, y, LineStyle(COLOURS[0], ".", "none", marker_size=0.6), label)]
-    return _by_label(along, 0.5 + (0.5 + margin) * y, y, label)
+    return by_label(along, 0.5 + (0.5 + margin) * y, y, label)
 
 
-def _by_label(x1: Array, x2: Array, y: Array, label: str) -> list[Series]:
+def by_label(x1: Array, x2: Array, y: Array, label: str) -> list[Series]:
     return [
         Series(x1[y == sign], x2[y == sign], LineStyle(colour, marker, "none"), f"{label}, $y = {sign:+d}$")
         for sign, marker, colour in ((1, "+", COLOURS[0]), (-1, "_", COLOURS[1]))
     ]
-
-
-def task_panels(family: Family) -> Figure:
-    """Some of a family's tasks, each with a small sample or, for a mean on a plane, with its values in colour."""
-    shown = spread(len(family), MAX_POINTS)
-    panels = [truth_panel(family.tasks[t], signed=False) for t in shown]
-    for t, panel in zip(shown, panels, strict=True):
-        task = family.tasks[t]
-        panel.title = f"task {t}: Bayes risk {family.bayes_risks[t]:.4f}"
-        X, y = task.sample(SAMPLE_POINTS, np.random.default_rng(0))
-        if family.dim == 1:
-            panel.series += sample_series(task, X[:, 0], y, "sample", -0.05)
-        elif family.dim == 2 and family.outcome.has_classes:
-            panel.series += _by_label(X[:, 0], X[:, 1], y, "sample")
-    if family.dim > 1 and not family.outcome.has_classes:
-        _shade_means(panels, [family.tasks[t] for t in shown])
-    return render(Chart([*panels], title=PLANE if family.dim > 2 else ""))
-
-
-def _shade_means(panels: list[Panel], tasks: list[Task]) -> None:
-    grids = [grid(task, 160) for task in tasks]
-    means = [
-        np.where(task.inside(X), task.regression_function(X, checked=False), np.nan).reshape(160, 160)
-        for task, (_, X) in zip(tasks, grids, strict=True)
-    ]
-    low, high = float(np.nanmin(means)), float(np.nanmax(means))
-    ramp = Ramp("coolwarm", low, high if high > low else low + 1, r"$\mu$")
-    for panel, (ticks, _), mean in zip(panels, grids, means, strict=True):
-        panel.shading = Shading(ticks[0], ticks[1], mean, ramp)

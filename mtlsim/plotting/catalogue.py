@@ -1,8 +1,9 @@
 """Which figures a study has: its own, the built-in ones, and those that follow from its quantities and axes."""
 
+import itertools
 import pkgutil
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,22 +12,24 @@ from mtlsim.analysis.results import Results
 from mtlsim.config.claims import built_in_claims
 from mtlsim.config.figures import APPEARANCE, FigureSpec, built_in_figures, dotted
 from mtlsim.plotting.chart import Chart
+from mtlsim.plotting.charts.claims import claim_chart, collapse_chart, lemmas, theorem_terms
 from mtlsim.plotting.charts.functions import learned_functions
 from mtlsim.plotting.charts.maps import ratio_map
 from mtlsim.plotting.charts.orders import orders
 from mtlsim.plotting.charts.paths import paths
-from mtlsim.plotting.claims import claim_chart, collapse_chart, figure_names
 from mtlsim.plotting.declared import declared_chart
 from mtlsim.plotting.selection import leading_quantity
-from mtlsim.study.measuring import built_in_measures, quantities_of
 from mtlsim.validation import parse
+
+Build = Callable[[Results], Chart]
+LONGEST_STEM = 100
 
 
 @dataclass(frozen=True)
 class Entry:
     """A figure that a study may have. It is the study's `own` if the study declares it."""
 
-    build: Callable[[Results], Chart]
+    build: Build
     own: bool = False
 
     def chart(self, results: Results) -> Chart:
@@ -36,54 +39,65 @@ class Entry:
         return chart if results.complete else replace(chart, warning=done)
 
 
-def file_stem(axis: str) -> str:
-    """An axis's key as part of a file's name."""
-    return re.sub(r"\W", "_", axis)
-
-
 def catalogue(results: Results, changes: Mapping[str, FigureSpec] | None = None) -> dict[str, Entry]:
-    """The figures by file name, with the one that the report opens with first."""
+    """The figures by file name, with the study's own first."""
     own = parse(dict[str, FigureSpec | None], results.header.meta.get("figures", {}))
     own |= {name: spec.changing(own.get(name)) for name, spec in (changes or {}).items()}
-    specs = _following_the_study(results)
-    specs |= built_in_figures()
-    entries = {name: Entry(partial(declared_chart, spec=spec, built_in=True)) for name, spec in specs.items()}
-    parts = _drawn_by_code(results.axes)
-    if presenter := getattr(results.source, "presenter", None):
-        parts |= pkgutil.resolve_name(presenter).CHARTS
-    for claim in results.leading_claims:
-        for name, chart in zip(figure_names(claim), (claim_chart, collapse_chart), strict=True):
-            parts[name] = partial(chart, name=claim)
-    entries |= {name: Entry(build) for name, build in parts.items()}
+    usual: dict[str, FigureSpec | Build] = {**_following_the_study(results), **built_in_figures()}
+    usual |= _drawn_by_code(results.axes, [*results.leading_claims, *lemmas(results)])
+    # Every other claim is shown by a figure of its quantity, or else gets one to itself.
+    plotted = {column for spec in usual.values() if isinstance(spec, FigureSpec) for column in spec.y or ()}
+    for name in results.claims["claim"].unique():
+        if results.quantity(results.declared_claims[name].quantity).magnitude not in plotted:
+            usual[f"claim_{name}"] = partial(claim_chart, name=name)
+    if results.source.presenter:
+        usual |= pkgutil.resolve_name(results.source.presenter).CHARTS
+    usual = dict(zip(_file_stems(usual), usual.values(), strict=True))
 
-    declared = {}
-    for name, spec in own.items():
-        if spec and name in parts and spec.model_fields_set <= APPEARANCE:
-            declared[name] = Entry(partial(_dressed, parts[name], spec), own=True)
-        elif spec:
-            declared[name] = Entry(partial(declared_chart, spec=spec.over(specs.get(name))), own=True)
-    return declared | {name: entry for name, entry in entries.items() if name not in own}
+    entries = {name: Entry(_declared(spec, usual.get(name)), own=True) for name, spec in own.items() if spec}
+    for name, each in usual.items():
+        if name not in own:
+            is_spec = isinstance(each, FigureSpec)
+            entries[name] = Entry(partial(declared_chart, spec=each, built_in=True) if is_spec else each)  # type: ignore[arg-type]
+    return entries
 
 
-def _drawn_by_code(axes: list[str]) -> dict[str, Callable[[Results], Chart]]:
+def _declared(spec: FigureSpec, usual: FigureSpec | Build | None) -> Build:
+    """A study's own figure, which may change the usual one of its name."""
+    if callable(usual) and spec.model_fields_set <= APPEARANCE:
+        return lambda results: usual(results).dressed(spec)
+    return partial(declared_chart, spec=spec.over(None if callable(usual) else usual))
+
+
+def _file_stems(names: Iterable[str]) -> list[str]:
+    """A file's name for each of these, with a number after it if an earlier one would be the same file."""
+    stems: dict[str, str] = {}
+    for name in names:
+        base = re.sub(r"\W", "_", name)[:LONGEST_STEM]
+        numbered = itertools.chain([base], (f"{base}_{k}" for k in itertools.count(2)))
+        stem = next(each for each in numbered if each.casefold() not in stems)
+        stems[stem.casefold()] = stem
+    return list(stems.values())
+
+
+def _drawn_by_code(axes: list[str], claims: list[str]) -> dict[str, Build]:
     """The figures that a declaration cannot describe."""
     functions = ("functions", "functions_2", "functions_3")
     return {
         **{name: partial(learned_functions, place=place) for place, name in enumerate(functions)},
-        **{f"map_{file_stem(axis)}": partial(ratio_map, axis=axis) for axis in axes},
+        **{f"map_{axis}": partial(ratio_map, axis=axis) for axis in axes},
+        **{f"claim_{name}": partial(claim_chart, name=name) for name in claims},
+        **{f"collapse_{name}": partial(collapse_chart, name=name) for name in claims},
+        "theorem4_terms": theorem_terms,
         "orders": orders,
         "paths": paths,
     }
 
 
-def _dressed(build: Callable[[Results], Chart], spec: FigureSpec, results: Results) -> Chart:
-    return build(results).dressed(spec)
-
-
 def _following_the_study(results: Results) -> dict[str, FigureSpec]:
     """A figure for each quantity that the study claims, compares or measures itself, and for each axis."""
     leading, specs = leading_quantity(results), {}
-    along_axis = {axis: f"axis_{file_stem(axis)}" for axis in results.axes}
+    along_axis = {axis: f"axis_{axis}" for axis in results.axes}
     for name, claim in results.declared_claims.items():
         if name not in built_in_claims():
             column, axis = results.quantity(claim.quantity).magnitude, results.claim_set.first_key(claim)
@@ -101,19 +115,17 @@ def _following_the_study(results: Results) -> dict[str, FigureSpec]:
         specs.setdefault(name, FigureSpec(y=[leading], x=axis))
         for quantity in (each for each in results.quantities.values() if each.slopes and each.name != leading):
             specs.setdefault(f"{quantity.name}_{name}", FigureSpec(y=[quantity.name], x=axis))
+    if results.runs["n"].nunique() == 1:
+        specs.setdefault("spread", FigureSpec(show="box"))
+    for estimand in results.estimates["estimand"].unique():
+        specs.setdefault(f"qq_{estimand}", FigureSpec(y=[estimand], show="qq"))
     return specs
 
 
 def possible_figures(config: Mapping[str, Any]) -> list[str]:
-    """Every name that a study's figures may have, as far as is known before it runs."""
-    axes = list(dotted(config["sweep"].get("axes") or {}))
-    quantities = quantities_of([*built_in_measures("integration"), *built_in_measures("held_out")]).values()
-    plotted = [each.name for each in quantities if each.slopes or each.compared is not None]
-    plotted += [claim["quantity"] for claim in (config.get("claims") or {}).values() if claim]
-    plotted += list(config.get("measures") or {})
-    along = [f"axis_{file_stem(axis)}" for axis in axes]
-    names = [*(config.get("figures") or {}), *built_in_figures(), *_drawn_by_code(axes)]
-    names += [
-        name for claim in (*built_in_claims(), *(config.get("claims") or {})) for name in figure_names(str(claim))
-    ]
-    return [*dict.fromkeys([*names, *plotted, *along, *(f"{name}_{axis}" for name in plotted for axis in along)])]
+    """The names that a study's figures may have, as far as its config tells."""
+    axes, claims = list(dotted(config["sweep"].get("axes") or {})), config.get("claims") or {}
+    plotted = [*(claim["quantity"] for claim in claims.values() if claim), *(config.get("measures") or {})]
+    along = [f"{prefix}axis_{axis}" for prefix in ("", *(f"{name}_" for name in plotted)) for axis in axes]
+    usual = [*plotted, *along, *built_in_figures(), *_drawn_by_code(axes, [*built_in_claims(), *map(str, claims)])]
+    return [*(config.get("figures") or {}), *_file_stems(dict.fromkeys(usual))]

@@ -38,38 +38,19 @@ class LineStyle:
 
 @dataclass(frozen=True)
 class Series:
-    """Values along x, or with `x` None a level across the panel. NaN breaks the line.
-
-    Parameters
-    ----------
-    x, y : array-like
-        The values. A series without any only adds to the legend.
-    look : LineStyle
-        How it is drawn.
-    label : str
-        Its entry in the legend, if it has one.
-    curve : str
-        What kind of series it is, for the CSV file. Without one it is left out of the file.
-    keys : mapping
-        Further columns of the CSV file, each with one value or with a list that has one for each point.
-    low, high : array-like, optional
-        Its interval.
-    bars : bool
-        Whether the interval is drawn as bars, side by side with those of other series, and not as a band.
-    local : bool
-        Whether its label speaks of this panel alone.
-    """
+    """Values along x, or with `x` None a level across the panel. NaN breaks the line."""
 
     x: Any
-    y: Any
+    y: Any  # a series without values only adds to the legend
     look: LineStyle = LineStyle()
-    label: str = ""
-    curve: str = ""
-    keys: Mapping[str, Any] = field(default_factory=dict)
+    label: str = ""  # in the legend
+    curve: str = ""  # its kind, for the CSV file, which leaves out a series without one
+    keys: Mapping[str, Any] = field(default_factory=dict)  # further columns there: a value, or a list for the points
     low: Any = None
     high: Any = None
-    bars: bool = False
-    local: bool = False
+    bars: bool = False  # whether its interval is drawn as bars, beside those of other series, and not as a band
+    local: bool = False  # whether its label speaks of this panel alone
+    outliers: Any = None  # with these, each point is a box from low to high, and `keys` has its whiskers
 
 
 @dataclass(frozen=True)
@@ -98,36 +79,16 @@ class Shading:
 
 @dataclass(frozen=True)
 class Scale:
-    """One axis of a panel. Panels with equal scales share their limits.
+    """One axis of a panel. Panels with equal scales share their limits."""
 
-    Parameters
-    ----------
-    column : str
-        Its name in the CSV file.
-    label : str
-        Mathematics goes between dollar signs.
-    kind : {"auto", "linear", "log", "symlog"}
-        "auto" follows the values.
-    limits : tuple, optional
-        Either may be None.
-    categories : tuple of pairs
-        For values that are not numbers: each in order, with its label.
-    whole : bool
-        Whether only whole numbers make sense.
-    grid : bool
-        Whether the values were chosen, like sample sizes, and not measured.
-    group : hashable
-        Sets apart scales that look alike, but are not to be shared.
-    """
-
-    column: str = "value"
+    column: str = "value"  # in the CSV file
     label: str = ""
-    kind: str = "auto"
+    kind: str = "auto"  # or linear, log or symlog
     limits: tuple[float | None, ...] | None = None
-    categories: tuple[tuple[Any, str], ...] = ()
-    whole: bool = False
-    grid: bool = False
-    group: Any = None
+    categories: tuple[tuple[Any, str], ...] = ()  # for values that are not numbers: each in order, with its label
+    whole: bool = False  # whether only whole numbers make sense
+    grid: bool = False  # whether the values were chosen, like sample sizes, and not measured
+    group: Any = None  # sets apart scales that look alike, but are not to be shared
 
     def positions(self, values: Any) -> Array:
         """Where values lie along the axis."""
@@ -163,6 +124,9 @@ class Panel:
                 point = dict(zip(columns, values, strict=True))
                 if not pd.isna(point[self.y.column]):
                     yield {**series.keys, **point, "curve": series.curve}
+            for x, beyond in zip(series.x, series.outliers, strict=True) if series.outliers else ():
+                keys = {name: value for name, value in series.keys.items() if name not in columns}
+                yield from ({**keys, self.x.column: x, "value": value, "curve": "outlier"} for value in beyond)
         if (shading := self.shading) and shading.curve:
             for (y, x), value in zip(product(shading.y, shading.x), shading.values.ravel(), strict=True):
                 if not pd.isna(value):
@@ -171,35 +135,18 @@ class Panel:
 
 @dataclass
 class Chart:
-    """Panels in reading order, in which None leaves a gap.
-
-    Parameters
-    ----------
-    panels : list of Panel
-        At least one.
-    caption : str
-        For the report.
-    columns : int, optional
-        The number of panels in a row.
-    aspect : float, optional
-        A panel's height over its width.
-    title, size, legend
-        As in `FigureSpec`.
-    ramp : Ramp, optional
-        Explains the colours of lines that are too many for a legend.
-    warning : str
-        Printed above everything else.
-    """
+    """Panels in reading order, in which None leaves a gap. `title`, `size` and `legend` are as in `FigureSpec`."""
 
     panels: list[Panel | None]
     caption: str = ""
-    columns: int | None = None
-    aspect: float | None = None
+    columns: int | None = None  # panels in a row
+    aspect: float | None = None  # a panel's height over its width
     title: str = ""
     size: Any = None
     legend: str = "below"
-    ramp: Ramp | None = None
-    warning: str = ""
+    ramp: Ramp | None = None  # explains the colours of lines that are too many for a legend
+    warning: str = ""  # printed above everything else
+    claim: str | None = None  # the one claim that it shows, by name
 
     @property
     def filled(self) -> list[Panel]:

@@ -14,16 +14,21 @@ from mtlsim.plotting import guides
 from mtlsim.plotting.chart import DASHES, MAX_CATEGORIES, Chart, LineStyle, NothingToShow, Panel, Ramp, Scale, Series
 from mtlsim.plotting.naming import Names
 from mtlsim.plotting.notation import capital, counted, joined
-from mtlsim.plotting.render import ramp_colour
 from mtlsim.plotting.scales import scale_kind
-from mtlsim.plotting.selection import Selection, select
-from mtlsim.plotting.style import learner_looks, nth_look
+from mtlsim.plotting.selection import Selection, matching, select
+from mtlsim.plotting.statistics import NORMAL_QUANTILE, STATISTICS
+from mtlsim.plotting.style import learner_looks, nth_look, ramp_colour
 
 MAX_IN_LEGEND = 12  # more numbered lines than this get a colour bar, and no intervals
 MAX_MARKERS = 25  # on one line
 MAX_BARS = 40
 MAX_ACROSS = 4
-NEUTRAL = {"difference": 0.0, "ratio": 1.0, "slope": 0.0}
+HOW_TO_READ = {
+    "box": "A box holds the median and the quartiles, and its whiskers reach up to 1.5 times its height further.",
+    "qq": "An estimate's error is divided by its own standard error, so points off the line show a bias, a wrong "
+    "standard error or tails that are not normal. Any other value is centred and divided by its standard deviation.",
+}
+GUIDE = LineStyle("0.45", width=0.5)
 
 
 def declared_chart(results: Results, spec: FigureSpec, built_in: bool = False) -> Chart:
@@ -61,7 +66,9 @@ class Lines:
 
     def __init__(self, selection: Selection, names: Names, spec: FigureSpec) -> None:
         self.selection, self.names, self.spec = selection, names, spec
-        self.x = names.scale(selection.x, selection.values[selection.x])
+        self.x = names.scale(selection.x, selection.values[selection.x], apart=spec.show == "box")
+        if spec.show == "qq":
+            self.x = Scale(NORMAL_QUANTILE, "normal quantile", "linear")
         if selection.x == "task" and len(self.x.categories) > MAX_CATEGORIES:
             means = selection.rows.groupby("task")["value"].mean()
             in_order = tuple(sorted(self.x.categories, key=lambda category: means[category[0]]))
@@ -100,13 +107,19 @@ class Lines:
         keys = {name: rows[name].iloc[0] for name in selection.values if name != selection.x}
         look, apart = self.look(keys), bool(self.x.categories) or selection.x == "task"
         dense = len(rows) > (MAX_BARS if apart else MAX_MARKERS)
-        if apart or len(rows) == 1:
+        if show == "qq":
+            look = replace(look, line="none", marker=look.marker or "o", marker_size=0.6)
+        elif apart or len(rows) == 1:
             look = replace(look, line="none", marker=look.marker or "o", marker_size=0.5 if dense else 1.2)
         elif dense:
             look = replace(look, mark_every=(0, len(rows) // 12))
         named = selection.lines or ([] if "learner" in (selection.x, *selection.panels) else ["learner"])
         label = "" if self.crowded else self.names.setting({name: keys[name] for name in named})
         line = Series(rows[selection.x].tolist(), rows["value"].to_numpy(float), look, label, show, keys)
+        if show == "box":
+            whiskers = {name: rows[name].tolist() for name in ("whisker_low", "whisker_high")}
+            box = {"low": rows["low"].tolist(), "high": rows["high"].tolist(), "outliers": rows["outliers"].tolist()}
+            return replace(line, keys=keys | whiskers, bars=True, **box)
         if self.crowded or not self.spec.bands or (apart and dense) or not (rows["high"] > rows["low"] + 1e-300).any():
             return line
         bars = apart or len(rows) == 1 or show in ("difference", "ratio")
@@ -115,7 +128,7 @@ class Lines:
 
 def _panel(lines: Lines, place: dict[str, Any], built_in: bool) -> Panel | None:
     selection, names, spec = lines.selection, lines.names, lines.spec
-    rows = guides.matching(selection.rows, place)
+    rows = matching(selection.rows, place)
     if rows.empty or (built_in and spec.show == "mean" and not rows["value"].any()):
         return None
     combinations = itertools.product(*(selection.values[name] for name in selection.lines))
@@ -123,9 +136,12 @@ def _panel(lines: Lines, place: dict[str, Any], built_in: bool) -> Panel | None:
     measured = [lines.series(groups[key]) for key in combinations if key in groups]
 
     series = list(measured)
-    if spec.show in NEUTRAL:
-        series.insert(0, Series(None, [NEUTRAL[spec.show]], LineStyle("0.45", width=0.5)))
-    if not lines.crowded and selection.x != "quantity":
+    if (neutral := STATISTICS[spec.show].neutral) is not None:
+        series.insert(0, Series(None, [neutral], GUIDE))
+    if spec.show == "qq":
+        ends = [min(lines.selection.values[NORMAL_QUANTILE]), max(lines.selection.values[NORMAL_QUANTILE])]
+        series.insert(0, Series(ends, ends, GUIDE, "standard normal"))
+    elif not lines.crowded and selection.x != "quantity":
         series += guides.guides(names, spec, lines.x, measured)
     # The axis names the quantity, unless the figure gives all its axes one label.
     titled = {name: value for name, value in place.items() if name != "quantity" or spec.ylabel is not None}
@@ -139,6 +155,8 @@ def _y_scale(lines: Lines, quantities: list[str], place: dict[str, Any]) -> Scal
     values = rows["value"][rows["quantity"].isin(quantities)]
     if spec.show == "slope":
         return Scale(label=f"slope of {what}".removesuffix(" of "), kind="linear")
+    if spec.show == "qq":
+        return Scale(label=f"standardised {what}".strip(), kind="linear")
     if spec.show == "ratio":
         return Scale(label=f"{what}\nover that of {baseline}".strip(), kind="log", group=tuple(quantities))
     if spec.show == "difference":
@@ -151,7 +169,7 @@ def _y_scale(lines: Lines, quantities: list[str], place: dict[str, Any]) -> Scal
     # A rate is read as a slope, however little the quantity falls.
     claimed = any(claim.quantity == declared.name for claim in results.declared_claims.values())
     is_rate = (spec.rates or (claimed and lines.x.column == "n")) and (values >= 0).all()
-    kind = "linear" if declared.higher_is_better else "log" if is_rate else "auto"
+    kind = "linear" if declared.best not in ("low", None) else "log" if is_rate else "auto"
     return Scale(label=what, kind=kind, group=tuple(quantities))
 
 
@@ -160,12 +178,9 @@ def _subject(lines: Lines) -> str:
     what = joined([names.quantity(name) for name in selection.values["quantity"]])
     baseline = names.learner(names.results.baseline)
     mean = f"mean {what.removeprefix('mean ')}"
-    opening = {
-        "mean": capital(mean),
-        "difference": f"Paired differences from {baseline} in {what}",
-        "ratio": f"Each learner's {mean} over that of {baseline}",
-        "slope": f"Slopes of {what} between neighbouring sizes",
-    }[lines.spec.show]
+    opening = capital(STATISTICS[lines.spec.show].caption.format(what=what, mean=mean, baseline=baseline))
+    if lines.spec.show == "qq":
+        return f"{opening}, against those of a normal distribution."
     return f"{opening}, {'against' if lines.x.grid else 'for each'} {lines.x.label or selection.x}."
 
 
@@ -176,18 +191,22 @@ def _notes(lines: Lines, chart: Chart) -> list[str]:
     curves, notes = {series.curve for series in drawn}, []
     unplaced = [name for name in (*names.results.axes, "n", "task") if name not in (selection.x, *selection.lines)]
     fixed = {name: selection.values[name][0] for name in unplaced if len(selection.values.get(name, ())) == 1}
-    if fixed:
-        notes.append(f"At {names.setting(fixed)}.")
+    if setting := names.setting(fixed):
+        notes.append(f"At {setting}.")
     if len(learners := selection.values["learner"]) == 1 and selection.lines not in ([], ["learner"]):
         notes.append(f"The learner is {names.learner(learners[0])}.")
-    if intervals := [series for series in drawn if series.low is not None]:
+    if show in HOW_TO_READ:
+        notes.append(HOW_TO_READ[show])
+    elif intervals := [series for series in drawn if series.low is not None]:
         marks = "Bars" if intervals[0].bars else "Bands"
         scope = " that hold at all sizes at once" if show in ("difference", "ratio") and selection.x == "n" else ""
         cut = any(np.isclose(series.low, series.y / 10, atol=0).any() for series in intervals) and show == "mean"
         notes.append(f"{marks} are 95% intervals{scope}{', cut off at a tenth of the value' if cut else ''}.")
-    if show in ("difference", "ratio") and len(selection.values["quantity"]) == 1:
-        side = "Above" if names.declared(selection.values["quantity"][0]).higher_is_better else "Below"
-        notes.append(f"{side} {NEUTRAL[show]:g} is better than {names.learner(names.results.baseline)}.")
+    best = {names.declared(name).best for name in selection.values["quantity"]}
+    if show in ("difference", "ratio") and best in ({"low"}, {"high"}):
+        side, baseline = "Above" if "high" in best else "Below", names.learner(names.results.baseline)
+        notes.append(f"{side} {STATISTICS[show].neutral} is better than {baseline}.")
+    notes += _left_out(names.results, selection)
     if any(panel.y.kind == "symlog" for panel in chart.filled):
         notes.append("The scale is linear near zero, and logarithmic beyond.")
     if any(panel.y.kind == "log" for panel in chart.filled) and (selection.rows["value"] <= 0).any():
@@ -195,6 +214,8 @@ def _notes(lines: Lines, chart: Chart) -> list[str]:
     if len(chart.filled) < math.prod(len(selection.values[name]) for name in selection.panels):
         notes.append("Panels that would be empty, or all zero, are left out.")
     notes += [note for curve, note in guides.NOTES.items() if curve in curves]
+    if any((np.diff(series.y) > 0).any() for series in drawn if series.curve == "population" and selection.x == "n"):
+        notes.append(guides.RISING)
     if "claim" in curves:
         notes.append(guides.CLAIM_NOTES[show])
     levels = dict.fromkeys(series.keys["quantity"] for series in drawn if series.curve == "level" and series.keys)
@@ -203,3 +224,16 @@ def _notes(lines: Lines, chart: Chart) -> list[str]:
         shown = len(selection.values[name])
         notes.append(f"Panels show {shown} of the {counted(count, 'value')} of {names.dimension(name)}.")
     return notes
+
+
+def _left_out(results: Results, selection: Selection) -> list[str]:
+    """Notes on replicates that a figure cannot show."""
+    notes = []
+    for name in filter(results.has, selection.values["quantity"]):
+        rows = results.values(name)
+        values = rows[name][rows["learner"].isin(selection.rows["learner"][selection.rows["quantity"] == name])]
+        if np.isinf(values).any():
+            notes.append("Infinite values are not drawn.")
+        if values.isna().any():
+            notes.append("Some replicates gave no value, and the figure shows only the others.")
+    return list(dict.fromkeys(notes))

@@ -11,8 +11,6 @@ from mtlsim.config.figures import FigureSpec
 from mtlsim.plotting.catalogue import catalogue
 from mtlsim.plotting.chart import Chart, NothingToShow
 from mtlsim.plotting.notation import literal
-from mtlsim.plotting.render import render
-from mtlsim.plotting.saving import save
 from mtlsim.plotting.style import styled
 from mtlsim.store.files import write_csv
 from mtlsim.study.preflight.figures import Outline, check_figure, named_quantities
@@ -47,10 +45,10 @@ def gallery(results: Results, own_only: bool = False) -> Gallery:
 def named_chart(results: Results, name: str, changes: FigureSpec | None = None) -> Chart:
     """One figure as data. Raises `ConfigError` if the study has none of this name."""
     if changes:
-        outline = _outline(results)
-        for quantity, key in (pair for pair in named_quantities(changes) if pair[0] not in outline.quantities):
-            raise ConfigError(f"unknown quantity '{quantity}'; {suggest(quantity, outline.quantities)}", key)
-        check_figure(changes, outline)
+        study = outline(results)
+        for quantity, key in (pair for pair in named_quantities(changes) if pair[0] not in study.quantities):
+            raise ConfigError(f"unknown quantity '{quantity}'; {suggest(quantity, study.quantities)}", key)
+        check_figure(changes, study)
     entries = catalogue(results, {name: changes} if changes else None)
     if name not in entries:
         raise ConfigError(f"this study has no figure '{name}'; {suggest(name, gallery(results).charts)}")
@@ -60,7 +58,7 @@ def named_chart(results: Results, name: str, changes: FigureSpec | None = None) 
         raise ConfigError(f"this study has no figure '{name}': {reason}") from None
 
 
-def _outline(results: Results) -> Outline:
+def outline(results: Results) -> Outline:
     """What a stored study has, where a plan says what it will have."""
     points, quantities = [json.loads(point) for point in results.points], set(results.summary["quantity"])
     return Outline(
@@ -69,7 +67,7 @@ def _outline(results: Results) -> Outline:
         tasks=results.tasks["task"].nunique(),
         learners=results.learners,
         known_learners=results.learners,
-        quantities=quantities | set(results.quantities),
+        quantities={*quantities, *results.quantities, *results.estimates["estimand"], "fit_seconds"},
         overall_only=quantities - set(results.tasks),
         variables=[
             results.claim_set.variables.at(cell)
@@ -78,8 +76,11 @@ def _outline(results: Results) -> Outline:
     )
 
 
-def write_figure(chart: Chart, stem: Path, style: Mapping[str, Any] | None = None) -> None:
-    """Write a chart as PNG and PDF, and its numbers as CSV."""
+def write_figure(chart: Chart, stem: Path, style: Mapping[str, Any] | None = None, digest: str = "") -> None:
+    """Write a chart as PNG and PDF, and its numbers as CSV. The PNG carries the `digest` as a comment."""
+    from mtlsim.plotting.render import render  # slow to import, and needless while no figure has changed
+    from mtlsim.plotting.saving import save
+
     with styled(style):
-        save(render(chart), stem)
+        save(render(chart), stem, digest)
     write_csv(stem.with_name(f"{stem.name}.csv"), chart.table())

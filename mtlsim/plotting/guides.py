@@ -13,27 +13,24 @@ from mtlsim.formula import formula
 from mtlsim.plotting.chart import DASHES, DOTTED, LineStyle, Scale, Series
 from mtlsim.plotting.naming import Names
 from mtlsim.plotting.notation import typeset
+from mtlsim.plotting.selection import matching
 
 COMPUTED = {"population": LineStyle(line=DOTTED, width=0.9), "predicted": LineStyle(line=DASHES[1], width=0.7)}
 NOTES = {
     "population": "Dotted lines are population curves: what each learner would get with the distribution in place of "
-    "its sample.",
+    "its sample. They have no sampling noise, and no verdict rests on them.",
     "predicted": "Dash-dotted lines are predicted curves, which approximate the mean without any sample.",
 }
+RISING = (
+    "A population curve may zigzag or stall: a learner minimises its loss and penalty, not this quantity, and its "
+    "bias shifts as the penalty's weight shrinks."
+)
 CLAIM_NOTES = {
     "mean": "A claimed rate is drawn over the range on which it is judged; only its slope is claimed, not its height.",
     "slope": "A dashed line is the slope of a claimed rate; an upper bound holds if the curve ends on or below it.",
 }
 FARTHEST_BELOW = 1e-3  # of the smallest measured mean; anything lower would only flatten the curves
 BELOW = 0.6  # a reference rate keeps this far under the curves
-
-
-def matching(table: pd.DataFrame, keys: Mapping[str, Any]) -> pd.DataFrame:
-    """The rows of a table that have these values."""
-    wanted = np.ones(len(table), bool)
-    for column, value in keys.items():
-        wanted &= (table[column] == value).to_numpy(bool, na_value=False)
-    return table[wanted]
 
 
 def guides(names: Names, spec: FigureSpec, x: Scale, measured: list[Series]) -> list[Series]:
@@ -148,7 +145,9 @@ def _reference_rates(names: Names, reference: Reference, x: str, measured: list[
 
 
 def _levels(results: Results, spec: FigureSpec, x: Scale, measured: list[Series]) -> Iterator[Series]:
-    for place, (label, level) in enumerate(spec.levels.items()):
+    best = {results.quantity(line.keys["quantity"]).best for line in measured} if spec.show in ("mean", "box") else ()
+    ideal = {"ideal": value} if len(best) == 1 and isinstance(value := next(iter(best)), float) else {}
+    for place, (label, level) in enumerate((spec.levels or ideal).items()):
         look = LineStyle("0.4", line=DASHES[-1 - place % len(DASHES)], width=0.6)
         if not isinstance(level, str):
             yield Series(None, [level], look, label, "level")

@@ -10,11 +10,11 @@ import pandas as pd
 from mtlsim.analysis.results import Results
 from mtlsim.analysis.tables import axis_values
 from mtlsim.plotting.chart import Scale
-from mtlsim.plotting.notation import capital, literal, symbol, typeset, value_text
-from mtlsim.study.measuring import built_in_measures, quantities_of
+from mtlsim.plotting.notation import axis_value, capital, literal, symbol, typeset
 from mtlsim.study.preflight.figures import label_fault
 from mtlsim.study.quantities import Quantity
 
+EFFECTS = {"helps": "better", "hurts": "worse", "lower": "lower", "higher": "higher"}
 # Config keys whose last part would say too little, each with its words and its symbol.
 WELL_KNOWN = {
     "family.tasks.count": ("number of tasks", "tasks"),
@@ -28,6 +28,7 @@ class Names:
 
     def __init__(self, results: Results, labels: Mapping[str, str] | None = None) -> None:
         self.results, self.labels = results, labels or {}
+        self.has_n = results.header.meta["config"]["sweep"].get("n") is not None
         self.size = self.labels.get("n") or self.labels.get("N") or f"${results.claim_set.size_name}$"
 
     @cached_property
@@ -38,11 +39,21 @@ class Names:
 
     @cached_property
     def _built_in(self) -> dict[str, Quantity]:
-        return quantities_of(built_in_measures(self.results.source.scoring))
+        return self.results.source.quantities()
+
+    @property
+    def has_fixed_tasks(self) -> bool:
+        """Whether the tasks were drawn at random, but only once for all replicates."""
+        return any(getattr(each.family, "fixed_draw", False) for each in self.results.header.settings.values())
+
+    @cached_property
+    def _oracles(self) -> set[str]:
+        return {name for (_, name), spec in self.results.header.learners.items() if getattr(spec, "oracle", False)}
 
     def learner(self, name: str) -> str:
         """A learner's label."""
-        return self.labels.get(name) or literal(self.results.label(name))
+        label = self.labels.get(name) or literal(self.results.label(name))
+        return f"{label} (oracle)" if name in self._oracles and "oracle" not in label.lower() else label
 
     def declared(self, column: str) -> Quantity:
         """The quantity behind a column, which may hold its absolute value."""
@@ -56,7 +67,7 @@ class Names:
         quantity = self.declared(column)
         label = quantity.axis_label
         # Checking a label loads matplotlib, which a study without figures is spared unless the label is the user's.
-        if quantity is not self._built_in.get(quantity.name) and label_fault(label):
+        if quantity != self._built_in.get(quantity.name) and label_fault(label):
             label = literal(label)
         if column == quantity.name:
             return label
@@ -95,13 +106,17 @@ class Names:
             return self.learner(value)
         if dimension == "task" and value in self.tasks:
             return self.labels.get(self.tasks[value]) or literal(self.tasks[value])
-        return self.quantity(value) if dimension == "quantity" else self.labels.get(str(value)) or value_text(value)
+        return self.quantity(value) if dimension == "quantity" else self.labels.get(str(value)) or axis_value(value)
 
     def setting(self, values: Mapping[str, Any]) -> str:
-        """Such as "λ₁ = 0.1, task 3". Empty values are left out."""
+        """Such as "λ₁ = 0.1, task 3". Empty values are left out, and so is n in a study that has none."""
         parts = []
         for name, value in ((name, value) for name, value in values.items() if not pd.isna(value)):
-            if name in ("learner", "quantity", "family") or (isinstance(value, str) and value in self.labels):
+            if name == "n" and not self.has_n:
+                continue
+            if name in ("learner", "quantity", "family", "setting") or (
+                isinstance(value, str) and value in self.labels
+            ):
                 parts.append(self.value(name, value))
             else:
                 sign = " " if name == "task" else " = "
@@ -112,10 +127,10 @@ class Names:
         """The axis values of one of the study's points."""
         return dict(zip(self.results.axes, axis_values(point, self.results.axes), strict=True))
 
-    def scale(self, dimension: str, values: Iterable[Any]) -> Scale:
-        """An axis that runs along a dimension. It is numeric if these values are."""
+    def scale(self, dimension: str, values: Iterable[Any], apart: bool = False) -> Scale:
+        """An axis that runs along a dimension. It is numeric if these values are, unless they are to stand `apart`."""
         values, label = list(values), "" if dimension in ("learner", "quantity") else self.dimension(dimension)
-        if any(isinstance(value, str) for value in values) or (dimension == "task" and self.tasks):
+        if apart or any(isinstance(value, str) for value in values) or (dimension == "task" and self.tasks):
             return Scale(dimension, label, categories=tuple((value, self.value(dimension, value)) for value in values))
         whole = all(float(value).is_integer() for value in values)
         if dimension == "task":

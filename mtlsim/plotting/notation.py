@@ -1,23 +1,29 @@
 """Labels and sentences hold mathematics between dollar signs. This writes it, and keeps users' words out of it."""
 
 import ast
-import math
+import itertools
 import re
 import textwrap
 import unicodedata
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from mtlsim.formula import formula
+from mtlsim.sentences import RAISED, value_text
 
 GREEK = (
     "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|kappa|lambda|mu|nu|xi|pi|rho|sigma|tau|phi|chi|psi|omega"
     "|Gamma|Delta|Theta|Lambda|Sigma|Phi|Psi|Omega"
 )
 MATHEMATICS = re.compile(r"(?<!\\)\$(.+?)(?<!\\)\$", re.DOTALL)
-_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_RAISED = str.maketrans(RAISED)
+_AS_TEX = str.maketrans({high: low for low, high in RAISED.items()} | {"×": r"{\times}", "−": "-"})
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 # Each operator with its sign, and how tightly it binds.
 _OPERATORS = {ast.Add: (" + ", 1), ast.Sub: (" - ", 1), ast.Mult: (r"\,", 2), ast.Div: ("/", 2)}
+_RELATIONS = {ast.Eq: "=", ast.NotEq: r"\neq", ast.Lt: "<", ast.LtE: r"\leq", ast.Gt: ">", ast.GtE: r"\geq"}
+_PLAIN = {r"{\times}": "×", r"\times": "×", r"\cdot": "·", r"\mid": "|", r"\,": " ", "\\ ": " "}
+_PLAIN |= {r"\neq": "≠", r"\leq": "≤", r"\geq": "≥"}
 _NEGATED, _APPLIED, _POWER, _ATOM = 1.5, 2.5, 3, 4
 
 
@@ -39,7 +45,8 @@ def plain(text: str) -> str:
 
 def _plain_mathematics(tex: str) -> str:
     tex = re.sub(rf"\\({GREEK})(?![a-zA-Z])", lambda name: _greek_letter(name[1]), tex)
-    tex = re.sub(r"\{?\\times\}?", "×", tex).replace(r"\cdot", "·").replace(r"\mid", "|").replace(r"\,", " ")
+    for command, sign in _PLAIN.items():
+        tex = tex.replace(command, sign)
     tex = re.sub(r"\\math[a-z]+\{([^{}]*)\}", r"\1", tex)
     tex = re.sub(r"(?<=10)\^\{(-?\d+)\}", lambda power: power[1].translate(_RAISED), tex)
     tex = re.sub(r"_(?:\{(\d+)\}|(\d))", lambda index: (index[1] or index[2]).translate(_LOWERED), tex)
@@ -67,25 +74,14 @@ def wrapped(text: str, width: float, most_lines: int = 3) -> str:
     return "\n".join(lines)
 
 
-def tex_number(value: float, digits: int = 3) -> str:
-    """A number as mathematics, always with its power of ten."""
-    mantissa, power = f"{value:.{digits - 1}e}".split("e")
-    factor = {1.0: "", -1.0: "-"}.get(float(mantissa), rf"{float(mantissa):g}{{\times}}")
-    return f"{factor}10^{{{int(power)}}}"
-
-
 def number(value: float, digits: int = 3) -> str:
     """A number as a person would write it: 65,536, 0.0049, or a power of ten as mathematics."""
-    if float(value).is_integer() and (abs(value) < 1e6 or (abs(value) < 1e9 and float(f"{value:.2g}") != value)):
-        return f"{value:,.0f}".replace("-", "−")
-    if not math.isfinite(value):
-        return f"{value}".replace("inf", "∞").replace("-", "−")
-    if 1e-3 <= abs(value) < 1e6:
-        return f"{float(f'{value:.{digits}g}'):,g}".replace("-", "−")
-    return f"${tex_number(value, digits)}$"
+    text = value_text(value, digits)
+    power = re.fullmatch(f"(.*10)([{''.join(RAISED.values())}]+)", text)
+    return f"${power[1]}^{{{power[2]}}}$".translate(_AS_TEX) if power else text
 
 
-def value_text(value: Any) -> str:
+def axis_value(value: Any) -> str:
     """One value of an axis."""
     return literal(value) if isinstance(value, str) else number(value, 6)
 
@@ -111,6 +107,12 @@ def span(first: float, last: float) -> str:
     return number(first) if first == last else f"{number(first)} to {number(last)}"
 
 
+def stretches(chosen: Collection[float], among: Iterable[float]) -> str:
+    """Some of the values of a sequence, with neighbours run together, such as "1 to 4, 7 and 8"."""
+    runs = (list(run) for is_chosen, run in itertools.groupby(among, lambda value: value in chosen) if is_chosen)
+    return joined([text for run in runs for text in (map(number, run) if len(run) < 3 else [span(run[0], run[-1])])], 8)
+
+
 def symbol(name: str) -> str | None:
     """A name such as lambda1, gamma or q as mathematics, without dollar signs; None for an ordinary word."""
     if match := re.fullmatch(rf"({GREEK}|[A-Za-z])(?:_?(\d+)|_([a-zA-Z]))?", name):
@@ -125,7 +127,7 @@ def as_formula(text: str | float) -> str:
 
 
 def typeset(text: str | float) -> str:
-    """A formula as mathematics, with its dollar signs. One with conditions in it stays as it was typed."""
+    """A formula as mathematics, with its dollar signs. One that has no such form stays as it was typed."""
     try:
         return f"${_tex(formula(as_formula(text)).tree)[0]}$"
     except ValueError:
@@ -136,7 +138,7 @@ def _tex(node: ast.AST) -> tuple[str, float]:
     """A formula's TeX, and how tightly it binds."""
     match node:
         case ast.Constant(value=int() | float() as value):
-            return (f"{value:g}", _ATOM) if 1e-4 <= value < 1e6 or value == 0 else (tex_number(value), 2)
+            return (f"{value:g}", _ATOM) if 1e-4 <= value < 1e6 or value == 0 else (number(value).strip("$"), 2)
         case ast.Name(id=name):
             return symbol(name) or _upright(name), _ATOM
         case ast.UnaryOp(op=ast.USub(), operand=operand):
@@ -152,6 +154,10 @@ def _tex(node: ast.AST) -> tuple[str, float]:
             if isinstance(op, ast.Mult) and (second[0].isdigit() or "/" in _tex(left)[0]):
                 sign = r" \cdot "
             return f"{first}{sign}{second}", strength
+        case ast.Compare(left=left, ops=[op], comparators=[right]) if type(op) in _RELATIONS:
+            return f"{_tex(left)[0]} {_RELATIONS[type(op)]} {_tex(right)[0]}", 0.5
+        case ast.Call(func=ast.Name(id="where"), args=[condition, then, otherwise]):
+            return rf"{_bound(then, 1)}\ \mathrm{{if}}\ {_tex(condition)[0]},\ \mathrm{{else}}\ {_tex(otherwise)[0]}", 0
         case ast.Call(func=ast.Name(id="sqrt"), args=[argument]):
             return rf"\sqrt{{{_tex(argument)[0]}}}", _POWER
         case ast.Call(func=ast.Name(id="abs"), args=[argument]):

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import matplotlib as mpl
@@ -10,56 +10,21 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
-from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 
 from mtlsim.arrays import Array
-from mtlsim.config.figures import WIDTHS
-from mtlsim.plotting.chart import MAX_CATEGORIES, Chart, LineStyle, Panel, Ramp, Scale, Series
+from mtlsim.plotting.chart import MAX_CATEGORIES, Chart, LineStyle, Panel, Scale, Series
+from mtlsim.plotting.layout import Layout
 from mtlsim.plotting.notation import plain, wrapped
 from mtlsim.plotting.scales import scale_kind, set_scale
-from mtlsim.plotting.style import styled
+from mtlsim.plotting.style import ramp_norm, styled
 
-ONE_PANEL = 4.5  # inches
-PAGE_HEIGHT = 7.0
-PANEL_HEIGHTS = (1.2, 3.2)
 FAR = 12  # a bar that reaches about this factor beyond the values does not widen the panel
 MAX_IN_FULL_SIZE = 6  # entries of a legend
+BOXES = 0.75  # of the room for a category
 DODGE = 0.012  # of an axis, between the bars of two series
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The grid of panels, and their size in inches."""
-
-    rows: int
-    columns: int
-    width: float
-    panel_height: float
-
-    @classmethod
-    def of(cls, chart: Chart) -> "Layout":
-        """What suits a chart's panels and its declared size."""
-        count, exact = len(chart.panels), isinstance(chart.size, list)
-        width = chart.size[0] if exact else WIDTHS.get(chart.size, ONE_PANEL if count == 1 else WIDTHS["two_columns"])
-        if width < ONE_PANEL:
-            natural = 1 if count <= 3 else 2
-        else:
-            natural = 2 if count == 4 else 4 if count in (7, 8) or count > 9 else 3
-        columns = min(chart.columns or natural, count)
-        rows = math.ceil(count / columns)
-        aspect = chart.aspect or (0.66 if columns == 1 else 0.76 if columns == 2 else 0.9)
-        height = min(
-            max(aspect * width / columns, PANEL_HEIGHTS[0]), max(PAGE_HEIGHT / rows, PANEL_HEIGHTS[0]), PANEL_HEIGHTS[1]
-        )
-        return cls(rows, columns, width, 0.8 * chart.size[1] / rows if exact else height)
-
-    @property
-    def panel_width(self) -> float:
-        """The room for one panel, less that of the labels beside it."""
-        return (self.width - 0.6) / self.columns
 
 
 def characters(inches: float, size: Any = None) -> float:
@@ -99,6 +64,8 @@ def _share_scales(placed: list[tuple[Axes, Panel]], side: str) -> None:
         groups[getattr(panel, side)].append((ax, panel))
     for scale, members in groups.items():
         plotted = [getattr(each, side) for _, panel in members for each in (*panel.series, panel.shading) if each]
+        if side == "y":
+            plotted += [beyond for _, panel in members for each in panel.series for beyond in each.outliers or ()]
         values = np.concatenate([[], *(scale.positions(each) for each in plotted if each is not None)])
         first, *others = (ax for ax, _ in members)
         for ax in others:  # first, since only a scale that is set afterwards reaches them
@@ -125,21 +92,50 @@ def _draw_panel(ax: Axes, panel: Panel) -> None:
     if shading := panel.shading:
         x, y = _edges(ax.xaxis, panel.x.positions(shading.x)), _edges(ax.yaxis, panel.y.positions(shading.y))
         ramp = shading.ramp
-        ax.pcolormesh(x, y, shading.values, cmap=ramp.colours, norm=_norm(ramp), rasterized=not shading.curve)
+        ax.pcolormesh(x, y, shading.values, cmap=ramp.colours, norm=ramp_norm(ramp), rasterized=not shading.curve)
     barred = [series for series in panel.series if series.bars]
     shifts = {id(series): k - (len(barred) - 1) / 2 for k, series in enumerate(barred)}
     for series in panel.series:
         if series.x is None:
             ax.axhline(series.y[0], zorder=1.5, label=series.label, **_line_properties(series.look))
+        elif series.outliers:
+            _draw_boxes(ax, series, panel.x.positions(series.x) + shifts[id(series)] * BOXES / len(barred), len(barred))
         elif len(series.x):
             x = panel.x.positions(series.x)
             _draw_series(ax, series, _dodged(ax, x, panel, barred, shifts[id(series)]) if series.bars else x, panel)
 
 
+def _draw_boxes(ax: Axes, series: Series, x: Array, side_by_side: int) -> None:
+    columns = (
+        series.y,
+        series.low,
+        series.high,
+        series.keys["whisker_low"],
+        series.keys["whisker_high"],
+        series.outliers,
+    )
+    boxes = [
+        dict(zip(("med", "q1", "q3", "whislo", "whishi", "fliers"), box, strict=True))
+        for box in zip(*columns, strict=True)
+    ]
+    line = {"color": series.look.colour, "linewidth": 0.6 * mpl.rcParams["lines.linewidth"]}
+    ax.bxp(
+        boxes,
+        x,
+        widths=0.8 * BOXES / side_by_side,
+        showcaps=False,
+        manage_ticks=False,
+        boxprops=line,
+        whiskerprops=line,
+        medianprops=line,
+        flierprops={"marker": ".", "markersize": 1.5, "markeredgecolor": series.look.colour},
+    )
+    ax.plot(x, series.y, label=series.label, **_line_properties(replace(series.look, marker_size=0.7)))
+
+
 def _draw_series(ax: Axes, series: Series, x: Array, panel: Panel) -> None:
     y, logarithmic = panel.y.positions(series.y), ax.get_yscale() == "log"
-    if logarithmic:
-        y = np.where(y > 0, y, np.nan)
+    y = np.where(np.isfinite(y) & ((y > 0) | (not logarithmic)), y, np.nan)
     ax.plot(x, y, label=series.label, **_line_properties(series.look))
     if series.low is None:
         return
@@ -288,24 +284,17 @@ def _handles(looks: dict[str, LineStyle]) -> list[Line2D]:
     return [Line2D([], [], **_line_properties(replace(look, mark_every=None))) for look in looks.values()]
 
 
-def _norm(ramp: Ramp) -> Normalize:
-    return (LogNorm if ramp.log else Normalize)(ramp.low, ramp.high)
-
-
-def _colours(ramp: Ramp) -> ScalarMappable:
-    return ScalarMappable(_norm(ramp), ramp.colours)
-
-
-def ramp_colour(ramp: Ramp, value: float) -> Any:
-    """The colour of one value."""
-    return tuple(_colours(ramp).to_rgba(np.array([value], float))[0])
-
-
 def _colour_bar(figure: Figure, chart: Chart, layout: Layout) -> None:
     ramp = chart.ramp or next((panel.shading.ramp for panel in chart.filled if panel.shading), None)
     if ramp and ramp.label and chart.legend != "none":
         label = wrapped(ramp.label, characters(layout.rows * layout.panel_height - 0.3))
-        bar = figure.colorbar(_colours(ramp), ax=figure.axes, label=label, aspect=15 + 10 * layout.rows, pad=0.02)
+        bar = figure.colorbar(
+            ScalarMappable(ramp_norm(ramp), ramp.colours),
+            ax=figure.axes,
+            label=label,
+            aspect=15 + 10 * layout.rows,
+            pad=0.02,
+        )
         kind, ends = "log" if ramp.log else "linear", ramp.shown or (ramp.low, ramp.high)
         set_scale(bar.ax.yaxis, Scale(), kind, np.array(ends))
         bar.ax.set_ylim(*ends)

@@ -11,6 +11,7 @@ import pypdfium2
 from matplotlib.artist import Artist
 from matplotlib.backends.backend_pdf import FigureCanvasPdf
 from matplotlib.figure import Figure
+from PIL.PngImagePlugin import PngInfo
 
 from mtlsim.plotting.style import styled
 
@@ -18,7 +19,7 @@ POINTS_PER_INCH = 72
 PNG_COMPRESSION = 3  # twice as fast as the usual 6, for 5% more bytes
 
 
-def save(figure: Figure, stem: Path) -> None:
+def save(figure: Figure, stem: Path, comment: str = "") -> None:
     """Write a figure as PDF and PNG, with the same bytes every time. Its layout is fixed from then on."""
     logging.getLogger("fontTools").setLevel(logging.WARNING)  # Hydra would log every glyph of every PDF
     pdf, png = (stem.with_name(f"{stem.name}.{kind}") for kind in ("pdf", "png"))
@@ -34,7 +35,9 @@ def save(figure: Figure, stem: Path) -> None:
         pypdfium2.PdfDocument(pdf) as document,
         closing(document[0].render(dpi / POINTS_PER_INCH, fill_color=paper)) as bitmap,
     ):
-        bitmap.to_pil().save(png, dpi=(dpi, dpi), compress_level=PNG_COMPRESSION)
+        notes = PngInfo()
+        notes.add_text("Comment", comment)
+        bitmap.to_pil().save(png, dpi=(dpi, dpi), pnginfo=notes, compress_level=PNG_COMPRESSION)
 
 
 def _measure_less(figure: Figure) -> None:

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib.colors import LogNorm, Normalize
 
-from mtlsim.plotting.chart import LineStyle
+from mtlsim.plotting.chart import LineStyle, Ramp
 from mtlsim.study.learners.types import BUILT_IN
 
 MAX_POINTS = 12
@@ -25,6 +26,9 @@ DEFAULTS: dict[Any, Any] = {
     "axes.titlesize": "medium",
     "axes.titlepad": 4,
     "axes.labelpad": 2.5,
+    "axes.formatter.limits": [-4, 6],
+    "axes.formatter.use_mathtext": True,
+    "axes.formatter.useoffset": False,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -76,6 +80,15 @@ def nth_look(place: int) -> LineStyle:
     own = cycle.by_key().get("color") if cycle != mpl.rcParamsDefault["axes.prop_cycle"] else None
     colours = own or COLOURS
     return LineStyle(colours[place % len(colours)], MARKERS[place % len(MARKERS)], hollow=place % 2 == 1)
+
+
+def ramp_norm(ramp: Ramp) -> Normalize:
+    return (LogNorm if ramp.log else Normalize)(ramp.low, ramp.high)
+
+
+def ramp_colour(ramp: Ramp, value: float) -> Any:
+    """The colour of one value."""
+    return mpl.colormaps[ramp.colours](ramp_norm(ramp)(value))
 
 
 def learner_looks(learners: Sequence[str]) -> dict[str, LineStyle]:

@@ -1,27 +1,24 @@
 """The question that a study asks and the few sentences that answer it, for the report and the terminal."""
 
+import itertools
 from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mtlsim.analysis.results import Results
 from mtlsim.analysis.verdicts import FAILURES
-from mtlsim.plotting.naming import Names
-from mtlsim.plotting.selection import leading_quantity
+from mtlsim.plotting.charts.claims import lemmas
+from mtlsim.plotting.naming import EFFECTS, Names
+from mtlsim.plotting.notation import number, stretches
+from mtlsim.plotting.selection import leading_quantity, matching
 from mtlsim.report.presenter import presenter_of
-from mtlsim.report.verdicts import cases_text, claim_summaries, last_means, tally, why_unanswered
-from mtlsim.report.wording import (
-    EFFECTS,
-    Row,
-    crossover_sentence,
-    ratio_sentence,
-    say,
-    setting_of,
-    takeover_sentence,
-)
+from mtlsim.report.verdicts import cases_text, claim_summaries, tally, why_unanswered
+from mtlsim.report.wording import Row, place_of, say, setting_of, takeover_sentence
 
-MAX_FINDINGS = 4
 MAX_STATED_CLAIMS = 3  # any more are only counted
+MAX_COMPARED = 12  # learners that get a sentence
 
 
 def question(results: Results) -> str:
@@ -32,33 +29,44 @@ def question(results: Results) -> str:
         return say("question_of_claim", only.subject, only.predicate, only.cite and only.title, only.asked)
     if leading:
         return say("question_of_claims", [summary.title for summary in leading], leading[0].asked)
-    if own := presenter_of(results).question():
-        return own
     counts = len(results.learners), results.runs["n"].nunique()
-    return say("question_of_quantity", Names(results), leading_quantity(results), *counts)
+    usual = say("question_of_quantity", Names(results), leading_quantity(results), *counts)
+    return presenter_of(results).question() or usual
 
 
 def answers(results: Results) -> list[str]:
-    """The answer on each leading claim with its reason, a count of the other claims, and then `other_findings`."""
+    """The answer on each leading claim with its reason, a count of the other claims, and then the other findings."""
     summaries = claim_summaries(results)
     leading = [summary for summary in summaries if summary.leading]
-    others = [summary for summary in summaries if not summary.leading]
     if len(leading) > MAX_STATED_CLAIMS:
         found = [tally(leading, name_failures=True)]
     else:
         found = [say("answer_in_full", summary, stated=len(leading) > 1) for summary in leading]
-    if others and not results.claim_set.asked:
-        found.append(tally(others, "other" if leading else "built-in", name_failures=True))
-    return [*found, *other_findings(results)] or [why_unanswered(results) or say("nothing_measured")]
+    if lemmas(results):
+        found.append(tally([summary for summary in summaries if not summary.leading], "other", name_failures=True))
+    found += presenter_of(results).findings() or [*comparisons(results), *other_findings(results)]
+    return found or [why_unanswered(results) or say("nothing_measured")]
+
+
+def comparisons(results: Results) -> list[str]:
+    """For each learner, where it surely differs from the baseline, and by how much at the most."""
+    names, table = Names(results), against_baseline(results, results.differences)
+    table = table[table["low"].notna() | (table["effect"] == "incomplete")]  # one replicate tells nothing apart
+    sentences = []
+    for learner, rows in itertools.islice(table.groupby("learner", sort=False), MAX_COMPARED):
+        found = [_effect(names, rows, effect) for effect in rows["effect"].unique() if effect in EFFECTS]
+        incomplete = _where(names, rows, "incomplete") if "incomplete" in set(rows["effect"]) else None
+        only = _amount(names, rows.iloc[0].to_dict()) if list(rows["effect"]) == ["unclear"] else None
+        sentences.append(
+            say("comparison", names, learner, found, (rows["effect"] == "unclear").any(), incomplete, only)
+        )
+    return sentences
 
 
 def other_findings(results: Results) -> list[str]:
-    """What the study shows apart from its claims, the most important first."""
-    if own := presenter_of(results).findings():
-        return own
-    names = Names(results)
-    sources = (_range_over_settings, _comparison, _population_share, _inconsistent_learners, _best_learner)
-    return [sentence for source in sources for sentence in source(names)][:MAX_FINDINGS]
+    """What the study shows apart from its claims and comparisons, the most important first."""
+    sources = (_best_learner, _range_over_settings, _population_share, _inconsistent_learners)
+    return [sentence for source in sources for sentence in source(Names(results))]
 
 
 def against_baseline(results: Results, table: pd.DataFrame) -> pd.DataFrame:
@@ -66,43 +74,71 @@ def against_baseline(results: Results, table: pd.DataFrame) -> pd.DataFrame:
     return table[table["baseline"] == results.baseline]
 
 
+def _effect(names: Names, rows: pd.DataFrame, effect: str) -> dict[str, Any]:
+    """Where a learner has one effect, and the row in which that is largest."""
+    sure = rows[rows["effect"] == effect]
+    as_ratios = all(_has_ratio(names, row) for row in sure.to_dict("records"))
+    most = sure.loc[(np.log(sure["ratio"]) if as_ratios else sure["difference"]).abs().idxmax()].to_dict()
+    place = place_of(names, most) if len(sure) > 1 else ""
+    return {"word": EFFECTS[effect], "where": _where(names, rows, effect), "most": place, **_amount(names, most)}
+
+
+def _where(names: Names, rows: pd.DataFrame, effect: str) -> str:
+    """The settings in which a learner has an effect or, if there is only one, the sizes."""
+    sure, axes = rows[rows["effect"] == effect], names.results.axes
+    if axes and (total := len(rows.drop_duplicates(axes))) > 1:
+        if len(sure) == 1:
+            return f"at {place_of(names, sure.iloc[0].to_dict())}"
+        settings = list(dict.fromkeys(setting_of(names, row) for row in sure.to_dict("records")))
+        return say("settings", names, settings, total, len(sure) < len(rows.merge(sure[axes].drop_duplicates())))
+    return f"at {names.size} = {stretches(set(sure['n']), sorted(rows['n']))}" if names.has_n else ""
+
+
+def _has_ratio(names: Names, row: Row) -> bool:
+    """A ratio says little of a quantity whose best value is a number, such as a bias or a coverage."""
+    is_nearness = isinstance(names.results.quantity(row["quantity"]).best, float)
+    return not is_nearness and 0 < row["ratio"] < np.inf and row["ratio_high"] < np.inf
+
+
+def _amount(names: Names, row: Row) -> dict[str, Any]:
+    """A row of the differences, as a factor or else as a difference, with the size at which the baseline matches."""
+    is_ratio = _has_ratio(names, row)
+    values = [row[key] for key in (("ratio", "ratio_low", "ratio_high") if is_ratio else ("difference", "low", "high"))]
+    places = 3 if any(0 < abs(value - 1) < 0.005 for value in values) else 2  # an end near 1 must show its side
+    texts = [f"{value:.{places}f}" if is_ratio and 0.1 <= value < 10 else number(value, 2) for value in values]
+    is_matched = pd.notna(row.get("matching_n")) and row["effect"] == "helps"
+    matching_size = float(f"{row['matching_n']:.2g}") if is_matched else None
+    return {"is_ratio": is_ratio, "values": texts[: 1 if np.isinf(values[0]) else 3], "matching_size": matching_size}
+
+
+def _last_standings(results: Results) -> pd.DataFrame:
+    """Each learner's mean of the leading quantity, at the largest n that most of them reach."""
+    if not results.has(quantity := leading_quantity(results)):
+        return pd.DataFrame(columns=["learner", "mean", "survivors"])
+    rows = results.standings(quantity)
+    return rows[rows["n"] == rows["n"].mode().max()]
+
+
+def _best_learner(names: Names) -> Iterator[str]:
+    if len(names.results.points) > 1 or (rows := _last_standings(names.results)).empty:
+        return
+    leaders = rows[rows["best"]] if len(rows) > 1 else rows[~rows["survivors"]]
+    for row in leaders.to_dict("records"):
+        tied, unranked = (
+            [*map(names.learner, rows["learner"][which])] for which in (rows["tied"] & ~rows["best"], rows["survivors"])
+        )
+        yield say("best_learner", names, row, place_of(names, row), len(rows), tied, unranked)
+
+
 def _range_over_settings(names: Names) -> Iterator[str]:
     """How the first learner fares over the axes."""
-    rows = last_means(names.results)
-    rows = rows[rows["learner"].isin(rows["learner"][:1])]
+    if len(names.results.points) < 2:
+        return
+    rows = _last_standings(names.results)
+    rows = rows[rows["learner"].isin(rows["learner"][:1]) & ~rows["survivors"].astype(bool)]
     if rows["mean"].nunique() > 1:
         low, high = (dict(rows.loc[place]) for place in (rows["mean"].idxmin(), rows["mean"].idxmax()))
-        yield say("range_over_settings", names, low, setting_of(names, low), high, setting_of(names, high))
-
-
-def _comparison(names: Names) -> Iterator[str]:
-    """The first learner against the baseline: where it is better or worse, and by how much."""
-    results = names.results
-    crossovers, differences = (against_baseline(results, table) for table in (results.crossovers, results.differences))
-    differences = differences[differences["low"].notna()]  # one replicate tells nothing apart
-    if differences.empty:
-        return
-    learner = differences["learner"].iloc[0]
-    crossovers, differences = (table[table["learner"] == learner] for table in (crossovers, differences))
-    rows = crossovers.to_dict("records")
-    if len(rows) == 1:
-        yield crossover_sentence(names, rows[0])
-    else:
-        settings = {word: [setting_of(names, row) for row in rows if row[effect]] for effect, word in EFFECTS.items()}
-        effects = {word: where for word, where in settings.items() if where}
-        yield say("crossovers", names, rows[0], effects, len(rows), crossovers["sizes"].max() > 1)
-    if row := _most_telling_ratio(results, differences[differences["ratio"] > 0]):
-        yield ratio_sentence(names, row)
-
-
-def _most_telling_ratio(results: Results, differences: pd.DataFrame) -> Row | None:
-    """The largest gain that is sure, or else the largest loss, or else the comparison at the largest n."""
-    gain_is_low = not results.main_quantity.higher_is_better
-    for effect, ascending in (("helps", gain_is_low), ("hurts", not gain_is_low)):
-        if len(sure := differences[differences["effect"] == effect]):
-            return sure.sort_values("ratio", ascending=ascending, kind="stable").to_dict("records")[0]
-    last = differences[(differences["n"] == differences["n"].max()) & (differences["ratio_high"] < float("inf"))]
-    return last.to_dict("records")[0] if len(last) == 1 else None
+        yield say("range_over_settings", names, low, place_of(names, low), high, place_of(names, high))
 
 
 def _population_share(names: Names) -> Iterator[str]:
@@ -111,8 +147,14 @@ def _population_share(names: Names) -> Iterator[str]:
     rows = rows[rows["learner"].isin(rows["learner"][:1])]
     if results.claim_set.asked:  # beside a study's own claims, it matters only once it is most of the quantity
         rows = rows[~rows["extrapolated"].astype(bool)]
-    if len(rows) and results.runs["n"].nunique() > 1:
-        yield takeover_sentence(names, rows.loc[rows["share"].idxmax()])
+    if rows.empty or results.runs["n"].nunique() < 2:
+        return
+    row, column = rows.loc[rows["share"].idxmax()], results.main_quantity.population
+    yield takeover_sentence(names, row)
+    if column in results.outlook:
+        beyond = matching(results.outlook, {key: row[key] for key in ("learner", *results.axes)})
+        if len(curve := beyond.set_index("n")[column].dropna()) > 1:
+            yield say("outlook", names, curve.index[0], curve.iloc[0], curve.index[-1], curve.iloc[-1])
 
 
 def _inconsistent_learners(names: Names) -> Iterator[str]:
@@ -123,11 +165,3 @@ def _inconsistent_learners(names: Names) -> Iterator[str]:
             failing = [case for case in summary.cases if case.verdict in FAILURES]
             if failing:
                 yield say("inconsistent", names, quantity, cases_text(failing, summary.cases))
-
-
-def _best_learner(names: Names) -> Iterator[str]:
-    rows = last_means(names.results)
-    if len(rows) and len(names.results.points) == 1:
-        higher = names.declared(rows["quantity"].iloc[0]).higher_is_better
-        best = rows.loc[rows["mean"].idxmax() if higher else rows["mean"].idxmin()]
-        yield say("best_learner", names, dict(best), len(rows), higher)

@@ -1,18 +1,14 @@
-"""A study's tables and methods as LaTeX. The tables need the booktabs package, and fit the width of an article."""
+"""A study's tables and methods as LaTeX. The tables need the booktabs package."""
 
+import itertools
 import unicodedata
 
 import numpy as np
 import pandas as pd
 
-from mtlsim.analysis.results import Results
-from mtlsim.plotting.naming import Names
 from mtlsim.plotting.notation import pieces, plain
-from mtlsim.report import tables
-from mtlsim.report.methods import methods
-from mtlsim.report.presenter import presenter_of
+from mtlsim.report import declared, tables
 
-LATEX_TABLES = ("rates", "claims", "differences", "crossovers", "summary", "methods")
 ROWS_ON_A_PAGE = 15  # of a few lines each
 CONTEXT = ("Learner", "Setting", "Range", "Quantity")
 CHARACTERS_ACROSS = 76  # in \footnotesize, on the 345 points of the article class
@@ -20,7 +16,8 @@ _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "\n": " ", "\r": " "}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
-    | {"−": "$-$", "∞": r"$\infty$", "“": "``", "”": "''"}
+    | {"−": "$-$", "∞": r"$\infty$", "“": "``", "”": "''", "–": "--", "×": r"$\times$"}
+    | {"†": r"$^\dagger$", "‡": r"$^\ddagger$"}
     | {
         unicodedata.lookup(f"GREEK SMALL LETTER {name.upper().replace('LAMBDA', 'LAMDA')}"): f"$\\{name}$"
         for name in ("alpha", "beta", "gamma", "delta", "epsilon", "eta", "theta", "lambda", "mu", "rho", "sigma")
@@ -38,26 +35,29 @@ def as_latex(text: str) -> str:
     return "".join(f"${part}$" if is_mathematics else escape(part) for part, is_mathematics in pieces(text))
 
 
-def latex_tables(results: Results) -> dict[str, str]:
-    """The source of each LaTeX file that the study has, by its name without the ending."""
-    names = Names(results)
-    found = {
-        "rates": tables.rates(names),
-        "claims": tables.claims(names),
-        "differences": tables.differences(names),
-        "crossovers": tables.crossovers(names),
-        "summary": tables.last_means(names),
-    } | presenter_of(results).latex_tables()
-    sources = {name: _tabulars(table, results.complete) for name, table in found.items() if table or name == "rates"}
-    if len(results.runs):
-        sources["methods"] = "\n".join(map(as_latex, methods(results))) + "\n"
-    return sources
+def paper_table(table: declared.Table) -> str:
+    """A declared table as one tabular, for a table environment of the user's. Its caption is a comment."""
+    stub, lines = len(table.stub), []
+    for level, spans in enumerate(table.spans(), 1):
+        is_last = level == len(table.columns[0])
+        headings = [rf"\multicolumn{{{count}}}{{c}}{{{as_latex(text)}}}" for text, count in spans]
+        lines.append(" & ".join([*(as_latex(text) if is_last else "" for text in table.stub), *headings]) + r" \\")
+        ends = stub + np.cumsum([0, *(count for _, count in spans)])
+        rules = (rf"\cmidrule(lr){{{start + 1}-{end}}}" for start, end in itertools.pairwise(ends))
+        lines.append(r"\midrule" if is_last else "".join(rules))
+    for labels, cells in table.rows:
+        texts = [
+            (rf"{{\boldmath\bfseries {as_latex(cell.text)}}}" if cell.mark == "best" else as_latex(cell.signed))
+            for cell in cells
+        ]
+        lines.append(" & ".join([*map(as_latex, labels), *texts]) + r" \\")
+    begin = rf"\begin{{tabular}}{{{'l' * stub}{'l' * len(table.columns)}}}"
+    comments = [r"% Needs \usepackage{booktabs}.", rf"% \caption{{{as_latex(' '.join(table.caption.split()))}}}"]
+    return "\n".join([*comments, begin, r"\toprule", *lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
-def _tabulars(table: tables.Table, complete: bool) -> str:
-    """A long table becomes several, since a page cannot break inside one."""
-    if not table:
-        return "% This study has no rows for this table.\n"
+def tabulars(table: tables.Table, complete: bool) -> str:
+    """A table that fits the line. A long one becomes several, since a page cannot break inside one."""
     table, footnote = _without_constant_columns(table)
     headings, *rows = table
     columns = "".join(rf"p{{\dimexpr{share:.3f}\linewidth-6pt}}" for share in _column_shares(table))

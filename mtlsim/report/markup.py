@@ -10,7 +10,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, se
 from latex2mathml.converter import convert_to_element
 from markupsafe import Markup
 
-from mtlsim.plotting.notation import capital, counted, joined, literal, number, pieces, plain, span
+from mtlsim.plotting.notation import capital, counted, joined, literal, number, pieces, plain, span, stretches
 
 # TeX can also ask for links and styles, which a label has no business with.
 ATTRIBUTES = {"mathvariant", "stretchy", "fence", "accent", "width", "linethickness"}
@@ -25,7 +25,9 @@ def templates() -> Environment:
         undefined=StrictUndefined,
         optimized=False,  # a template is rendered once, so folding its constants would not pay
     )
-    environment.filters |= {each.__name__: each for each in (capital, counted, joined, literal, number, plain, span)}
+    environment.filters |= {
+        each.__name__: each for each in (capital, counted, joined, literal, number, plain, span, stretches)
+    }
     return environment
 
 

@@ -5,26 +5,43 @@ from functools import partial
 
 import pandas as pd
 
-from mtlsim.plotting.naming import Names
+from mtlsim.analysis.results import Results
+from mtlsim.plotting.naming import EFFECTS, Names
 from mtlsim.plotting.notation import number, span
 from mtlsim.plotting.selection import leading_quantity
 from mtlsim.report.answers import against_baseline
+from mtlsim.report.presenter import presenter_of
 from mtlsim.report.verdicts import claim_summaries
 from mtlsim.report.wording import Row, setting_of, slope_text
 
 Table = list[list[str]]
 Columns = dict[str, Callable[[Row], str]]  # each heading, with the text of a row's cell
-EFFECTS = {"helps": "better", "hurts": "worse"}
+NAMES = ("rates", "claims", "differences", "crossovers", "summary")
+
+
+def reader_tables(results: Results) -> dict[str, Table]:
+    """By the name of their files, those that have rows."""
+    found = {
+        name: table(Names(results))
+        for name, table in zip(NAMES, (rates, claims, differences, crossovers, last_means), strict=True)
+    }
+    return {name: table for name, table in (found | presenter_of(results).latex_tables()).items() if table}
 
 
 def claims(names: Names) -> Table:
     """Each case of each claim, with the range and the slope of the curve that gave its verdict."""
-    table = [["Claim", "Quantity", "Learner", "Setting", "Range", "Slope [95%]", "Verdict"]]
+    table = [["Claim", "Quantity", "Learner", "Setting", "Range", estimate_heading(names.results), "Verdict"]]
     for summary in claim_summaries(names.results):
         for case in summary.cases:
             claim = [names.claim(summary.name), _quantity(names, case.row)]
             table.append([*claim, case.learner, case.setting, case.over, case.slope, case.verdict])
     return without_empty_columns(table)
+
+
+def estimate_heading(results: Results) -> str:
+    """What heads the number on which claims are judged, which for a level is no slope."""
+    has_level = any(getattr(claim, "level", None) is not None for claim in results.declared_claims.values())
+    return "Estimate [95%]" if has_level else "Slope [95%]"
 
 
 def rates(names: Names) -> Table:
@@ -40,10 +57,10 @@ def differences(names: Names) -> Table:
     results = names.results
     baseline = names.learner(results.baseline)
     columns: Columns = {
-        names.size: lambda row: number(row["n"]),
+        names.size: lambda row: number(row["n"]) if names.has_n else "",
         f"Difference from {baseline} [95%]": lambda row: _estimate(row["difference"], row["low"], row["high"]),
         "Ratio [95%]": lambda row: _estimate(row["ratio"], row["ratio_low"], row["ratio_high"]),
-        "Effect": lambda row: EFFECTS.get(row["effect"], ""),
+        "Effect": lambda row: EFFECTS.get(row["effect"], row["effect"].replace("unclear", "")),
         "Size to match": lambda row: _estimate(row["matching_n"], row["matching_n_low"], row["matching_n_high"]),
     }
     return _table(names, against_baseline(results, results.differences), {}, columns)
@@ -52,7 +69,8 @@ def differences(names: Names) -> Table:
 def crossovers(names: Names) -> Table:
     sizes = {"Helps until": "helps_until", "No help from": "no_help_from", "Hurts from": "hurts_from"}
     columns = {heading: _number_in(column) for heading, column in sizes.items()}
-    return _table(names, against_baseline(names.results, names.results.crossovers), {}, columns)
+    rows = against_baseline(names.results, names.results.crossovers)
+    return _table(names, rows, {}, columns) if names.has_n and names.results.main_quantity.best is not None else []
 
 
 def last_means(names: Names) -> Table:
@@ -60,7 +78,7 @@ def last_means(names: Names) -> Table:
     summary, quantity = names.results.summary, leading_quantity(names.results)
     rows = summary[(summary["quantity"] == quantity) & (summary["n"] == summary["n"].max())]
     columns = {
-        names.size: _number_in("n"),
+        names.size: lambda row: number(row["n"]) if names.has_n else "",
         f"Mean {names.quantity(quantity).removeprefix('mean ')}": _number_in("mean"),
         "Standard error": lambda row: number(row["se"], 2) if row["se"] > 1e-12 * abs(row["mean"]) else "",
     }

@@ -1,30 +1,30 @@
-"""The summary that a command prints. It fits one screen, and the report has whatever does not."""
+"""What a command prints: the declared tables, and below them a summary that fits one screen."""
 
 import shutil
 import textwrap
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from mtlsim.analysis.rates import UNCLAIMED
 from mtlsim.analysis.results import Results
-from mtlsim.plotting.naming import Names
-from mtlsim.plotting.notation import capital, counted, number, plain
+from mtlsim.plotting.notation import counted, plain
 from mtlsim.report.answers import answers, question
-from mtlsim.report.tables import without_empty_columns
+from mtlsim.report.declared import Table, declared_tables
+from mtlsim.report.tables import estimate_heading, without_empty_columns
 from mtlsim.report.verdicts import (
     MEANINGS,
     ClaimSummary,
     claim_summaries,
-    last_means,
     tally,
     why_unanswered,
 )
-from mtlsim.report.wording import Caution, say, setting_of, slope_text, study_warnings
+from mtlsim.report.wording import Caution, say, study_warnings
 
 UNKNOWN_SCREEN = (100, 36)
 WIDTHS, HEIGHTS = (60, 120), (24, 40)
-MAX_ROWS = 16
+MAX_ROWS = 16  # of verdicts
+MAX_TABLE_ROWS = 30
 MIN_ROWS = 3  # of a table, whatever else there is to say
 MAX_SENTENCE_LINES = 9
 MAX_WARNING_LINES = 4
@@ -42,7 +42,8 @@ def closing_words(results: Results, folder: str, with_report: bool = True) -> st
     closing = [f"Results are in {folder}" + (f"; start with {report}" if with_report else "")]
     room = height - _rows(closing, width) - 5  # the blank lines, and the prompt
 
-    found = list(study_warnings(results, folder))
+    tables, unwritten = declared_tables(results)
+    found = [*study_warnings(results, folder), *map(Caution, unwritten)]
     if with_report:
         from mtlsim.plotting.gallery import gallery
 
@@ -56,8 +57,9 @@ def closing_words(results: Results, folder: str, with_report: bool = True) -> st
             sentences += _paragraph(plain(sentence), width, int(np.clip(left, 2, MAX_SENTENCE_LINES)))
         elif len(lines := _paragraph(plain(sentence), width, MAX_SENTENCE_LINES)) <= left - 2:
             sentences += lines
-    table = _table(results, width, room - len(sentences), said=sentences)
-    return "\n" + "\n\n".join("\n".join(block) for block in (sentences, table, warnings, closing) if block)
+    blocks = [_declared(name, table, width) for name, table in tables.items()]
+    blocks += [sentences, _verdicts(results, width, room - len(sentences), said=sentences), warnings, closing]
+    return "\n" + "\n\n".join("\n".join(block) for block in blocks if block)
 
 
 def _paragraph(text: str, width: int, most_lines: int) -> list[str]:
@@ -85,18 +87,27 @@ def _warnings(found: list[Caution], width: int, room: int, elsewhere: str) -> li
     return lines
 
 
-def _table(results: Results, width: int, room: int, said: list[str]) -> list[str]:
-    """The verdicts or, if the design can give none, the means at the largest n."""
+def _declared(name: str, table: Table, width: int) -> list[str]:
+    """A declared table, which pandas continues below if it is too wide."""
+    cells = [[plain(cell.signed) + "*" * (cell.mark == "best") for cell in row] for _, row in table.rows]
+    rows = pd.MultiIndex.from_tuples([[_shortened(plain(text), width // 3) for text in row] for row, _ in table.rows])
+    columns = pd.MultiIndex.from_tuples([[*map(plain, column)] for column in table.columns])
+    frame = pd.DataFrame(cells, rows.set_names([*map(plain, table.stub)]), columns)
+    padded = frame.apply(lambda column: column.str.ljust(column.str.len().max()))
+    lines = padded[:MAX_TABLE_ROWS].to_string(line_width=width, justify="left").split("\n")
+    more = [f"… and {counted(len(cells) - MAX_TABLE_ROWS, 'more row')}"] if cells[MAX_TABLE_ROWS:] else []
+    caption = f"tables/{name}: {plain(table.caption).replace('marked in bold', 'marked *')}"
+    return [*_paragraph(caption, width, MAX_SENTENCE_LINES), *map(str.rstrip, lines), *more]
+
+
+def _verdicts(results: Results, width: int, room: int, said: list[str]) -> list[str]:
+    """The verdicts, in a study that is about claims, and why some are not judged."""
+    if not (results.leading_claims or results.claim_set.asked):
+        return []
     note = plain(why_unanswered(results))
     notes = [] if note in " ".join(map(str.strip, said)) else textwrap.wrap(note, width)
     room = int(np.clip(room - len(notes), 3, MAX_ROWS + 2))
-    summaries = claim_summaries(results)
-    if lines := _verdict_lines(results, summaries, width, room):
-        return [*lines, *notes]
-    title, table = _standings(results)
-    kept = len(table) if len(table) < room else room - 2
-    more = [f"… and {counted(len(table) - kept, 'more row')} in summary.csv"] if kept < len(table) else []
-    return [f"{plain(title)}:"[:width], *_aligned(table[:kept], width), *more, *notes] if kept > 1 else notes
+    return [*_verdict_lines(results, claim_summaries(results), width, room), *notes]
 
 
 def _verdict_lines(results: Results, summaries: list[ClaimSummary], width: int, room: int) -> list[str]:
@@ -112,12 +123,11 @@ def _verdict_lines(results: Results, summaries: list[ClaimSummary], width: int, 
         in_full = summary.leading and len(summary.cases) - 1 <= spare
         spare -= len(summary.cases) - 1 if in_full else 0
         rows += _claim_rows(summary, in_full)
-    if not results.claim_set.asked:
-        rows += _unclaimed_rows(results)[: max(spare, 0)]
     if not rows:
         return []
-    table = without_empty_columns([["verdict", "claim", "quantity", "learner", "at", "slope [95%]"], *rows])
-    lines = [*_aligned(table, width, whole=("verdict", "slope [95%]")), *closing]
+    estimate = estimate_heading(results).lower()
+    table = without_empty_columns([["verdict", "claim", "quantity", "learner", "at", estimate], *rows])
+    lines = [*_aligned(table, width, whole=("verdict", estimate)), *closing]
     verdicts = dict.fromkeys(row[0] for row in rows)
     meanings = [_shortened(f"{verdict}: {MEANINGS[verdict]}", width) for verdict in verdicts]
     return [*lines, "", *meanings] if len(lines) + len(meanings) < room else lines
@@ -134,48 +144,14 @@ def _claim_rows(summary: ClaimSummary, in_full: bool) -> list[list[str]]:
     return rows
 
 
-def _unclaimed_rows(results: Results) -> list[list[str]]:
-    """The slopes of the main quantity and of the user's own measures, where no claim is about them."""
-    claimed = {claim.quantity for claim in results.declared_claims.values()} - {results.options.quantity}
-    rates, names = results.rates, Names(results)
-    wanted = (rates["verdict"] == UNCLAIMED) & rates["slope"].notna() & ~rates["quantity"].isin(claimed)
-    return [
-        [UNCLAIMED, "", row["quantity"], names.learner(row["learner"]), setting_of(names, row), slope_text(row)]
-        for row in rates[wanted].head(MAX_ROWS).to_dict("records")
-    ]
-
-
-def _standings(results: Results) -> tuple[str, list[list[str]]]:
-    """A title and a table, with its headings first, of each learner's mean at the largest n."""
-    rows, names, axes = last_means(results), Names(results), results.axes
-    if rows.empty:
-        return "", []
-    quantity = rows["quantity"].iloc[0]
-    title = f"{capital(names.phrase(quantity))} at {names.size} = {number(rows['n'].iloc[0])}"
-    if axes:
-        learners = list(rows["learner"].unique())
-        table = [["", *map(names.learner, learners)]]
-        for values, own in rows.groupby(axes, sort=False):
-            means = dict(zip(own["learner"], own["mean"].map(number), strict=True))
-            table.append([names.setting(dict(zip(axes, values, strict=True))), *(means.get(n, "") for n in learners)])
-        return title, table
-    rates = results.rates[results.rates["quantity"] == quantity].to_dict("records")
-    slopes = {rate["learner"]: slope_text(rate) for rate in rates}
-    table = [["learner", "mean", "standard error", "slope [95%]"]]
-    for row in rows.to_dict("records"):
-        error = number(row["se"], 2) if row["se"] > 1e-12 * abs(row["mean"]) else ""
-        table.append([names.learner(row["learner"]), number(row["mean"]), error, slopes.get(row["learner"], "")])
-    return title, without_empty_columns(table)
-
-
-def _aligned(table: list[list[str]], width: int, whole: tuple[str, ...] = ()) -> list[str]:
+def _aligned(table: list[list[str]], width: int, whole: tuple[str, ...]) -> list[str]:
     """Columns side by side. The widest lose their middles until they fit, and then the last ones go."""
     cells = [[plain(cell) for cell in row] for row in table]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     shrinking = [k for k, heading in enumerate(cells[0]) if heading not in whole]
     while sum(widths) + 2 * (len(widths) - 1) > width:
         widest = max((k for k in shrinking if k < len(widths)), key=widths.__getitem__)
-        if widths[widest] > NARROWEST + 2 * (not whole):
+        if widths[widest] > NARROWEST:
             widths[widest] -= 1
         else:
             widths.pop()

@@ -15,7 +15,6 @@ from mtlsim.report.presenter import presenter_of
 from mtlsim.sentences import Sentences, decimals
 
 Row = Mapping[Any, Any]
-EFFECTS = {"helps": "better", "hurts": "worse"}
 # A row's message is its cause, and then its notes. Each note follows a semicolon, and begins in one of these ways.
 NOTE_PREFIXES = ("warning: ", "the measure ")
 _WITHOUT_NUMBERS = str.maketrans("", "", "0123456789.e+-")
@@ -30,6 +29,11 @@ def setting_of(names: Names, row: Row) -> str:
     return names.setting({key: row[key] for key in keys if key in row})
 
 
+def place_of(names: Names, row: Row) -> str:
+    """A row's axis values and its n."""
+    return names.setting({key: row[key] for key in (*names.results.axes, "n")})
+
+
 def learner_label(names: Names, row: Row) -> str:
     """A row's learner, with its setting if there is one."""
     setting = setting_of(names, row)
@@ -42,32 +46,6 @@ def slope_text(row: Row) -> str:
         return ""
     slope, low, high = (decimals(row[key]) for key in ("slope", "low", "high"))
     return slope if pd.isna(row["low"]) or low == high else f"{slope} [{low}, {high}]"
-
-
-def crossover_sentence(names: Names, row: Row) -> str:
-    """A row of the table of crossovers: at which sizes a learner is surely better than the baseline, or worse."""
-    effects = [
-        {"word": word, "count": row[effect], "first": row[f"{effect}_first"], "last": row[f"{effect}_until"]}
-        for effect, word in EFFECTS.items()
-        if row[effect]
-    ]
-    effects.sort(key=lambda effect: effect["first"])
-    return say("crossover", names, learner_label(names, row), dict(row), effects)
-
-
-def ratio_text(row: Row) -> str:
-    """Such as "0.71 times (95% interval 0.55 to 0.92)"."""
-    values = [row[key] for key in ("ratio", "ratio_low", "ratio_high")]
-    places = 3 if any(0 < abs(value - 1) < 0.005 for value in values) else 2  # an end near 1 must show its side
-    ratio, low, high = (f"{value:.{places}f}" if 0.1 <= value < 10 else number(value, 2) for value in values)
-    return f"{ratio} times" + ("" if pd.isna(row["ratio_low"]) else f" (95% interval {low} to {high})")
-
-
-def ratio_sentence(names: Names, row: Row) -> str:
-    """A row of the table of differences, as a factor and as the sample that the baseline needs to match."""
-    known = pd.notna(row.get("matching_n")) and row["effect"] != "unclear"
-    matching_size = float(f"{row['matching_n']:.2g}") if known else None
-    return say("ratio", names, dict(row), setting_of(names, row), ratio_text(row), matching_size)
 
 
 def takeover_sentence(names: Names, row: Row) -> str:
@@ -92,15 +70,16 @@ def cautions(results: Results, folder: str) -> Iterator[str]:
 
 def study_warnings(results: Results, folder: str) -> Iterator[Caution]:
     """What a reader must know before trusting the numbers, the gravest first. Commands name the study's `folder`."""
-    settings = results.header.settings.values()
     if not results.complete:
         yield Caution(say("unfinished", len(results.requested_runs), results.requested))
     yield from _bad_rows(results, folder)
+    if rules := results.header.meta.get("old_rules"):
+        yield Caution(say("old_rules", rules))
     yield from map(Caution, presenter_of(results).cautions())
     yield from _side_notes(results)
     if (chosen := results.options.quantity) and len(results.runs) and not results.has(chosen):
         yield Caution(say("quantity_not_measured", Names(results), chosen, results.main_quantity.name))
-    if any(setting.family.random_tasks and not setting.family.redraw for setting in settings):
+    if Names(results).has_fixed_tasks:
         yield Caution(say("tasks_drawn_once"))
     yield from _integration_errors(results)
     if len(results.header.meta["versions"]) > 1:

@@ -1,4 +1,4 @@
-"""Refusing a figure that could not be drawn, before any cell runs."""
+"""Refusing a figure or a table that could not be made, before any cell runs."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mtlsim.config.figures import ENDS, FigureSpec, find_dimension
+from mtlsim.config.tables import TableSpec
 from mtlsim.formula import formula
 from mtlsim.validation import ConfigError, at_key, suggest
 
@@ -17,45 +18,21 @@ MAX_CHARACTERS = 2000
 
 @dataclass(frozen=True)
 class Outline:
-    """What a study's figures may speak of.
+    """What a study's figures and tables may speak of."""
 
-    Parameters
-    ----------
-    axes : mapping
-        The values of each axis, by its key.
-    sizes : sequence of int
-        The values of n.
-    tasks : int
-        The largest number of tasks.
-    learners, known_learners : collection of str
-        Those that take part, and those that are defined.
-    quantities : collection of str
-        The columns that are known before it runs.
-    overall_only : collection of str
-        Those of them that have no value for each task.
-    variables : sequence of mappings
-        What a formula may use, at each combination of the axes and each n.
-    """
-
-    axes: Mapping[str, list[Any]]
+    axes: Mapping[str, list[Any]]  # the values of each
     sizes: Sequence[int]
-    tasks: int
+    tasks: int  # the largest number of them
     learners: Collection[str]
-    known_learners: Collection[str]
+    known_learners: Collection[str]  # those that are defined, whether they take part or not
     quantities: Collection[str]
-    overall_only: Collection[str]
-    variables: Sequence[Mapping[str, float]]
+    overall_only: Collection[str]  # the quantities that have no value for each task
+    variables: Sequence[Mapping[str, float]]  # what a formula may use, at each point of the axes and each n
 
 
 @cache
 def label_fault(label: str) -> str | None:
-    """Why a label cannot be drawn, or None if it can.
-
-    Parameters
-    ----------
-    label : str
-        Mathematics goes between dollar signs.
-    """
+    """Why a label cannot be drawn, or None if it can."""
     if len(label) > MAX_CHARACTERS:
         return f"it is past the limit of {MAX_CHARACTERS:,} characters"
     if re.search(r"[\x00-\x09\x0b-\x1f]", label):
@@ -80,23 +57,19 @@ def named_quantities(spec: FigureSpec) -> Iterator[tuple[str, str]]:
     yield from ((level, f"levels.{label}") for label, level in spec.levels.items() if isinstance(level, str))
 
 
-def check_figure(spec: FigureSpec, study: Outline) -> None:
-    """Raise `ConfigError`, at the figure's own key, for whatever would keep it from being drawn as declared.
+def check_table(spec: TableSpec, study: Outline) -> None:
+    """Raise `ConfigError`, at the table's own key, for whatever would keep it from being laid out as declared."""
+    placed = _placed({"rows": spec.rows, "columns": spec.columns}, spec.where, study)
+    if "task" in placed:
+        raise ConfigError("a table has no numbers for each task; a figure can show them", placed["task"])
+    _check_labels({"caption": spec.caption}, spec.labels, spec.values, study)
 
-    Parameters
-    ----------
-    spec : FigureSpec
-        The figure.
-    study : Outline
-        What it may name.
-    """
-    placed = _placed(spec, list(study.axes))
-    for name, values in spec.where.items():
-        with at_key(f"where.{name}"):
-            _check_filter(dimension := find_dimension(name, list(study.axes)), values, study)
-            placed.setdefault(dimension, f"where.{name}")
-    if "task" in placed and spec.show == "slope":
-        raise ConfigError("slopes are not given for each task", placed["task"])
+
+def check_figure(spec: FigureSpec, study: Outline) -> None:
+    """Raise `ConfigError`, at the figure's own key, for whatever would keep it from being drawn as declared."""
+    placed = _placed({"x": spec.x and [spec.x], "lines": spec.lines, "panels": spec.panels}, spec.where, study)
+    if "task" in placed and spec.show in ("slope", "qq"):
+        raise ConfigError(f"show: {spec.show} is not given for each task", placed["task"])
     if "task" in placed and (overall := [name for name in spec.y or () if name in study.overall_only]):
         raise ConfigError(f"{overall[0]} has no value for each task", placed["task"])
     if spec.x:
@@ -106,24 +79,31 @@ def check_figure(spec: FigureSpec, study: Outline) -> None:
             _check_rate(str(reference.rate), study)
             if reference.quantity and reference.quantity not in (spec.y or study.quantities):
                 raise ConfigError(f"is not plotted; {suggest(reference.quantity, spec.y or ())}", "quantity")
-    _check_labels(spec, study)
+    texts = {key: getattr(spec, key) for key in ("title", "caption", "xlabel", "ylabel")}
+    texts |= {f"levels.{label}": label for label in spec.levels}
+    texts |= {f"rates.{k}.label": reference.label for k, reference in enumerate(spec.rates)}
+    _check_labels(texts, spec.labels, spec.y, study)
 
 
-def _placed(spec: FigureSpec, axes: list[str]) -> dict[str, str]:
-    """The key that gives each dimension its place."""
+def _placed(places: Mapping[str, Any], where: Mapping[str, list[Any]], study: Outline) -> dict[str, str]:
+    """The key that gives each dimension its place, or else chooses its values."""
     placed: dict[str, str] = {}
-    for key, names in (("x", [spec.x] if spec.x else []), ("lines", spec.lines), ("panels", spec.panels)):
+    for key, names in places.items():
         for name in names or ():
             with at_key(key):
-                if (dimension := find_dimension(name, axes)) in placed:
+                if (dimension := find_dimension(name, list(study.axes))) in placed:
                     raise ConfigError(f"{name} is already given under {placed[dimension]}")
             placed[dimension] = key
+    for name, values in where.items():
+        with at_key(f"where.{name}"):
+            _check_filter(dimension := find_dimension(name, list(study.axes)), values, study)
+            placed.setdefault(dimension, f"where.{name}")
     return placed
 
 
 def _check_filter(dimension: str, values: list[Any], study: Outline) -> None:
     if dimension == "quantity":
-        raise ConfigError("list the quantities under y")
+        raise ConfigError("list the quantities under a figure's `y` or a table's `values`")
     known: Any = {"learner": study.learners, "n": study.sizes, "task": range(study.tasks), **study.axes}[dimension]
     numeric = all(type(value) in (int, float) for value in known)
     for value in values:
@@ -157,17 +137,13 @@ def _check_rate(text: str, study: Outline) -> None:
         raise ConfigError(f"the formula {text!r} is not positive anywhere in this study")
 
 
-def _check_labels(spec: FigureSpec, study: Outline) -> None:
-    labels = {key: getattr(spec, key) for key in ("title", "caption", "xlabel", "ylabel")}
-    labels |= {f"labels.{name}": label for name, label in spec.labels.items()}
-    labels |= {f"levels.{label}": label for label in spec.levels}
-    labels |= {f"rates.{k}.label": reference.label for k, reference in enumerate(spec.rates)}
-    for key, label in labels.items():
+def _check_labels(texts: dict[str, Any], labels: Mapping[str, str], shown: list[str] | None, study: Outline) -> None:
+    for key, label in (texts | {f"labels.{name}": label for name, label in labels.items()}).items():
         if label and (fault := label_fault(label)):
             raise ConfigError(f"cannot draw the label '{label[:60]}': {fault}", key)
     axis_values = (str(value) for values in study.axes.values() for value in values)
-    known = {"n", "N", "task", *study.known_learners, *study.quantities, *(spec.y or ()), *study.axes, *axis_values}
-    for name in spec.labels:
+    known = {"n", "N", "task", *study.known_learners, *study.quantities, *(shown or ()), *study.axes, *axis_values}
+    for name in labels:
         if name not in known and not any(axis.endswith(f".{name}") for axis in study.axes):
             cause = f"is no learner, quantity, axis or value of an axis; {suggest(name, known)}"
             raise ConfigError(cause, f"labels.{name}")

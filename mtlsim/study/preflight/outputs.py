@@ -1,4 +1,4 @@
-"""What a study asks of its rows: measures, claims, figures and a baseline. Each is checked before any cell runs."""
+"""What a study asks of its rows: measures, claims, figures, tables and a baseline, checked before any cell runs."""
 
 import json
 from functools import cached_property
@@ -9,12 +9,12 @@ from mtlsim.config.figures import built_in_figures
 from mtlsim.config.files import ConfigFiles
 from mtlsim.config.schema import StudyConfig
 from mtlsim.study.learners.types import BUILT_IN
-from mtlsim.study.measuring import Measure, built_in_measures, quantities_of
+from mtlsim.study.measuring import Measure, quantities_of
 from mtlsim.study.own_measures import as_measure, taken_columns
 from mtlsim.study.payloads import WorkerPayloads
 from mtlsim.study.point import Point
 from mtlsim.study.preflight.claims import Vocabulary, check_claim
-from mtlsim.study.preflight.figures import Outline, check_figure, named_quantities
+from mtlsim.study.preflight.figures import Outline, check_figure, check_table, named_quantities
 from mtlsim.study.quantities import Quantity
 from mtlsim.usercode import unpack
 from mtlsim.validation import ConfigError, at_key, suggest
@@ -23,7 +23,7 @@ from mtlsim.validation import ConfigError, at_key, suggest
 class RequestedOutputs:
     """Checks them on construction, and raises `ConfigError` for one that the study could not give.
 
-    `unconfirmed` holds the quantities that only an undeclared measure could give, each with the key that names it.
+    `unconfirmed` holds the quantities that only a user's function could give, each with the key that names it.
     """
 
     def __init__(self, config: StudyConfig, points: list[Point], files: ConfigFiles, payloads: WorkerPayloads) -> None:
@@ -32,17 +32,17 @@ class RequestedOutputs:
         self.measures = {name: self._measure(name, path, payloads) for name, path in config.measures.items()}
         self._check_analysis()
         self._check_claims()
-        self._check_figures()
+        self._check_figures_and_tables()
 
     @cached_property
     def _declared(self) -> dict[str, Quantity]:
-        return quantities_of([*built_in_measures(self.points[0].source.scoring), *self.measures.values()])
+        return self.points[0].source.quantities() | quantities_of(self.measures.values())
 
     @cached_property
     def quantities(self) -> set[str]:
         """The numeric columns that this study is known to have before it runs."""
         numeric = [quantity for quantity in self._declared.values() if not quantity.text]
-        return {name for each in numeric for name in (each.name, each.magnitude, each.error)}
+        return {"fit_seconds", *(name for each in numeric for name in (each.name, each.magnitude, each.error))}
 
     def _require_quantity(self, name: str, key: str) -> None:
         """Refuse, at this config key, a quantity that no measure gives."""
@@ -52,7 +52,8 @@ class RequestedOutputs:
             raise ConfigError(f"{name} is measured only in a study that sets `{needed}`", key)
         if name in self.quantities or name in undeclared:
             return
-        if not undeclared:
+        has_functions = any(getattr(spec, "function", False) for spec in self.points[0].learners.values())
+        if not (undeclared or has_functions):
             raise ConfigError(f"unknown quantity '{name}'; {suggest(name, self.quantities)}", key)
         self.unconfirmed.setdefault(name, key)
 
@@ -77,9 +78,12 @@ class RequestedOutputs:
         if self.config.analysis.quantity:
             self._require_quantity(self.config.analysis.quantity, "analysis.quantity")
 
-    def _check_figures(self) -> None:
+    def _check_figures_and_tables(self) -> None:
         config = self.config
-        if not (figures := {name: spec for name, spec in config.figures.items() if spec}):
+        figures, tables = (
+            {name: spec for name, spec in each.items() if spec} for each in (config.figures, config.tables)
+        )
+        if not (figures or tables):
             return
         outline = Outline(
             axes=config.sweep.axes,
@@ -88,11 +92,7 @@ class RequestedOutputs:
             learners=config.learners,
             known_learners={*self.files.choices("learner"), *config.learner},
             quantities={*self.quantities, *self.measures},
-            overall_only={
-                each.name
-                for each in quantities_of(built_in_measures(self.points[0].source.scoring)).values()
-                if not each.by_task
-            },
+            overall_only={name for name, each in self.points[0].source.quantities().items() if not each.by_task},
             variables=[axis_variables(at.values) | at.variables(n) for at in self.points for n in config.sweep.n],
         )
         for name, spec in figures.items():
@@ -100,6 +100,11 @@ class RequestedOutputs:
                 self._require_quantity(quantity, f"figures.{name}.{key}")
             with at_key(f"figures.{name}"):
                 check_figure(spec.over(built_in_figures().get(name)), outline)
+        for name, table in tables.items():
+            for quantity in table.values or ():
+                self._require_quantity(quantity, f"tables.{name}.values")
+            with at_key(f"tables.{name}"):
+                check_table(table, outline)
 
     def _check_claims(self) -> None:
         config, first = self.config, self.points[0]

@@ -1,6 +1,5 @@
 """A claim drawn against the data: the curves on which it was judged, and the data collapsed onto its fitted rate."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mtlsim.analysis.claims import beyond_the_design
 from mtlsim.analysis.results import Results
 from mtlsim.analysis.verdicts import FAILURES
 from mtlsim.config.claims import Claim
@@ -16,40 +16,73 @@ from mtlsim.plotting.chart import DASHED, Chart, LineStyle, NothingToShow, Panel
 from mtlsim.plotting.naming import Names
 from mtlsim.plotting.notation import as_formula, counted, typeset
 from mtlsim.plotting.style import learner_looks, nth_look
+from mtlsim.sentences import decimals
 
 MAX_LINES = 6
 MAX_PANELS = 6
+THEOREM, FREQUENCY_LEMMA = "theorem4", "lemma5"  # as conf/claims/chen_gao.yaml names them
+LEMMAS = ("lemma3", "lemma4", FREQUENCY_LEMMA)
+HOW_TO_READ = "Bands are 95% intervals, and filled markers are the window."
 Row = Mapping[str, Any]
 
 
-def figure_names(claim: str) -> tuple[str, str]:
-    """The names of a claim's two figures."""
-    stem = re.sub(r"\W", "_", claim)
-    return f"claim_{stem}", f"collapse_{stem}"
+def lemmas(results: Results) -> list[str]:
+    """The claims on the terms that bound Theorem 4, if the study leads with that theorem and can judge them."""
+    if results.leading_claims != [THEOREM] or results.claim_set.asked:
+        return []
+    judged = set(results.claims.loc[~beyond_the_design(results.claims), "claim"])
+    return [name for name in LEMMAS if name in judged]
 
 
-def claim_chart(results: Results, name: str) -> Chart:
-    """A panel for each direction in which the claim was judged, with the gravest cases first."""
-    names, claim = Names(results), results.declared_claims[name]
+def theorem_terms(results: Results) -> Chart:
+    """Theorem 4 and its three terms in one picture, each with its verdict and its measured slope."""
+    if not lemmas(results):
+        raise NothingToShow("the study does not judge Theorem 4 and its terms")
+    names, panels = Names(results), []
+    for name in (THEOREM, *lemmas(results)):
+        row = _gravest_first(results, name)[:1]
+        if row.empty:
+            continue
+        panel, (verdict, slope) = _panel(names, results.declared_claims[name], row), row[["verdict", "slope"]].iloc[0]
+        measured = "measured" + ("" if pd.isna(slope) else f", slope {decimals(slope)}")
+        series = [
+            replace(each, label=measured if each.local else f"claimed, {each.label}", local=True)
+            if each.label
+            else each
+            for each in panel.series
+        ]
+        title = ", ".join(filter(None, [f"{results.declared_claims[name].source}: {verdict}", panel.title]))
+        panels.append(replace(panel, series=series, title=title))
+    caption = "Theorem 4, and the sample, regularization and frequency errors whose sum bounds the excess risk."
+    return Chart([*panels], f"{caption} {HOW_TO_READ}", aspect=0.62)
+
+
+def _gravest_first(results: Results, name: str) -> pd.DataFrame:
+    """The curves on which a claim was judged."""
     rows = results.directions[results.directions["claim"] == name]
     if rows.empty:
         rows = results.claims[results.claims["claim"] == name]
     # A rate is about large values, so among equal verdicts the last settings say most.
-    rows = rows[rows["points"] > 1][::-1]
-    rows = rows.sort_values("verdict", key=lambda verdicts: ~verdicts.isin(FAILURES), kind="stable")
+    rows = rows[~beyond_the_design(rows)][::-1]
+    return rows.sort_values("verdict", key=lambda verdicts: ~verdicts.isin(FAILURES), kind="stable")
+
+
+def claim_chart(results: Results, name: str) -> Chart:
+    """A panel for each direction in which the claim was judged, with the gravest cases first."""
+    names, claim, rows = Names(results), results.declared_claims[name], _gravest_first(results, name)
     directions = [group for _, group in rows.groupby("along", sort=False)][:MAX_PANELS]
     directions.sort(key=lambda group: group.index.min())
     panels = [_panel(names, claim, group[:MAX_LINES].sort_index()) for group in directions]
     if not any(series.curve for panel in panels for series in panel.series):
         raise NothingToShow("its quantity is never above zero")
-    caption = f"{names.claim(name)}, against the data. Bands are 95% intervals, and filled markers are the window."
+    caption = f"{names.claim(name)}, against the data. {HOW_TO_READ}"
     if claim.rate:
         caption += " Dashed lines are the claimed rate with fitted constants: compare their slope with the data's."
     elif claim.stated:
         caption += " The dashed line is one rate of the stated form. The claim does not fix its slope or its height."
     if (shown := sum(min(len(group), MAX_LINES) for group in directions)) < len(rows):
         caption += f" The figure shows {shown} of {counted(len(rows), 'curve')}, with any that fail among them."
-    return Chart([*panels], caption)
+    return Chart([*panels], caption, size="one_column" if name in lemmas(results) else None, claim=name)
 
 
 def _panel(names: Names, claim: Claim, rows: pd.DataFrame) -> Panel:
@@ -116,7 +149,7 @@ def collapse_chart(results: Results, name: str) -> Chart:
         "Each cell of the grid against the fitted rate. If the rate is exact, the points lie on the dashed line. "
         "Hollow points are outside the window, and were not fitted."
     )
-    return Chart([Panel(x, y, series)], caption)
+    return Chart([Panel(x, y, series)], caption, claim=name)
 
 
 def _dashed(colour: Any) -> LineStyle:

@@ -1,0 +1,217 @@
+"""Declared tables: means with their standard errors, with the best learner marked."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mtlsim.analysis.results import Results
+from mtlsim.config.figures import find_dimension
+from mtlsim.config.tables import MEASURES, TableSpec
+from mtlsim.plotting.chart import NothingToShow
+from mtlsim.plotting.naming import Names
+from mtlsim.plotting.notation import capital, literal, number, plain
+from mtlsim.plotting.selection import kept, leading_quantity
+from mtlsim.report.wording import say
+from mtlsim.study.pictures import spread
+from mtlsim.study.preflight.figures import check_table
+from mtlsim.validation import ConfigError, parse, suggest
+
+DEFAULT = "main"
+MAX_ACROSS = 5  # columns of numbers, unless more were asked for
+MAX_CELLS = 20_000
+SIGNS = {"tied": "†", "incomplete": "‡"}  # the best is bold, where type can be
+# A measure of an estimate is ranked by the column of which it is the mean, or the root of the mean.
+RANKED_BY = {"bias": "error", "mse": "squared_error", "rmse": "squared_error", "coverage": "covered"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    mark: str = ""  # best, tied, incomplete or none
+
+    @property
+    def signed(self) -> str:
+        return self.text + SIGNS.get(self.mark, "")
+
+
+@dataclass(frozen=True)
+class Table:
+    """A declared table. Its texts may hold mathematics."""
+
+    stub: list[str]  # the headings of the rows' labels
+    columns: list[tuple[str, ...]]  # each column's heading at each level
+    rows: list[tuple[list[str], list[Cell]]]
+    caption: str
+    numbers: pd.DataFrame  # the same rows and columns, with each cell as its mean, standard error and mark
+
+    def spans(self) -> list[list[tuple[str, int]]]:
+        """Each level of the headings, as a text and the number of columns that it covers."""
+        levels = range(1, len(self.columns[0]) + 1)
+        runs = (itertools.groupby(column[:level] for column in self.columns) for level in levels)
+        return [[(heading[-1], len(list(run))) for heading, run in level] for level in runs]
+
+
+def declared_tables(results: Results) -> tuple[dict[str, Table], list[str]]:
+    """A study's tables by name, and a warning for each of its own that has nothing to show."""
+    tables, cautions = {}, []
+    for name, spec in _specs(results).items():
+        try:
+            tables[name] = _table(results, spec)
+        except NothingToShow as reason:
+            if name in results.header.meta.get("tables", {}):
+                cautions.append(literal(f"The table {name} is not written: {reason}."))
+    return tables, cautions
+
+
+def named_table(results: Results, name: str, changes: Mapping[str, Any]) -> Table:
+    """One table, with some keys changed. Raises `ConfigError` if the study has none of this name."""
+    from mtlsim.plotting.gallery import outline  # which imports matplotlib
+
+    specs = _specs(results)
+    if name not in specs and not changes:
+        raise ConfigError(f"this study has no table '{name}'; {suggest(name, specs)}")
+    spec = parse(TableSpec, {**specs.get(name, TableSpec()).given(), **changes})
+    check_table(spec, outline(results))
+    try:
+        return _table(results, spec)
+    except NothingToShow as reason:
+        raise ConfigError(f"this study has no table '{name}': {reason}") from None
+
+
+def _specs(results: Results) -> dict[str, TableSpec]:
+    """The study's own tables or else, if it has several learners or an estimate, one that follows the study."""
+    own = parse(dict[str, TableSpec | None], results.header.meta.get("tables", {}))
+    specs = {name: spec for name, spec in own.items() if spec}
+    if specs or DEFAULT in own or not (results.learners[1:] or len(results.estimates)):
+        return specs
+    sizes = sorted(results.runs.groupby("n")["learner"].nunique().loc[lambda count: count == count.max()].index)
+    shown = sizes[-1:] if results.axes or len(results.estimates) else [sizes[k] for k in spread(len(sizes), 4)]
+    return {DEFAULT: TableSpec(where={"n": [int(n) for n in shown]})}
+
+
+def _default_values(results: Results) -> list[str]:
+    """The quantity on which learners are compared or, if that is an estimate's, how good the estimate is."""
+    leading = leading_quantity(results)
+    for estimand, rows in results.performance.groupby("estimand", sort=False):
+        if leading.startswith(f"{estimand}_") and not results.options.quantity:
+            if (rows["component"] != "").any():
+                return [*filter(results.has, (f"{estimand}_{end}" for end in ("squared_error", "covered", "width")))]
+            usual = ("bias", "empirical_se", "rmse", "coverage", "width")
+            return [f"{estimand}_{measure}" for measure in usual if measure in set(rows["measure"])]
+    return [leading]
+
+
+def _means(results: Results, name: str, learners: list[str] | None) -> pd.DataFrame:
+    """`standings` of a quantity, or of a measure of an estimate such as effect_bias."""
+    if results.has(name) and name in (*results.runs, *results.timings):
+        return results.standings(name, learners).assign(component="")
+    rows = results.performance.rename(columns={"value": "mean"})
+    rows = rows[rows["estimand"].astype(str) + "_" + rows["measure"].astype(str) == name]
+    if rows.empty:
+        raise NothingToShow(f"the study has no values of {name}")
+    estimand, measure = rows[["estimand", "measure"]].iloc[0]
+    cell, column = [*results.axes, "learner", "n"], f"{estimand}_{RANKED_BY.get(measure)}"
+    is_ranked = results.has(column) and (rows["component"] == "").all()
+    asked = rows[cell].join(results.runs.groupby(cell).size().rename("asked"), on=cell)["asked"]
+    rows = rows.assign(quantity=name, survivors=rows["replicates"] < asked)
+    if not is_ranked:
+        return rows.assign(best=False, tied=False)
+    return rows.merge(results.standings(column, learners)[[*cell, "best", "tied"]], on=cell)
+
+
+def _table(results: Results, spec: TableSpec) -> Table:
+    quantities, axes = spec.values or _default_values(results), results.axes
+    means = pd.concat([_means(results, name, spec.where.get("learner")) for name in quantities], ignore_index=True)
+    means, values = kept(results, means, spec.where, [*axes, "n", "component", "learner", "quantity"])
+    down, across = _places(spec, values, axes)
+    is_marked = spec.mark_best and len(values["learner"]) > 1
+    kinds = [means["survivors"], means["best"] & is_marked, means["tied"] & is_marked]
+    means = means.assign(mark=np.select(kinds, ["incomplete", "best", "tied"], ""), places=_decimal_places(means, axes))
+    found = {(_key(row, down), _key(row, across)): row for row in means.to_dict("records")}
+    rows, columns = (
+        sorted({key[side] for key in found}, key=lambda key: [values[name].index(value) for name, value in key])
+        for side in (0, 1)
+    )
+    if len(rows) * len(columns) > MAX_CELLS:
+        raise NothingToShow(f"it would be past the limit of {MAX_CELLS:,} cells; choose some with `where`")
+
+    names = Names(results, _labels_of_measures(results, quantities) | spec.labels)
+    headings = [tuple(names.setting({name: value}) for name, value in column) for column in columns]
+    cells = [[found.get((row, column), {}) for column in columns] for row in rows]
+    numbers = pd.DataFrame([dict(row) for row in rows])
+    for heading, column in zip(headings, zip(*cells, strict=True), strict=True):
+        for key, ending in (("mean", ""), ("se", " se"), ("mark", " mark")):
+            numbers.insert(numbers.shape[1], plain(", ".join(heading)) + ending, [c.get(key) for c in column], True)
+    body = [
+        ([names.value(*each) for each in row], [_cell(each, spec.digits) for each in own])
+        for row, own in zip(rows, cells, strict=True)
+    ]
+    fixed = {name: values[name][0] for name in (*axes, "n", "learner") if name not in (*down, *across)}
+    estimands = means["estimand"].unique() if "estimand" in means else []
+    counts = means["replicates"].min(), means["replicates"].max()
+    subject = spec.caption or say(
+        "table_subject", names, quantities, names.setting(fixed), [*filter(pd.notna, estimands)]
+    )
+    caption = f"{subject} {say('table_notes', names, *counts, set(means['mark']))}"
+    return Table([capital(names.dimension(name)) for name in down], headings, body, caption, numbers)
+
+
+def _places(spec: TableSpec, values: dict[str, list[Any]], axes: list[str]) -> tuple[list[str], list[str]]:
+    """The dimensions of the rows and of the columns. Whatever varies gets a place, so nothing is averaged away."""
+    down, across = ([find_dimension(name, axes) for name in given or ()] for given in (spec.rows, spec.columns))
+    free = [name for name in values if len(values[name]) > 1 and name not in (*down, *across)]
+    if not down and not across:
+        others = [name for name in free if name != "learner"]
+        if math.prod(len(values[name]) for name in others) <= MAX_ACROSS:
+            across = others
+        else:
+            across = ["quantity"] if "quantity" in free else ["learner"]
+    elif not across:
+        across = free
+    down = [*(name for name in free if name not in across), *down]
+    if len(values["n"]) == 1 and "n" in across and across[1:]:  # the caption gives it
+        across.remove("n")
+    unplaced = [name for name in ("quantity", "learner") if name not in (*down, *across)]
+    return down or unplaced[-1:], across or unplaced[:1]
+
+
+def _key(row: Mapping[Any, Any], dimensions: list[str]) -> tuple[tuple[str, Any], ...]:
+    return tuple((name, row[name]) for name in dimensions)
+
+
+def _labels_of_measures(results: Results, quantities: list[str]) -> dict[str, str]:
+    estimands = results.estimates["estimand"].unique()
+    whose = [each for each in estimands if any(name.startswith(f"{each}_") for name in quantities)]
+    return {
+        f"{estimand}_{measure}": f"{words} of {literal(estimand)}" if whose[1:] else words
+        for estimand in whose
+        for measure, words in MEASURES.items()
+    }
+
+
+def _decimal_places(means: pd.DataFrame, axes: list[str]) -> pd.Series:
+    """Enough for two digits of each standard error, or one more or less so that the learners' cells agree."""
+    errors = means["se"].where(means["se"].between(1e-5 * means["mean"].abs(), np.inf, inclusive="neither"))
+    own = 1 - np.floor(np.log10(errors.astype(float)))
+    usual = own.groupby([means[name] for name in ("quantity", *axes, "n")]).transform("median").round()
+    return usual.clip(own - 1, own + 1)
+
+
+def _cell(row: Mapping[Any, Any], digits: int | None) -> Cell:
+    """Such as 0.0431 (0.0052). A very small or large mean shares a power of ten with its standard error."""
+    if not row:
+        return Cell("–")
+    mean, se = row["mean"], row["se"]
+    if not np.isfinite(mean) or (digits is None and pd.isna(row["places"])):
+        return Cell(number(mean, 4) + (f" ({number(se, 1)})" if se > 0 and np.isfinite(se) else ""), row["mark"])
+    size = np.nanmax([abs(mean), se])
+    power = 0 if digits or size == 0 or 1e-3 <= size < 1e6 else math.floor(math.log10(size))
+    places = digits or max(int(row["places"]) + power, 0)
+    text, error = (f"{round(value / 10.0**power, places) + 0:,.{places}f}".replace("-", "−") for value in (mean, se))
+    text += "" if pd.isna(se) else f" ({error})"
+    return Cell(text + (rf"${{\times}}10^{{{power}}}$" if power else ""), row["mark"])
