@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mtlsim.api import Study, load_study, merge_studies, run_study
+    from mtlsim.estimates import Estimate
     from mtlsim.learners import (
         CurriculumSVC,
         HierarchicalClassifier,
@@ -31,9 +32,10 @@ if TYPE_CHECKING:
         lambdas_for,
         task_scorer,
     )
+    from mtlsim.search.api import run_search
     from mtlsim.simulated_table import sample_table
     from mtlsim.study.fitted import FittedCell
-    from mtlsim.study.measuring import measure
+    from mtlsim.study.measuring import PerTask, measure
     from mtlsim.study.quantities import Quantity
     from mtlsim.tables.comparison import compare_table
     from mtlsim.tables.reading import read_table
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ConfigError",
     "CurriculumSVC",
+    "Estimate",
     "FittedCell",
     "HierarchicalClassifier",
     "HierarchicalRegressor",
@@ -53,6 +56,7 @@ __all__ = [
     "MultiTaskSVCCV",
     "OnlineMultiTaskSVC",
     "ParameterError",
+    "PerTask",
     "PooledLogistic",
     "PooledRidge",
     "PooledSVC",
@@ -72,6 +76,7 @@ __all__ = [
     "measure",
     "merge_studies",
     "read_table",
+    "run_search",
     "run_study",
     "sample_table",
     "task_scorer",
@@ -79,13 +84,8 @@ __all__ = [
 
 # Where the public names are, from the quickest to import.
 _MODULES = (
-    "validation",
-    "learners",
-    "tables.reading",
-    "study.measuring",
-    "api",
-    "tables.comparison",
-    "simulated_table",
+    *("validation", "estimates", "learners", "study.measuring", "api"),
+    *("search.api", "simulated_table", "tables.reading", "tables.comparison"),
 )
 
 

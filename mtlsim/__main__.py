@@ -5,7 +5,7 @@ from importlib import import_module
 
 from mtlsim.cli import guarded
 
-COMMANDS = ("run", "compare", "figures", "preview", "replay", "merge")
+COMMANDS = ("run", "search", "compare", "figures", "preview", "replay", "merge")
 
 
 def main() -> int:

@@ -104,7 +104,7 @@ class SearchSpec(Section):
     def _has_one_aim(self) -> Self:
         given = {key for key, value in self if value is not None}
         clashes = [("claim", other) for other in ("quantity", "relative_to", "level", "worst")]
-        for first, second in [*clashes, ("level", "relative_to"), ("level", "worst")]:
+        for first, second in [*clashes, ("level", "relative_to")]:
             if {first, second} <= given:
                 raise ConfigError(f"cannot be combined with `{first}`; remove one of them", second)
         return self
