@@ -8,6 +8,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import check_estimator
 
+from calibration.heterogeneity import falsely_different
 from mtlsim import UnseenTaskWarning
 from mtlsim.learners.hierarchical import HierarchicalClassifier, HierarchicalRegressor
 
@@ -24,7 +25,8 @@ def test_random_intercepts_match_the_analysis_of_variance():
     """In a balanced one-way layout, REML has this closed form."""
     rng = np.random.default_rng(0)
     y = 50 + 3 * rng.normal(size=(15, 1)) + 2 * rng.normal(size=(15, 8))
-    model = HierarchicalRegressor(shared=[], own=["constant"]).fit(np.ones((120, 1)), y.ravel(), np.arange(120) // 8)
+    model = HierarchicalRegressor(shared=[], own=["constant"], tol=1e-6)
+    model.fit(np.ones((120, 1)), y.ravel(), np.arange(120) // 8)
     noise = y.var(axis=1, ddof=1).mean()
     between = y.mean(axis=1).var(ddof=1) - noise / 8
     assert model.variances_ == pytest.approx({"own_constant": between, "noise": noise}, rel=2e-3)
@@ -35,11 +37,11 @@ def test_random_intercepts_match_the_analysis_of_variance():
 def test_variances_and_predictions_match_a_dense_gaussian_process():
     X, mean, task, rng = grouped(120, 8)
     y = mean + 0.5 * rng.normal(size=120)
-    model = HierarchicalRegressor(own_features=4).fit(X[:90], y[:90], task[:90])
+    model = HierarchicalRegressor(own_features=4, tol=1e-5).fit(X[:90], y[:90], task[:90])
     prior, parts = model.posterior_.prior, []
     for widths, mask in ((prior.shared_widths, 1), (prior.own_widths, task[:, None] == task)):
         for part, width in widths.items():
-            features = model.basis_.features(X, {part: width})
+            (features,) = model.basis_.features(X, {part: width})
             parts.append(features @ features.T * mask)
     parts = np.array([*parts[1:], np.eye(120)])
 
@@ -56,7 +58,8 @@ def test_variances_and_predictions_match_a_dense_gaussian_process():
     gain = np.linalg.solve(C[:90, :90], C[:90, 90:]).T
     predicted, std = model.predict(X[90:], task[90:], return_std=True)
     np.testing.assert_allclose(predicted, gain @ y[:90], atol=1e-4)
-    np.testing.assert_allclose(std**2, np.diag(C[90:, 90:] - gain @ C[:90, 90:]), rtol=1e-4)
+    variance = np.diag(C[90:, 90:] - gain @ C[:90, 90:])
+    np.testing.assert_allclose(std**2, variance * model._noise.ratio[task[90:]], rtol=1e-4)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -64,7 +67,7 @@ def test_the_mode_is_that_of_a_penalised_logistic_regression(classes):
     X, mean, task, rng = grouped(300, 6)
     y = np.digitize(mean + rng.logistic(size=300), [-0.5, 1][: classes - 1])
     model = HierarchicalClassifier(["linear"], ["constant"], tol=1e-10).fit(X, y, task)
-    linear, variances = model.basis_.features(X, {"linear": 2}), model.variances_
+    linear, variances = model.basis_.features(X, {"linear": 2})[0], model.variances_
     features = np.hstack(
         [linear * variances["shared_linear"] ** 0.5, np.eye(6)[task] * variances["own_constant"] ** 0.5]
     )
@@ -109,16 +112,33 @@ def test_heterogeneity_names_the_terms_that_differ_in_the_users_units():
     assert set(model.effects_["task"]) == set(frame["site"])
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("kind", [HierarchicalRegressor, HierarchicalClassifier])
+@pytest.mark.parametrize("kind", ["skewed", "unequal", "shifted", "classes"])
 def test_identical_tasks_are_rarely_said_to_differ(kind):
-    false = 0
-    for seed in range(40):
-        X, mean, task, rng = grouped(200, 10, seed, level=0, slope=0, wave=0)
-        y = mean + rng.logistic(size=200)
-        model = kind(shared_features=16).fit(X, y > 0 if kind is HierarchicalClassifier else y, task)
-        false += model.heterogeneity()["differs"].any()
-    assert false <= 5
+    assert falsely_different(kind, tasks=20, rows=8, tables=40) <= 5 / 40  # more would refute 5%
+
+
+def test_a_slope_that_differs_does_not_implicate_a_correlated_feature_or_the_order_of_the_rows():
+    X, mean, task, rng = grouped(1200, 30, slope=1)
+    y = mean + 0.5 * rng.normal(size=1200)
+    X, order = np.column_stack([X, X[:, 1] + rng.normal(size=1200), rng.random(1200) < 0.3]), np.argsort(y)
+    found = HierarchicalRegressor().fit(X[order], y[order], task[order]).heterogeneity()
+    assert found.query("differs")["term"].tolist() == ["level", "x1"]
+
+
+def test_a_few_tasks_far_apart_differ_and_leave_the_noise_as_it_is():
+    X, mean, task, rng = grouped(600, 6, level=1e4, slope=0, wave=0)
+    model = HierarchicalRegressor().fit(X, mean + rng.normal(size=600), task)
+    assert model.variances_["noise"] == pytest.approx(1, abs=0.15)
+    assert model.heterogeneity().query("differs")["term"].tolist() == ["level"]
+
+
+def test_intervals_cover_in_each_task_however_unequal_the_noise():
+    X, mean, task, rng = grouped(8000, 20)
+    y = mean + np.geomspace(0.3, 10, 20)[task] * rng.normal(size=8000)
+    model = HierarchicalRegressor().fit(X[:2000], y[:2000], task[:2000])
+    low, high = model.predict_interval(X[2000:], task[2000:]).T
+    covered = np.bincount(task[2000:], (low < y[2000:]) & (y[2000:] < high)) / 300
+    assert covered.min() > 0.8 and covered.max() < 0.98
 
 
 @pytest.mark.filterwarnings("error")

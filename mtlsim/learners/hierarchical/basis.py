@@ -1,16 +1,17 @@
 """The features of the hierarchical model's parts: a constant, the standardised columns, and smooth functions."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
-from scipy.linalg import eigh, lstsq
-from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.utils import gen_batches
+from scipy.linalg import eigh, solve_triangular
+from scipy.linalg.lapack import dpstrf
 
 from mtlsim.arrays import Array
 
-LANDMARKS = 400
-BATCH_ROWS = 20_000
+LANDMARKS = 256
+LEARNING_ROWS = 1500  # the eigenfunctions are learned from this many
+BATCH_ROWS = 512  # their kernel values stay in the processor's cache
 GAMMA = 0.5  # the columns' total variance is 1, so rows at a typical distance have a kernel of about 1/e
 
 
@@ -35,17 +36,21 @@ class Basis:
         if smooth_features and len(self.varying):
             self._learn_smooth(linear, share, smooth_features)
 
-    def features(self, X: Array, widths: dict[str, int]) -> Array:
-        """The first `widths[part]` features of each part, side by side."""
-        out = np.empty((len(X), sum(widths.values())))
-        for rows in gen_batches(len(X), BATCH_ROWS):
-            linear = self._linear(X[rows])
-            columns = {"constant": np.ones((len(linear), 1)), "linear": linear, "rbf": linear[:, :0]}
-            if widths.get("rbf"):
-                columns["rbf"] = self._smooth(linear, widths["rbf"])
-            for part, span in spans(widths).items():
-                out[rows, span] = columns[part]
-        return out
+    def features(self, X: Array, *layouts: dict[str, int]) -> list[Array]:
+        """For each layout, the first `layout[part]` features of each of its parts, side by side."""
+        outs = [np.empty((len(X), sum(widths.values()))) for widths in layouts]
+        smooth = max(widths.get("rbf", 0) for widths in layouts)
+        places = [
+            (out, part, span) for out, widths in zip(outs, layouts, strict=True) for part, span in spans(widths).items()
+        ]
+        for start in range(0, len(X), BATCH_ROWS):
+            linear = self._linear(X[start : start + BATCH_ROWS])
+            columns = {"constant": np.ones((1, 1)), "linear": linear}
+            if smooth:
+                columns["rbf"] = self._smooth(linear, smooth)
+            for out, part, span in places:
+                out[start : start + BATCH_ROWS, span] = columns[part][:, : span.stop - span.start]
+        return outs
 
     def widths(self, parts: Sequence[str], smooth_features: int) -> dict[str, int]:
         """The number of features in each of these parts that has any."""
@@ -56,27 +61,30 @@ class Basis:
         return (X[:, self.varying] - self.centre[self.varying]) / self.scale
 
     def _smooth(self, linear: Array, count: int) -> Array:
-        values = rbf_kernel(linear, self.landmarks, gamma=GAMMA) @ self.projection[:, :count]
+        values = _kernel(linear, self.landmarks) @ self.projection[:, :count]
         return values - self.trend[0, :count] - linear @ self.trend[1:, :count]
 
     def _learn_smooth(self, linear: Array, share: Array, count: int) -> None:
         # Distinct rows in sorted order give the same fit for any order of the rows, and for weights as for repeats.
-        _, first, copies = np.unique(linear.round(9), axis=0, return_index=True, return_inverse=True)
-        points, mass = linear[first], np.bincount(copies, share)
-        order = np.random.default_rng(0).permutation(len(points))
-        self.landmarks = points[order[:LANDMARKS]]
-        points, root = points[order[:BATCH_ROWS]], np.sqrt(mass[order[:BATCH_ROWS], None])
+        rng = np.random.default_rng(0)
+        keys = (linear @ rng.normal(size=linear.shape[1])).round(9)
+        _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
+        chosen = rng.permutation(len(first))[:LEARNING_ROWS]
+        points, root = linear[first[chosen]], np.sqrt(np.bincount(copies, share)[chosen, None])
         root /= np.linalg.norm(root)
 
-        values, vectors = eigh(rbf_kernel(self.landmarks, gamma=GAMMA))
-        kept = values > 1e-9 * values[-1]
-        whitening = vectors[:, kept] / np.sqrt(values[kept])
-        smooth = root * (rbf_kernel(points, self.landmarks, gamma=GAMMA) @ whitening)
+        # Outlying rows are likelier to be landmarks, since no others can stand in for them. Pivoting then leaves out
+        # those that add nothing, which with few columns is most.
+        drawn = points[np.argsort(rng.exponential(size=len(points)) / (points**2).sum(axis=1).clip(0.3))[:LANDMARKS]]
+        factor, pivots, rank, _ = dpstrf(_kernel(drawn, drawn), tol=1e-7)
+        self.landmarks = drawn[pivots[:rank] - 1]
+        whitening = solve_triangular(factor[:rank, :rank], np.eye(rank))
+        smooth = root * (_kernel(points, self.landmarks) @ whitening)
         design = root * np.column_stack([np.ones(len(points)), points])
-        trend = lstsq(design, smooth, cond=1e-7)[0]
+        trend = np.linalg.pinv(design, rcond=1e-7) @ smooth
         smooth -= design @ trend
 
-        variances, directions = eigh(smooth.T @ smooth)
+        variances, directions = eigh(smooth.T @ smooth, driver="evd")
         leading = np.flatnonzero(variances > 1e-9)[::-1][:count]
         if len(leading):
             rotation = directions[:, leading] / np.sqrt(variances[leading].sum())
@@ -85,8 +93,15 @@ class Basis:
 
 def spans(widths: dict[str, int]) -> dict[str, slice]:
     """Each part's columns among features that stand side by side."""
-    ends = np.cumsum(list(widths.values()), dtype=int)
+    ends = accumulate(widths.values())
     return {part: slice(end - width, end) for (part, width), end in zip(widths.items(), ends, strict=True)}
+
+
+def _kernel(X: Array, Z: Array) -> Array:
+    exponents = X @ (2 * GAMMA * Z.T)
+    exponents -= GAMMA * (X**2).sum(axis=1, keepdims=True)
+    exponents -= GAMMA * (Z**2).sum(axis=1)
+    return np.exp(exponents, out=exponents)
 
 
 def _scales(centred: Array, share: Array) -> Array:

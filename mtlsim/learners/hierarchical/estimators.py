@@ -4,13 +4,14 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import norm
+from scipy.special import logit, stdtrit
 
 from mtlsim.arrays import Array
 from mtlsim.learners import inputs
 from mtlsim.learners.hierarchical import evidence
 from mtlsim.learners.hierarchical.arrow import Design
 from mtlsim.learners.hierarchical.model import HierarchicalModel
+from mtlsim.learners.hierarchical.noise import task_noise
 from mtlsim.learners.tasks import TaskClassifierMixin, TaskRegressorMixin
 
 
@@ -31,7 +32,7 @@ class HierarchicalRegressor(TaskRegressorMixin, HierarchicalModel):
         The column of X that holds each row's task, in place of the argument `task`.
     shared_features, own_features : int, default=128 and 16
         The number of smooth features in the shared "rbf" part, and in each task's.
-    tol : float, default=1e-5
+    tol : float, default=1e-3
         The fit stops when a further step would add less than this to the log marginal likelihood.
     max_iter : int, default=300
         The largest number of updates of the variances.
@@ -66,18 +67,17 @@ class HierarchicalRegressor(TaskRegressorMixin, HierarchicalModel):
         task : array-like of shape (n_rows,) or one label, optional
             Each row's task, unless there is a `task_column` or only one task.
         return_std : bool, default=False
-            Whether to return the standard deviation of a new outcome too, which includes the noise.
+            Whether to return the standard deviation of a new outcome too, which includes its task's noise.
 
         Returns
         -------
         ndarray of shape (n_rows,), or two of them
         """
-        mean, variance = self._latent(X, task, return_std)
-        predicted = self._centre + self._scale * mean[:, 0]
-        return (predicted, self._scale * np.sqrt(variance[:, 0] + self.posterior_.noise)) if return_std else predicted
+        mean, std, _ = self._predictive(X, task, return_std)
+        return (mean, std) if return_std else mean
 
     def predict_interval(self, X: ArrayLike, task: ArrayLike | None = None, coverage: float = 0.9) -> Array:
-        """Give an interval for each row's outcome, if the noise is normal.
+        """Give an interval for each row's outcome, under normal noise with a variance for each task.
 
         Parameters
         ----------
@@ -93,8 +93,19 @@ class HierarchicalRegressor(TaskRegressorMixin, HierarchicalModel):
         """
         if not 0 < coverage < 1:
             raise ValueError(f"coverage must lie between 0 and 1, such as 0.9, not {coverage!r}.")
-        mean, std = self.predict(X, task, return_std=True)
-        return np.column_stack(norm.interval(coverage, mean, std))
+        mean, std, dof = self._predictive(X, task, with_std=True)
+        half = stdtrit(dof, (1 + coverage) / 2) * std
+        return np.column_stack([mean - half, mean + half])
+
+    def _predictive(self, X: ArrayLike, task: ArrayLike | None, with_std: bool) -> tuple[Array, Array, Array]:
+        """The centre, scale and degrees of freedom of a t distribution. A new task has the common noise."""
+        mean, variance, codes = self._latent(X, task, with_std)
+        variance, dof = variance[:, 0] + self.posterior_.noise, np.full(len(codes), 1e6)
+        if self._noise:
+            known = codes < len(self.tasks_)
+            variance[known] *= self._noise.ratio[codes[known]]
+            dof[known] = self._noise.dof[codes[known]]
+        return self._centre + self._scale * mean[:, 0], self._scale * np.sqrt(variance), dof
 
     def _code_outcome(self, y: Array, weight: Array) -> Array:
         y = inputs.numbers(y)
@@ -105,6 +116,12 @@ class HierarchicalRegressor(TaskRegressorMixin, HierarchicalModel):
 
     def _posterior(self, design: Design, outcome: Array, weight: Array, prior: evidence.Prior) -> evidence.Posterior:
         return evidence.fit_normal(design, outcome, weight, prior, self.tol, self.max_iter)
+
+    def _beyond_shared(self, design: Design, outcome: Array, weight: Array) -> tuple[Array, Array, Array]:
+        posterior = self.posterior_
+        own = outcome[:, None] - design.shared @ posterior.mean.shared
+        self._noise = task_noise(posterior, design, (own - design.own_values(posterior.mean))[:, 0], weight)
+        return own, weight[:, None], posterior.noise * self._noise.ratio
 
 
 class HierarchicalClassifier(TaskClassifierMixin, HierarchicalModel):
@@ -156,7 +173,7 @@ class HierarchicalClassifier(TaskClassifierMixin, HierarchicalModel):
         -------
         ndarray of shape (n_rows,) or (n_rows, n_classes)
         """
-        mean, variance = self._latent(X, task, with_variance=True)
+        mean, variance, _ = self._latent(X, task, with_variance=True)
         is_binary = mean.shape[1] == 1
         odds_variance = variance if is_binary else 2 * variance.mean(axis=1, keepdims=True)
         # MacKay's approximation to the logistic function's mean under a normal distribution.
@@ -202,3 +219,14 @@ class HierarchicalClassifier(TaskClassifierMixin, HierarchicalModel):
 
     def _posterior(self, design: Design, outcome: Array, weight: Array, prior: evidence.Prior) -> evidence.Posterior:
         return evidence.fit_classes(design, outcome, weight, prior, self.tol, self.max_iter)
+
+    def _beyond_shared(self, design: Design, outcome: Array, weight: Array) -> tuple[Array, Array, Array]:
+        """In the log odds of each class against the rest, linearised at the fit."""
+        mean = self.posterior_.mean
+        shared, functions = design.shared @ mean.shared, mean.shared.shape[1]
+        without, p = (
+            np.exp(evidence.log_probabilities(values))[:, -functions:].clip(1e-9, 1 - 1e-9)
+            for values in (shared, shared + design.own_values(mean))
+        )
+        own = logit(p) - logit(without) + (outcome[:, -functions:] - p) / (p * (1 - p))
+        return own, weight[:, None] * p * (1 - p), np.ones(len(self.tasks_))

@@ -15,9 +15,10 @@ from mtlsim.learners.hierarchical.arrow import Covariance, Design, Weights, quad
 from mtlsim.learners.hierarchical.basis import spans
 
 # Variances are in units of a standardised outcome, or of log odds.
-FLAT, START, SMALLEST, LARGEST = 1e6, 0.3, 1e-6, 1e3
+FLAT, START, SMALLEST, LARGEST = 1e6, 0.3, 1e-11, 1e3
+LEAST_NOISE = 1e-6  # where the fit can match every row, so that rounding would decide anything less
 FULL_STEPS, SHORTENING = 30, 0.9
-MAX_FALL = 0.9  # of a variance, in one step
+MAX_FALL = 0.95  # of a variance, in one step
 
 
 class Prior:
@@ -58,18 +59,24 @@ class Posterior:
     noise: float
     iterations: int
     converged: bool
+    dof: float = 0.0  # how many rows the weights use up, under normal noise
 
-    def mean_at(self, shared: Array, own: Array, task: int) -> Array:
-        """Each latent function's mean at one task's rows. A new task, numbered last, has only the shared part."""
-        values = shared @ self.mean.shared
-        return values + own @ self.mean.own[task] if task < len(self.mean.own) else values
+    def at(self, shared: Array, own: Array, task: Array, with_variance: bool) -> tuple[Array, Array]:
+        """Each latent function's mean and variance at rows that are sorted by task.
 
-    def variance_at(self, shared: Array, own: Array, task: int) -> Array:
-        """Each latent function's variance at one task's rows. A new task's own weights have their prior."""
-        if task < len(self.mean.own):
-            return np.column_stack([each.variance_at(shared, own, task) for each in self.covariances])
-        prior = own**2 @ self.prior.own
-        return np.column_stack([quadratic_forms(shared, each.shared) + prior for each in self.covariances])
+        A new task is numbered last. It has only the shared part, and its own weights have their prior.
+        """
+        known = np.searchsorted(task, len(self.mean.own))
+        mean = shared @ self.mean.shared
+        mean[:known] += np.einsum("ij,ijk->ik", own[:known], self.mean.own[task[:known]])
+        variance = np.zeros_like(mean)
+        if with_variance:
+            tasks, counts = np.unique(task[:known], return_counts=True)
+            design = Design(shared[:known], own[:known], counts)
+            for k, each in enumerate(self.covariances):
+                variance[:known, k] = each.variance_at(design, tasks)
+                variance[known:, k] = quadratic_forms(shared[known:], each.shared) + own[known:] ** 2 @ self.prior.own
+        return mean, variance
 
 
 def independent_share(functions: int) -> float:
@@ -81,25 +88,29 @@ def fit_normal(design: Design, y: Array, weight: Array, prior: Prior, tol: float
     """The exact posterior under normal noise, whose variance is learned too."""
     gram, moments = design.gram(weight), design.correlate((weight * y)[:, None])
     total, noise, ascent = weight @ y**2, START, _Ascent()
+    distinct = len(np.unique(y))
+    if len(prior.own) <= 1:  # with random intercepts alone, a step costs next to nothing
+        tol /= 100
     for iteration in range(1, max_iter + 1):
         covariance = Covariance(gram, prior.shared, prior.own, 1 / noise)
-        shared, own = covariance.times(moments.shared[:, 0] / noise, moments.own[..., 0] / noise)
-        mean = Weights(shared[:, None], own[..., None])
+        mean = covariance.times(moments.shared / noise, moments.own / noise)
         squares, dof, information = _evidence_terms(prior, mean, [covariance])
         # The normal equations give the residual sum of squares without another pass over the rows.
-        explained = np.vdot(shared, moments.shared) + np.vdot(own, moments.own)
+        explained = np.vdot(mean.shared, moments.shared) + np.vdot(mean.own, moments.own)
         squares = np.append(squares, max((total - explained) / noise - 2 * prior.penalty(mean), 0))
         dof = np.append(dof, weight.sum() - dof.sum() - 1)
         # Each row of the information sums to its part's squares, which gives the noise's row and column.
-        information = np.pad(information, (0, 1))
-        information[-1] = information[:, -1] = squares - information.sum(axis=1)
-        information[-1, -1] -= information[-1, :-1].sum()
-        factors, gain = ascent.step(np.append(prior.variances(), noise), squares - dof, information)
+        edge = squares[:-1] - information.sum(axis=1)
+        information = np.vstack([np.column_stack([information, edge]), [*edge, squares[-1] - edge.sum()]])
+        least = np.full(len(dof), SMALLEST)
+        if distinct <= weight.sum() - dof[-1] + 1:
+            least[-1] = LEAST_NOISE
+        factors, gain = ascent.step(np.append(prior.variances(), noise), squares - dof, information, least)
         if gain < tol or iteration == max_iter:
             break
         prior.rescale(factors[:-1])
         noise *= factors[-1]
-    return Posterior(mean, [covariance], prior, noise, iteration, gain < tol)
+    return Posterior(mean, [covariance], prior, noise, iteration, gain < tol, weight.sum() - dof[-1])
 
 
 def fit_classes(design: Design, classes: Array, weight: Array, prior: Prior, tol: float, max_iter: int) -> Posterior:
@@ -110,14 +121,16 @@ def fit_classes(design: Design, classes: Array, weight: Array, prior: Prior, tol
     """
     functions = 1 if classes.shape[1] == 2 else classes.shape[1]
     mean = Weights(np.zeros((len(prior.shared), functions)), np.zeros((len(design.rows), len(prior.own), functions)))
+    log_shares = np.log(weight @ classes + 0.5)
+    mean.shared[0] = np.diff(log_shares) if functions == 1 else log_shares - log_shares.mean()
     converged, ascent = False, _Ascent()
     for iteration in range(1, max_iter + 1):
         mean, covariances, decrease = _newton_step(design, classes, weight, prior, mean)
-        if iteration <= 3 and decrease > 1:  # far from the mode, the weights say little about their variances
+        if iteration == 1 and decrease > 1:  # far from the mode, the weights say little about their variances
             continue
         squares, dof, information = _evidence_terms(prior, mean, covariances)
         factors, gain = ascent.step(prior.variances(), squares - dof, information)
-        converged = max(gain, decrease) < tol
+        converged = max(gain, decrease**2) < tol  # a Newton step leaves about the square of what it gained
         if converged or iteration == max_iter:
             break
         prior.rescale(factors)
@@ -145,7 +158,8 @@ def _newton_step(
     curvature = weight[:, None] * p * (1 - p) / independent_share(functions)
     covariances = [Covariance(design.gram(column), prior.shared, prior.own) for column in curvature.T]
     for k, covariance in enumerate(covariances):
-        shared[:, k], own[..., k] = covariance.times(shared[:, k], own[..., k])
+        step = covariance.times(shared[:, [k]], own[..., [k]])
+        shared[:, [k]], own[..., [k]] = step.shared, step.own
     if functions > 1:  # at the mode, the functions sum to zero
         shared, own = shared - shared.mean(axis=1, keepdims=True), own - own.mean(axis=2, keepdims=True)
 
@@ -162,18 +176,16 @@ def _evidence_terms(prior: Prior, mean: Weights, covariances: list[Covariance]) 
     parts = prior.parts()
     squares, dof, information = np.zeros(len(parts)), np.zeros(len(parts)), np.zeros((len(parts), len(parts)))
     for k, covariance in enumerate(covariances):
-        posterior_variances = {"shared": np.diag(covariance.shared), "own": covariance.own_variances()}
-        pulls = []  # each part's weights over its variance, with zeros elsewhere
+        # For each part, its weights over its variance, with zeros elsewhere.
+        pulls = Weights(*(np.zeros((*each.shape[:-1], len(parts))) for each in (mean.shared, mean.own)))
         for j, (side, span) in enumerate(parts):
             weights, variance = getattr(mean, side)[..., span, k], getattr(prior, side)[span.start]
-            squares[j] += (weights**2).sum() / variance
-            dof[j] += (1 - posterior_variances[side][..., span] / variance).sum()
-            pull = Weights(np.zeros(mean.shared.shape[:-1]), np.zeros(mean.own.shape[:-1]))
-            getattr(pull, side)[..., span] = weights / variance
-            pulls.append(pull)
-        for j, pull in enumerate(pulls):
-            shared, own = covariance.times(pull.shared, pull.own)
-            information[j] -= [np.vdot(shared, other.shared) + np.vdot(own, other.own) for other in pulls]
+            trace = covariance.own_trace(span) if side == "own" else covariance.shared[span, span].trace()
+            squares[j] += np.vdot(weights, weights) / variance
+            dof[j] += weights.size - trace / variance
+            getattr(pulls, side)[..., span, j] = weights / variance
+        moved = covariance.times(pulls.shared, pulls.own)
+        information -= pulls.shared.T @ moved.shared + np.einsum("tij,tik->jk", pulls.own, moved.own)
     return squares, dof * independent_share(len(covariances)), information + np.diag(squares)
 
 
@@ -185,21 +197,26 @@ class _Ascent:
     """
 
     def __init__(self) -> None:
-        self.steps, self.length, self.previous = 0, 1.0, np.zeros(1)
+        self.steps, self.length, self.previous, self.rise = 0, 1.0, np.zeros(1), 0.0
 
-    def step(self, variances: Array, gradient: Array, information: Array) -> tuple[Array, float]:
+    def step(
+        self, variances: Array, gradient: Array, information: Array, least: Array | float = SMALLEST
+    ) -> tuple[Array, float]:
         """Factors on the variances, and the gain in the log marginal likelihood that a quadratic model expects."""
         if not len(variances):
             return variances, 0.0
         scale = np.sqrt(np.maximum(np.diag(information), 1e-12))
         values, vectors = np.linalg.eigh(information / np.outer(scale, scale))
         root = np.sqrt(np.maximum(values, 1e-3))  # parts that the data cannot tell apart still get a finite step
-        lowest, highest = np.maximum(SMALLEST / variances - 1, -MAX_FALL), LARGEST / variances - 1
+        lowest, highest = np.maximum(least / variances - 1, -MAX_FALL), LARGEST / variances - 1
         target = vectors.T @ (gradient / scale) / root
-        fit = lsq_linear(root[:, None] * vectors.T, target, (lowest * scale, highest * scale), method="bvls")
-        is_reversed = (gradient * self.previous).sum() < 0
+        step = vectors @ (target / root)
+        if ((step < lowest * scale) | (step > highest * scale)).any():
+            step = lsq_linear(root[:, None] * vectors.T, target, (lowest * scale, highest * scale), method="bvls").x
+        is_reversed = (gradient * self.previous).sum() < -self.rise / 2
         self.steps += 1
         longest = SHORTENING ** max(self.steps - FULL_STEPS, 0)
-        self.length = self.length / 2 if is_reversed else min(1.2 * self.length, longest)
-        self.previous = change = self.length * fit.x / scale
-        return 1 + change, gradient @ change / 2 - change @ information @ change / 4
+        self.length = self.length / 2 if is_reversed else min(1.5 * self.length, longest)
+        self.previous = change = self.length * step / scale
+        self.rise = gradient @ change
+        return 1 + change, self.rise / 2 - change @ information @ change / 4

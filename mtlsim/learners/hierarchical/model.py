@@ -8,18 +8,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, gen_batches
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from mtlsim.arrays import Array, dense
 from mtlsim.learners import inputs
 from mtlsim.learners.hierarchical import effects, evidence
 from mtlsim.learners.hierarchical.arrow import Design
-from mtlsim.learners.hierarchical.basis import BATCH_ROWS, Basis, spans
+from mtlsim.learners.hierarchical.basis import Basis, spans
+from mtlsim.learners.hierarchical.heterogeneity import Departures, departures
+from mtlsim.learners.hierarchical.noise import TaskNoise
 from mtlsim.learners.parameters import LIST, POSITIVE, Allowed, whole_from
 from mtlsim.learners.tasks import TaskEstimator
 
 MAX_ENTRIES = 10**9  # of the Hessian's blocks, at eight bytes each
+BATCH_ROWS = 20_000
 
 
 def _parts_among(*names: str) -> Allowed:
@@ -42,6 +45,7 @@ class HierarchicalModel(TaskEstimator):
     }
     _unseen = "the shared part"
     _scale = 1.0  # of the outcome
+    _noise: TaskNoise | None = None  # None for classes, and in a model that was saved without it
 
     def __init__(
         self,
@@ -51,7 +55,7 @@ class HierarchicalModel(TaskEstimator):
         *,
         shared_features: int = 128,
         own_features: int = 16,
-        tol: float = 1e-5,
+        tol: float = 1e-3,
         max_iter: int = 300,
     ) -> None:
         self.shared = shared
@@ -99,10 +103,9 @@ class HierarchicalModel(TaskEstimator):
         prior = evidence.Prior(
             basis.widths(["constant", *self.shared], self.shared_features), basis.widths(own, self.own_features)
         )
-        shared, own_features = basis.features(points, prior.shared_widths), basis.features(points, prior.own_widths)
-        self.posterior_ = self._posterior(
-            Design(shared, own_features, np.bincount(codes[rows])), outcome[rows], weight, prior
-        )
+        design = Design(*basis.features(points, prior.shared_widths, prior.own_widths), np.bincount(codes[rows]))
+        self.posterior_ = self._posterior(design, outcome[rows], weight, prior)
+        self._departures = self._test_tasks(design, outcome[rows], weight)
         self.n_iter_ = self.posterior_.iterations
         if not self.posterior_.converged:
             message = f"The variances were still changing after {self.max_iter} iterations. Raise max_iter or tol."
@@ -127,10 +130,17 @@ class HierarchicalModel(TaskEstimator):
     @property
     def effects_(self) -> pd.DataFrame:
         """Each task's departure from the shared level and from each shared slope, with its standard error `se`."""
-        return effects.effects_table(self.posterior_, self._terms(), self.tasks_, getattr(self, "classes_", ()))
+        terms, posterior = self._terms(), self.posterior_
+        prior = posterior.prior.own[: len(terms)]
+        variance = np.stack([each.own_variances()[:, : len(terms)] for each in posterior.covariances])
+        variance *= evidence.independent_share(len(variance))
+        if self._noise:  # a task's noise counts as far as the estimate rests on the task's own rows
+            variance *= 1 + (self._noise.ratio[:, None] - 1) * np.maximum(1 - variance / prior, 0)
+        estimate = np.moveaxis(posterior.mean.own, -1, 0)
+        return effects.effects_table(terms, self.tasks_, getattr(self, "classes_", ()), estimate, np.sqrt(variance))
 
     def heterogeneity(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Test whether the tasks differ in level, in each slope, and in shape.
+        """Test whether the tasks differ in level and in each slope, whatever the distribution of the noise.
 
         Parameters
         ----------
@@ -140,10 +150,25 @@ class HierarchicalModel(TaskEstimator):
         Returns
         -------
         DataFrame
-            A row for each `term`, with its `kind`, the `spread` of the tasks' estimates, a `p_value` that is
-            corrected for the number of terms, and whether the tasks' term `differs`.
+            A row for each `term`, with its `kind`, its `spread` (the standard deviation of the tasks' true values), a
+            `p_value` that is corrected for the number of terms, and whether the term `differs`. A column that does
+            not vary within tasks has no row, and neither has a slope unless `own` holds "linear".
         """
-        return effects.heterogeneity_table(self.posterior_, self._terms(), alpha)
+        terms = self._terms(tested=True)
+        if not hasattr(self, "_departures"):
+            raise ValueError("This model was saved without what the test needs; fit it again.")
+        return effects.heterogeneity_table(terms, self._departures, alpha)
+
+    def departures(self) -> pd.DataFrame:
+        """Like `effects_`, but with each term shrunk by its own `spread` in `heterogeneity`, and not by the prior.
+
+        Returns
+        -------
+        DataFrame
+        """
+        terms = self._terms(tested=True)
+        estimate, se = (np.stack([getattr(each, name) for each in self._departures]) for name in ("estimate", "se"))
+        return effects.effects_table(terms, self.tasks_, getattr(self, "classes_", ()), estimate, se)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "posterior_")
@@ -159,6 +184,15 @@ class HierarchicalModel(TaskEstimator):
     def _posterior(self, design: Design, outcome: Array, weight: Array, prior: evidence.Prior) -> evidence.Posterior:
         raise NotImplementedError
 
+    def _beyond_shared(self, design: Design, outcome: Array, weight: Array) -> tuple[Array, Array, Array]:
+        """Each row's outcome less the shared part, and its precision, for each latent function; each task's noise."""
+        raise NotImplementedError
+
+    def _test_tasks(self, design: Design, outcome: Array, weight: Array) -> list[Departures]:
+        own, precision, noise = self._beyond_shared(design, outcome, weight)
+        features = design.own[:, spans(self.posterior_.prior.own_widths).get("linear", slice(0))]
+        return [departures(features, design.task, *each, noise) for each in zip(own.T, precision.T, strict=True)]
+
     def _refuse_too_wide(self, columns: int) -> None:
         shared = 1 + columns * ("linear" in self.shared) + self.shared_features * ("rbf" in self.shared)
         own = 1 + columns * ("linear" in self.own) + self.own_features * ("rbf" in self.own)
@@ -169,27 +203,25 @@ class HierarchicalModel(TaskEstimator):
                 "Use fewer columns, or own=('constant', 'rbf'), which gives the tasks no slopes of their own."
             )
 
-    def _terms(self) -> list[effects.Term]:
+    def _terms(self, tested: bool = False) -> pd.DataFrame:
+        """The levels and slopes that the tasks have of their own. A level is `tested` even if they have none."""
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", [f"x{k}" for k in range(self.n_features_in_)])
         columns = pd.DataFrame(columns=names, index=[0])
         if self.task_column is not None:
             columns, _ = inputs.split_off_column(columns, self.task_column)
-        return effects.own_terms(self.posterior_, columns.columns[self.basis_.varying], self.basis_.scale, self._scale)
+        terms = effects.terms(columns.columns[self.basis_.varying], self.basis_.scale, self._scale)
+        own = self.posterior_.prior.own_widths
+        return terms[np.where(terms["kind"] == "level", tested or "constant" in own, "linear" in own)]
 
-    def _latent(self, X: ArrayLike, task: ArrayLike | None, with_variance: bool) -> tuple[Array, Array]:
-        """The posterior mean and variance of each latent function at each row, for the standardised outcome."""
+    def _latent(self, X: ArrayLike, task: ArrayLike | None, with_variance: bool) -> tuple[Array, Array, Array]:
+        """The posterior mean and variance of each latent function at each row, and the rows' places in `tasks_`."""
         points, task = self._points_and_task(X, task)
-        codes, posterior = self._columns(task, points.shape[0]), self.posterior_
-        mean, variance = np.zeros((2, len(codes), len(posterior.covariances)))
+        codes, prior = self._columns(task, points.shape[0]), self.posterior_.prior
+        mean, variance = np.zeros((2, len(codes), len(self.posterior_.covariances)))
         order = np.argsort(codes, kind="stable")
-        for batch in gen_batches(len(order), BATCH_ROWS):
-            rows = order[batch]
-            shared = self.basis_.features(dense(points[rows]), posterior.prior.shared_widths)
-            own = self.basis_.features(dense(points[rows]), posterior.prior.own_widths)
-            for code, start, count in zip(*np.unique(codes[rows], return_index=True, return_counts=True), strict=True):
-                part = slice(start, start + count)
-                mean[rows[part]] = posterior.mean_at(shared[part], own[part], code)
-                if with_variance:
-                    variance[rows[part]] = posterior.variance_at(shared[part], own[part], code)
-        return mean, variance
+        for start in range(0, len(order), BATCH_ROWS):
+            rows = order[start : start + BATCH_ROWS]
+            shared, own = self.basis_.features(dense(points[rows]), prior.shared_widths, prior.own_widths)
+            mean[rows], variance[rows] = self.posterior_.at(shared, own, codes[rows], with_variance)
+        return mean, variance, codes
