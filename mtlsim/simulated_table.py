@@ -32,9 +32,8 @@ def sample_table(rows: int, **config: Any) -> pd.DataFrame:
     ['x1', 'task', 'label']
     """
     point = Plan(request_from_python([config, {"sweep.n": rows}], [], None, default_study=False)).points[0]
-    if not point.source.knows_truth:
+    if not point.source.independent:
         raise ConfigError("is a table already", "family")
-    sample = point.source.draw(max(point.shapes), 0, point.code).sample
-    assert sample is not None  # only a cell about the population has none
-    features = pd.DataFrame(sample.X, columns=[f"x{k + 1}" for k in range(point.dim)])
+    sample = point.source.draw(max(point.shapes), 0, point.code)
+    features = pd.DataFrame(sample.X, columns=[f"x{k + 1}" for k in range(sample.X.shape[1])])
     return features.assign(task=sample.task, label=sample.y)

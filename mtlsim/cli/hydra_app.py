@@ -2,25 +2,31 @@
 
 import argparse
 import logging
+import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import chdir, contextmanager
 from functools import partial
+from pathlib import Path
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import env_override
 from hydra.errors import HydraException
-from hydra.types import RunMode
 from omegaconf import DictConfig
 
+from mtlsim.config.changes import Change, Delete
 from mtlsim.config.compose import Request
-from mtlsim.config.composition import Composer
-from mtlsim.config.files import BUILT_IN
-from mtlsim.config.hydra_source import VERSION_BASE, serving
-from mtlsim.config.overrides import parse_overrides
-from mtlsim.validation import ConfigError
+from mtlsim.config.groups import PRIMARY, VERSION_BASE, own_hydra, primary_config
+from mtlsim.config.interpolation import is_read
+from mtlsim.config.layers import defaults_of, for_hydra
+from mtlsim.config.overrides import hydra_argument, parse_overrides, written
+from mtlsim.config.study_file import StudyFile
+from mtlsim.config.values import as_yaml, merge
+from mtlsim.validation import ConfigError, listed
+
+LAUNCHER = "hydra/launcher"
 
 
 class JobFailed(Exception):
@@ -28,25 +34,29 @@ class JobFailed(Exception):
 
 
 def requests_of(options: argparse.Namespace) -> list[Request]:
-    """One request for each job. A study file may ask for a multirun, and list its values, under `hydra`."""
-    composer = Composer(options.config_dir, options.config_name, options.config_path)
-    arguments, multirun = options.overrides, options.multirun
-    may_sweep = multirun or "hydra.mode=MULTIRUN" in arguments or "hydra" in composer.study.content
-    jobs = parse_overrides(arguments, may_sweep, composer.files)
-    composer.swept = _swept_keys(jobs)
-    if (config := Request(jobs[0], composer=composer).composition.settings) is not None:
-        if config.hydra.runtime.choices["hydra/sweeper"] != "basic":
-            raise ConfigError("a study has no single value to optimise, so only the basic one works", "hydra/sweeper")
-        multirun = multirun or config.hydra.mode == RunMode.MULTIRUN
-        if multirun:
-            given = {_key(argument) for argument in arguments}
-            params = [f"{key}={values}" for key, values in (config.hydra.sweeper.params or {}).items()]
-            arguments = [*(param for param in params if _key(param) not in given), *arguments]
-    if not multirun:
-        return [Request(parse_overrides(arguments)[0], composer=composer)]
-    jobs = parse_overrides(arguments, True, composer.files)
-    composer.swept = _swept_keys(jobs)
-    return [Request(job, composer=composer, job=number) for number, job in enumerate(jobs)]
+    """One request for each job. A file may ask for a multirun, and list its values, under `hydra`."""
+    study, arguments = StudyFile(options.config_dir, options.config_name, options.config_path), options.overrides
+    may_sweep = options.multirun or "hydra.mode=MULTIRUN" in arguments or bool(study.hydra)
+    jobs = parse_overrides(arguments, may_sweep, study.files)
+    # Hydra takes its own settings from the overrides that are not swept.
+    shared = [pair for k, pair in enumerate(jobs[0]) if all(repr(job[k]) == repr(pair) for job in jobs)]
+    choices = [pair for pair in shared if for_hydra(study, Change(*pair))]
+    master = Request(jobs[0], study=study) if len(jobs) == 1 else Request(choices, study=study)
+    settings = master.merged.settings
+    if master.choices.get("hydra/sweeper", "basic") != "basic":
+        raise ConfigError("a study has no single value to optimise, so only the basic one works", "hydra/sweeper")
+    if not (options.multirun or "MULTIRUN" in str(settings.get("mode"))):
+        return [master if len(jobs) == 1 else Request(parse_overrides(arguments)[0], study=study)]
+
+    given = {_key(argument) for argument in arguments}
+    params = (settings.get("sweeper", {}).get("params") or {}).items()
+    arguments = [*(f"{key}={values}" for key, values in params if _key(key) not in given), *arguments]
+    jobs = parse_overrides(arguments, True, study.files)
+    requests = [Request(job, study=study, job=number) for number, job in enumerate(jobs)]
+    if any(request.merged.settings.get("launcher") != settings.get("launcher") for request in requests):
+        cause = "Hydra ignores a launcher that a swept file sets; set it on the command line, or in the study file"
+        raise ConfigError(cause, LAUNCHER)
+    return requests
 
 
 def show(request: Request, flags: list[str]) -> None:
@@ -66,26 +76,38 @@ def launch(requests: Sequence[Request], run: Callable[[Request], bool]) -> bool:
     return True
 
 
+def require_launcher_used(request: Request) -> None:
+    if request.job is None and request.choices.get(LAUNCHER, "basic") != "basic":
+        raise ConfigError(f"Hydra uses a launcher only with --multirun; to run here, write {LAUNCHER}=basic", LAUNCHER)
+
+
 def _job(requests: Sequence[Request], run: Callable[[Request], bool], _: DictConfig) -> None:
-    """The job's request has Hydra's config already, and also that of each value of an axis over a group."""
-    request = requests[0] if requests[0].job is None else requests[HydraConfig.get().job.num]
+    """Hydra's config lacks the study file, so the job runs its own request, and records that in Hydra's folder."""
+    settings = HydraConfig.get()
+    request = requests[0] if requests[0].job is None else requests[settings.job.num]
     request.enter_job()
-    if not run(request):
-        raise JobFailed
+    with chdir(settings.runtime.cwd):  # the user's paths start there, whatever `hydra.job.chdir` says
+        if settings.output_subdir is not None:
+            record = Path(settings.runtime.output_dir, settings.output_subdir, "config.yaml")
+            record.write_text(as_yaml(request.saved()), encoding="utf-8")
+        if not run(request):
+            raise JobFailed
 
 
 def _run_app(requests: Sequence[Request], flags: list[str], task: Callable[[DictConfig], None]) -> None:
-    adapters = [request.composition.adapter for request in requests]
-    contents = {path: content for adapter in adapters for path, content in adapter.contents.items()}
-    resets = {path: reset for adapter in adapters for path, reset in adapter.resets.items()}
-    adapter = replace(adapters[0], contents=contents, resets=resets)
+    study = requests[0].study
 
     def mtlsim(config: DictConfig) -> None:
         task(config)
 
-    with serving(adapter), _command_line([*_arguments(requests), *flags]):
+    # Hydra's settings may read the study's keys, as `hydra.run.dir=runs/${seed}` does.
+    data, settings = requests[0].merged.data, requests[0].merged.settings
+    values = {key: value for key, value in data.items() if is_read(key, settings)}
+    own = merge({"job": {"name": "mtlsim"}}, study.hydra)
+    primary = values | primary_config(study.files, defaults_of(study), own)
+    with own_hydra(primary), _command_line([*_arguments(requests), *flags]):
         try:
-            hydra.main(str(BUILT_IN), adapter.name, VERSION_BASE)(mtlsim)()
+            hydra.main(None, PRIMARY, VERSION_BASE)(mtlsim)()
         except HydraException as error:
             raise ConfigError(" ".join(str(error).split())) from None
 
@@ -93,21 +115,31 @@ def _run_app(requests: Sequence[Request], flags: list[str], task: Callable[[Dict
 def _arguments(requests: Sequence[Request]) -> list[str]:
     """The overrides from which Hydra's sweeper makes the same jobs, in the same order."""
     arguments: dict[str, str] = {}
-    swept: set[str] = set()
-    for position in range(len(requests[0].overrides)):
-        texts = {repr(r.overrides[position].value): r.composition.arguments[position] for r in requests}
-        keys = {text and text.partition("=")[0] for text in texts.values()}
+    swept = set()
+    for position, changes in enumerate(zip(*(request.overrides for request in requests), strict=True)):
+        passed = [_passed(requests[0].study, change) for change in {repr(c): c for c in changes}.values()]
+        key = passed[0].key if passed[0] else ""
         # Hydra's sweeper keeps one override for each key, so a later one must not displace a sweep.
-        if None not in keys and len(keys) == 1 and keys.isdisjoint(swept):
-            key = str(keys.pop())
+        if all(each and each.key == key for each in passed) and key not in swept:
+            first, *others = filter(None, passed)
             arguments.pop(key, None)
-            if len(texts) > 1:
-                swept.add(key)
-            values = [str(text).partition("=")[2] for text in texts.values()]
-            arguments[key] = key if values == [""] else f"{key}={','.join(values)}"
-        elif len(texts) > 1:  # Hydra cannot write these values, so it sweeps over their numbers
-            arguments[str(position)] = f"+override_{position}=range({len(texts)})"
+            arguments[key] = ",".join([hydra_argument(first), *(written(each.value) for each in others)])
+            swept |= {key} if others else set()
+        elif len(passed) > 1:  # Hydra sweeps over the values' numbers in their place
+            arguments[str(position)] = f"+override_{position}=range({len(passed)})"
     return list(arguments.values())
+
+
+def _passed(study: StudyFile, change: Change) -> Change | None:
+    """An override for Hydra's sweeper and records, unless Hydra might refuse it or take it for a group."""
+    if choice := for_hydra(study, change):
+        return choice
+    key = change.key.lstrip("+")
+    is_folder = any(os.path.isdir(folder / key) for folder in study.files.folders)
+    is_nested = any(isinstance(entry, dict | Delete) for entry in listed(change.value))
+    if is_folder or is_nested or "${" in repr(change.value) or not re.fullmatch(r"[\w.]+", key, re.ASCII):
+        return None
+    return Change(f"++{key}", change.value)
 
 
 @contextmanager
@@ -122,11 +154,6 @@ def _command_line(arguments: list[str]) -> Iterator[None]:
     finally:
         sys.argv, root.handlers, level = earlier
         root.setLevel(level)
-
-
-def _swept_keys(jobs: Sequence[Sequence[tuple[str, object]]]) -> set[str]:
-    first = jobs[0]
-    return {key.lstrip("+") for job in jobs for k, (key, value) in enumerate(job) if repr(value) != repr(first[k][1])}
 
 
 def _key(argument: str) -> str:

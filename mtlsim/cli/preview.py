@@ -28,13 +28,13 @@ def main(arguments: Arguments = None) -> int:
 
     # Each step imports what it needs, so that help and bad input do not wait for the solvers.
     from mtlsim.config.compose import Request
-    from mtlsim.config.composition import Composer
     from mtlsim.config.overrides import parse_overrides
     from mtlsim.config.schema import StudyConfig
+    from mtlsim.config.study_file import StudyFile
     from mtlsim.usercode import find
 
-    composer = Composer(options.config_dir, options.config_name, options.config_path)
-    request = Request(parse_overrides(options.overrides)[0], composer=composer)
+    study = StudyFile(options.config_dir, options.config_name, options.config_path)
+    request = Request(parse_overrides(options.overrides)[0], study=study)
     with request.with_error_source():
         config = parse(StudyConfig, request.compose())
         finder = partial(find, folders=request.files.folders)

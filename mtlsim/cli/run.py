@@ -12,6 +12,7 @@ from mtlsim.cli import Arguments, config_parser
 from mtlsim.collector import fast_imports
 from mtlsim.config.files import shown
 from mtlsim.config.values import as_yaml
+from mtlsim.validation import ConfigError
 
 if TYPE_CHECKING:
     from mtlsim.config.compose import Request
@@ -34,20 +35,21 @@ def main(arguments: Arguments = None) -> int:
 
     # Each step imports what it needs, so that help and bad input do not wait for the solvers.
     with fast_imports():
-        from mtlsim.cli.hydra_app import launch, requests_of, show
+        from mtlsim.cli.hydra_app import launch, requests_of, require_launcher_used, show
 
     requests = requests_of(options)
     if flags := _hydra_flags(options):
         show(requests[0], flags)
         return 0
     if options.cfg:
-        print("---\n".join(_config_text(request, options.resolve) for request in requests), end="")
+        print("---\n".join(_config_text(request, options) for request in requests), end="")
         return 0
 
     with fast_imports():
         from mtlsim.config.checks import check, check_formulas
 
     for request in requests:
+        require_launcher_used(request)
         check_formulas(request, check(request))
 
     with fast_imports():
@@ -58,7 +60,7 @@ def main(arguments: Arguments = None) -> int:
     subfolders = _subfolders(plans)
     plans = [_in_subfolder(plan, subfolder) for plan, subfolder in zip(plans, subfolders, strict=True)]
     dry_run = options.dry_run or all(plan.config.dry_run for plan in plans)
-    is_launched = not dry_run and any(request.composition.settings for request in requests)
+    is_launched = not dry_run and any(request.merged.uses_hydra for request in requests)
     # Every job is checked before the first one starts.
     folders = [preflight(plan)[1] for plan in plans] if len(plans) > 1 or is_launched else []
     if is_launched:
@@ -77,15 +79,20 @@ def _hydra_flags(options: argparse.Namespace) -> list[str]:
         return ["--hydra-help"]
     if options.info:
         return ["--info", options.info]
-    if options.cfg in ("hydra", "all") or (options.cfg and options.package):
+    if options.cfg in ("hydra", "all"):
         package = ["--package", options.package] if options.package else []
         return ["--cfg", options.cfg, *package, *(["--resolve"] if options.resolve else [])]
     return []
 
 
-def _config_text(request: "Request", resolve: bool) -> str:
+def _config_text(request: "Request", options: argparse.Namespace) -> str:
     with request.with_error_source():
-        return as_yaml(request.compose() if resolve else request.saved() | {"out": request.value("out")})
+        config = request.compose() if options.resolve else request.saved() | {"out": request.value("out")}
+    for part in options.package.split(".") if options.package not in (None, "_global_") else ():
+        if not isinstance(config, dict) or part not in config:
+            raise ConfigError(f"the config has no key {options.package}", "--package")
+        config = config[part]
+    return as_yaml(config).removesuffix("...\n")
 
 
 def _run(plan: "Plan", dry_run: bool) -> bool:
@@ -109,7 +116,7 @@ def _run_job(subfolders: Sequence[str], request: "Request") -> bool:
 
 def _subfolders(plans: Sequence["Plan"]) -> list[str]:
     """Jobs that would share a folder each get a subfolder, named for the values that vary."""
-    jobs = [plan.request.overrides for plan in plans]
+    jobs = [plan.request.typed for plan in plans]
     varying = [k for k, first in enumerate(jobs[0]) if any(repr(job[k]) != repr(first) for job in jobs)]
     names = [
         quote(",".join(f"{job[k].key}={job[k].value}".replace(", ", ",") for k in varying), safe="=,[]") for job in jobs
@@ -141,7 +148,6 @@ def _dry_run(plan: "Plan") -> None:
     done = {}
     if (folder / FILE_NAME).exists():
         with open_store(folder) as store:
-            plan = plan.continuing(store.header())
             done = store.done(plan.config.measures)
     cells, sweep = [cell for cell in pending_cells(plan, done) if cell.replicate != OUTLOOK], plan.config.sweep
     seconds = estimate_seconds(plan, cells)

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from operator import attrgetter
 from typing import Any, cast
 
-from mtlsim.config.changes import AXES, Change, Delete, defines, is_choice, leaves, sets, within
+from mtlsim.config.changes import AXES, SETTINGS, Change, Delete, defines, is_whole_family, leaves, sets, within
 from mtlsim.config.compose import Request
-from mtlsim.config.files import GROUPS
-from mtlsim.config.schema import NOT_AXES, LearnerSection, StudyConfig, Sweep
+from mtlsim.config.layers import is_definition
+from mtlsim.config.schema import NOT_AXES, SETTING, LearnerSection, StudyConfig, Sweep
+from mtlsim.config.study_file import names_file
 from mtlsim.families import FamilySpec
 from mtlsim.formula import formula
 from mtlsim.validation import ConfigError, at_key, parse, suggest
@@ -35,7 +36,7 @@ def check(request: Request) -> StudyConfig:
                 for key in _SAME_AT_EVERY_POINT:
                     if getattr(other, key) != getattr(config, key):
                         raise ConfigError(f"is the same for the whole study, so it cannot follow the axis {axis}", key)
-        _check_axes_apart(request)
+        request.saved()  # which refuses two groups whose files set the same key
     return config
 
 
@@ -74,7 +75,7 @@ def at_point(values: Mapping[str, Any]) -> Iterator[None]:
 
 def _check_learners(request: Request, config: StudyConfig) -> None:
     files = request.files.choices("learner")
-    known = {*files, *(name for name, body in config.learner.items() if not isinstance(body, dict) or _is_whole(body))}
+    known = {*files, *(name for name, body in config.learner.items() if is_definition(body))}
     for name in [*config.learners, *config.learner]:
         if name not in known:
             key = f"learner.{name}" if name in config.learner else "learners"
@@ -88,7 +89,7 @@ def _check_learners(request: Request, config: StudyConfig) -> None:
 
 
 def _check_learner_overrides(request: Request, config: StudyConfig) -> None:
-    typed = request.overrides
+    typed = request.typed
     for name in config.learner:
         if name not in config.learners and any(sets(change, f"learner.{name}") for change in typed):
             cause = f"has no effect, since `learners` does not list {name}"
@@ -105,48 +106,25 @@ def _check_learner_overrides(request: Request, config: StudyConfig) -> None:
                 raise ConfigError(f"has no effect, since learner.{name}.tune chooses it; change that list instead", key)
 
 
-def _is_whole(definition: dict[str, Any]) -> bool:
-    return "estimator" in definition or "_target_" in definition
-
-
 def _check_nothing_hidden(request: Request, axis: str, values: list[Any]) -> None:
-    """Refuse an override, or a group written out in a study file, that the axis would hide."""
-    advice = f"give the axis that value, or remove the axis with ~{AXES}.{axis}"
-    of_files = all(request.is_choice(axis, value) for value in values)
-    if within(axis, "vars") and any(sets(change, f"{AXES}.{axis}") for change in request.overrides):
-        return  # one command declares a variable and sweeps it, as a study file does
-    for change in request.overrides:
-        if of_files:
-            hidden = change.key == axis and (request.is_choice(axis, change.value) or defines(change, axis))
-        else:
+    """Refuse an override, or a group written out beside the axis, that every value of the axis would hide."""
+    key = SETTINGS if axis == SETTING else f"{AXES}.{axis}"
+    places = {change.place for change in request.merged.changes if sets(change, key)}
+    points = [request.changes_at(axis, value) for value in values]
+    for change in request.merged.changes:
+        is_beside = change.place in places
+        if change in request.typed and not (is_beside and within(change.key, "vars")):  # there it is only declared
             keys = [key for key, value in leaves(change.value, change.key) if not isinstance(value, Delete)]
-            hidden = bool(keys) and all(_overwrites(axis, value, key) for key in keys for value in values)
-        if hidden:
+        else:
+            keys = [axis] if is_beside and defines(change, axis) and all(map(names_file, values)) else []
+        if keys and all(any(_hides(request, each, change, k) for each in point) for k in keys for point in points):
+            advice = f"give the axis that value, or remove the axis with ~{key}"
             raise ConfigError(f"has no effect, since the axis {axis} sets it; {advice}", change.key, change.place)
 
-    if of_files and axis in GROUPS and not request.standalone:
-        # A command's axis replaces a file's definition, as its choice would. Within one file, it is unclear.
-        axis_layer = max((change.layer for change in request.changes if sets(change, f"{AXES}.{axis}")), default=0)
-        for change in request.changes:
-            is_written = defines(change, axis) and change.group != axis and change.layer >= axis_layer
-            if is_written and change.value != request.content(axis):
-                cause = f"is written out, but {AXES}.{axis} chooses files; keep only what is to change in each of them"
-                raise ConfigError(cause, axis, change.place)
 
-
-def _overwrites(axis: str, value: Any, key: str) -> bool:
-    """Whether this value of an axis would hide an override of `key`."""
-    if not within(key, axis) or is_choice(axis, value):
-        return False
-    if not isinstance(value, dict) or (axis == "family" and "kind" in value):
-        return True
-    return sets(Change(axis, value, ""), key)
-
-
-def _check_axes_apart(request: Request) -> None:
-    """Files with `# @package _global_` may set any key, and those of one axis would then hide the other's."""
-    owners: dict[str, str] = {}
-    for group, values in request.axes().items():
-        for key in request.keys_set_by(group, [value for value in values if request.is_choice(group, value)]):
-            if owners.setdefault(key, group) != group:
-                raise ConfigError(f"its files set {key}, and so do those of the axis {owners[key]}", f"{AXES}.{group}")
+def _hides(request: Request, later: Change, change: Change, key: str) -> bool:
+    """Whether a later change leaves nothing of what a change gives to one key."""
+    if request.is_choice(later):
+        return change.key == later.key and (request.is_choice(change) or defines(change, later.key))
+    is_replacement = not isinstance(later.value, dict) or is_whole_family(later.key, later.value)
+    return within(key, later.key) and (is_replacement or sets(later, key))

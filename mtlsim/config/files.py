@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from mtlsim.config.values import parse_yaml
-from mtlsim.validation import ConfigError, listed
+from mtlsim.validation import ConfigError, listed, suggest
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel has conf/ inside the package; a checkout has it alongside.
@@ -22,17 +23,22 @@ _parsed = lru_cache(maxsize=256)(parse_yaml)
 
 @dataclass(frozen=True)
 class File:
-    """A config file: what messages call it, its keys, its `defaults` list and its `# @package` header."""
+    """A config file: what messages call it, its keys, and its `defaults` list."""
 
     place: str
     content: dict[Any, Any]
     defaults: Sequence[Any] = ()
-    package: str | None = None
+    has_package: bool = False  # Hydra's header, which says where the keys go
     path: Path | None = None
 
     @property
     def built_in(self) -> bool:
         return self.path is not None and self.path.is_relative_to(BUILT_IN)
+
+
+def is_hydra_key(key: str) -> bool:
+    """Whether a key is one of Hydra's own settings, such as `hydra.run.dir` or `hydra/launcher`."""
+    return bool(re.match(r"\+*hydra([./]|$)", key))
 
 
 class ConfigFiles:
@@ -54,6 +60,19 @@ class ConfigFiles:
         """Whether a subfolder holds files to choose among. A study's folder, with only its config.yaml, does not."""
         exists = any(os.path.isdir(folder / name) for folder in self.folders)
         return exists and self.choices(name) not in ([], ["config"])
+
+    def read(self, group: str, name: str, place: str = "") -> File:
+        """The file of this name that wins. `place` is where it was asked for."""
+        found = self.find(group, name)
+        if not found:
+            stray = self.find("", name)
+            hint = (
+                f"move {shown(stray[0])} into a folder named {group}" if stray else suggest(name, self.choices(group))
+            )
+            raise ConfigError(f"no {group or 'config'} file named '{name}'; {hint}", group, place)
+        if found[1:] and found[0].read_bytes() != found[-1].read_bytes():
+            warnings.warn(f"using {shown(found[0])} in place of {shown(found[-1])}", stacklevel=2)
+        return read_file(found[0], group)
 
     def find(self, group: str, name: str) -> list[Path]:
         """Every file of this name, the one that wins first."""
@@ -98,7 +117,6 @@ def read_file(path: Path, key: str = "") -> File:
         raise ConfigError(error.cause, key, shown(path)) from None
     if not data or not isinstance(data, dict):
         raise ConfigError("the file must hold `key: value` lines" if data else "the file is empty", key, shown(path))
-    header = re.match(r"(?:\s*#.*\n)*?\s*#\s*@package\s+([\w.]+)", text)
-    package = header[1] if header and header[1] != "_group_" else None
+    has_package = bool(re.search(r"^\s*#\s*@package\b", text, re.MULTILINE))
     content = {name: value for name, value in data.items() if name != "defaults"}
-    return File(shown(path), content, listed(data.get("defaults") or []), package, path)
+    return File(shown(path), content, listed(data.get("defaults") or []), has_package, path)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import setup_globals
 from omegaconf import OmegaConf
 from omegaconf.errors import GrammarParseError, InterpolationKeyError, OmegaConfBaseException
@@ -54,18 +55,19 @@ def escape_latex(value: Any) -> Any:
     return _map_text(value, lambda text, _: _LATEX.sub(r"\\${", text))
 
 
-def pin(data: dict[str, Any], pinned: dict[str, Any], clock: dict[str, Any]) -> dict[str, Any]:
+def pin(data: dict[str, Any], pinned: dict[str, Any], clock: dict[str, Any], settings: Any) -> dict[str, Any]:
     """Replace `${now:…}`, `${oc.env:…}` and the like by their values, which `pinned` remembers.
 
     They are then the same at every point of a study, and in its saved config. `clock` remembers the times, for all the
-    studies of one command.
+    studies of one command. Outside a job of Hydra's, `${hydra:…}` reads `settings`.
     """
 
     def value(call: str, key: str) -> Any:
         known = clock if re.match(r"\$\{\s*now\s*:", call) else pinned
         if call not in known:
+            text = call if HydraConfig.initialized() else re.sub(r"\$\{\s*hydra:\s*", "${hydra.", call)
             try:
-                known[call] = as_text(resolve({"value": call}, "value"))
+                known[call] = escaped(resolve({**data, "hydra": settings, "_call": text}, "_call"))
             except ConfigError as error:
                 raise ConfigError(error.cause, key) from None
         return known[call]
@@ -77,10 +79,10 @@ def pin(data: dict[str, Any], pinned: dict[str, Any], clock: dict[str, Any]) -> 
             return value(text, key)
         return _OUTSIDE_CALL.sub(lambda call: str(value(call[0], key)), text)
 
-    return _map_text(data, pin_text)
+    return _map_text(data, pin_text) if re.search(r"\$\{|\?\?\?", repr(data)) else data
 
 
-def as_text(value: Any) -> Any:
+def escaped(value: Any) -> Any:
     """A value escaped, so that resolving gives it back."""
     return _map_text(value, lambda text, _: re.sub(r"(\\*)\$\{", r"\1\1\\${", text))
 

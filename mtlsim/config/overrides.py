@@ -14,27 +14,14 @@ from hydra.core.override_parser import types as hydra_types
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
-from mtlsim.config.changes import (
-    ABSENT,
-    AXES,
-    Change,
-    Delete,
-    TypedEmpty,
-    is_whole_family,
-    latest,
-    replaced_keys,
-    sets,
-    within,
-)
-from mtlsim.config.files import GROUPS, ConfigFiles
-from mtlsim.config.interpolation import escape_latex
+from mtlsim.config.changes import Change, Delete, TypedEmpty
+from mtlsim.config.files import GROUPS, ConfigFiles, is_hydra_key
 from mtlsim.config.values import check_size, parse_yaml
 from mtlsim.validation import ConfigError, at_key
 
 Override = tuple[str, Any]
 COMMAND_LINE = "command line"
 MAX_JOBS = 1000
-MAX_WRITTEN = 2000  # characters; Hydra's parser is slow on a longer value
 _NUMBER = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?")
 # Hydra's functions, except `int`, which formulas have too.
 _HYDRA_CALL = re.compile(r"(?:^|\[)\s*(choice|range|interval|glob|sort|shuffle|tag|float|bool|str)\s*\(")
@@ -60,8 +47,8 @@ def parse_overrides(
 def _options(argument: str, multirun: bool, files: ConfigFiles | None) -> list[Override]:
     if not isinstance(argument, str):
         raise ConfigError(f"expected text such as 'key=value', or a mapping, not {argument!r:.60}")
-    written, equals, text = argument.partition("=")
-    key, deleting = written.strip().lstrip("+~"), written.startswith("~")
+    typed, equals, text = argument.partition("=")
+    key, deleting = typed.strip().lstrip("+~"), typed.startswith("~")
     if not (all(key.split(".")) and (equals or deleting)):
         raise ConfigError(f"expected key=value, not '{argument}'; quote a value that has spaces")
     with at_key(key):
@@ -72,7 +59,7 @@ def _options(argument: str, multirun: bool, files: ConfigFiles | None) -> list[O
         values = list({repr(value): value for value in _values(key, text, multirun, files)}.values())
         if len(values) > 1 and is_hydra_key(key):
             raise ConfigError("Hydra cannot sweep over its own settings")
-        return [(written.strip(), value) for value in values]
+        return [(typed.strip(), value) for value in values]
 
 
 def _values(key: str, text: str, multirun: bool, files: ConfigFiles | None) -> list[Any]:
@@ -145,62 +132,20 @@ def _unquoted(text: str) -> str:
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
 
 
-def is_hydra_key(key: str) -> bool:
-    """Whether a key is one of Hydra's own settings, such as `hydra.run.dir` or `hydra/launcher`."""
-    return bool(re.match(r"\+*hydra([./]|$)", key))
-
-
 def hydra_argument(change: Change) -> str:
-    """A choice of file, or a change to Hydra's own settings, as Hydra's command line has it."""
-    key, value = change.key, change.value
-    if isinstance(value, Delete):
-        return f"~{key}" if value.expected is None else f"~{key}={_written(value.expected)}"
-    if key.lstrip("+") in GROUPS:
-        key, value = key.lstrip("+"), str(value).removesuffix(".yaml")
-    elif type(value) is int and not is_hydra_key(key):  # a file's name
-        value = str(value)
-    if (text := _written(value)) is None:
-        raise ConfigError("Hydra's overrides cannot hold this value; put it in the study file", key, change.place)
-    return f"{key}={text}"
+    """An override as Hydra's command line has it."""
+    if not isinstance(change.value, Delete):
+        return f"{change.key}={written(change.value)}"
+    return f"~{change.key}" if change.value.expected is None else f"~{change.key}={written(change.value.expected)}"
 
 
-def hydra_override(change: Change, earlier: Sequence[Change], files: ConfigFiles) -> str | None:
-    """A value as an override of Hydra's, or None if Hydra would refuse it or give it another meaning."""
-    key, value, parts = change.key, change.value, change.key.split(".")
-    if isinstance(value, Delete | TypedEmpty) or is_whole_family(key, value):
-        return None
-    if within(key, AXES) or sets(change, AXES):  # Hydra would split an axis's dotted name
-        return None
-    if (files.is_group(key) and not isinstance(value, dict)) or any(replaced_keys(earlier, key, value)):
-        return None
-    for k, part in enumerate(parts):
-        parent = latest(earlier, ".".join(parts[:k])) if k else {}
-        if isinstance(parent, list):
-            fits = part.isdecimal() and int(part) < len(parent) and k == len(parts) - 1
-            fits = fits and not isinstance(value, dict | list)
-        else:
-            fits = _is_name(part) and (parent is ABSENT or parent is None or isinstance(parent, dict))
-        if not fits:
-            return None
-    text = _written(escape_latex(value))
-    return None if text is None or len(text) > MAX_WRITTEN else f"++{key}={text}"
-
-
-def _written(value: Any) -> str | None:
-    """A value in Hydra's grammar, which has no way to write some keys."""
-    if isinstance(value, dict | list):
-        entries = [_written(entry) for entry in (value.values() if isinstance(value, dict) else value)]
-        if None in entries or (isinstance(value, dict) and not all(map(_is_name, value))):
-            return None
-        if isinstance(value, list):
-            return f"[{','.join(map(str, entries))}]"
-        return "{" + ",".join(f"{key}:{entry}" for key, entry in zip(value, entries, strict=True)) + "}"
+def written(value: Any) -> str:
+    """A value in Hydra's grammar."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{written(entry)}" for key, entry in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(map(written, value))}]"
     if isinstance(value, str):
-        return value if _is_name(value) else hydra_types.QuotedString(value, hydra_types.Quote.single).with_quotes()
+        is_word = re.fullmatch(r"(?!(null|true|false|inf|nan)$)[a-z_]\w*", value, re.ASCII | re.IGNORECASE)
+        return value if is_word else hydra_types.QuotedString(value, hydra_types.Quote.single).with_quotes()
     return repr(value) if isinstance(value, float) else json.dumps(value)
-
-
-def _is_name(text: Any) -> bool:
-    """Whether Hydra reads this as text without quotes."""
-    is_word = isinstance(text, str) and text.isascii() and text.isidentifier()
-    return is_word and text.lower() not in ("null", "true", "false", "inf", "nan")

@@ -18,17 +18,12 @@ TAGS = ("kind", "rule", "estimator", "_target_")
 _PAIRS = "_pairs_"
 
 
-def replaces(base: Mapping[Any, Any], change: Mapping[Any, Any]) -> bool:
-    """Whether a mapping picks another `kind`, `rule`, `estimator` or `_target_`, and so inherits nothing."""
-    retagged = any(tag in change and tag in base and change[tag] != base[tag] for tag in TAGS)
-    return retagged or ("_target_" in change and "_target_" not in base)
-
-
 def merge(base: Any, change: Any) -> Any:
-    """Mappings merge key by key, unless the change `replaces` the base."""
+    """Mappings merge key by key, but one with a new `kind`, `rule`, `estimator` or `_target_` replaces."""
     if not (isinstance(base, Mapping) and isinstance(change, Mapping)):
         return change
-    if replaces(base, change):
+    retagged = any(tag in change and tag in base and change[tag] != base[tag] for tag in TAGS)
+    if retagged or ("_target_" in change and "_target_" not in base):
         return dict(change)
     return {**base, **{key: merge(base.get(key), value) for key, value in change.items()}}
 
@@ -57,6 +52,8 @@ def _plain_key(key: Any) -> Any:
 
 def unnested(definition: Any, own_keys: Collection[str]) -> Any:
     """Rewrite a learner that is a `_target_` mapping, or has one as its `estimator`, as a path with `params`."""
+    if isinstance(definition, str):
+        return {"estimator": definition}
     if isinstance(definition, dict) and "_target_" in definition:
         # Beside `_target_`, `estimator` is an argument, as in a bagging ensemble.
         own = {key: value for key, value in definition.items() if key in own_keys and key != "estimator"}
