@@ -1,8 +1,10 @@
 """Compiling loops with Numba, which is imported when the first of them runs. Checking a config runs none."""
 
 import functools
+import os
 import pickle
 import threading
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
@@ -85,10 +87,14 @@ def _cached(function: Callable[..., Any], **options: bool) -> Any:
                 super().save_overload(*arguments)
 
     dispatcher = _dispatcher(function, **options)
+    if dispatcher is function:  # the compiler is turned off
+        return function
+    # Two kinds of processor that write one cache at once can leave each other's machine code under their own names.
+    processor = f"{zlib.crc32(repr(dispatcher.targetctx.codegen().magic_tuple()).encode()):08x}"
     config: Any = numba.config
     with _cache_setting:
         previous = config.CACHE_DIR
-        config.CACHE_DIR = previous or platformdirs.user_cache_dir("mtlsim")
+        config.CACHE_DIR = os.path.join(previous or platformdirs.user_cache_dir("mtlsim"), processor)
         try:
             with suppress(RuntimeError):  # no folder can be written
                 dispatcher._cache = ForgivingCache(function)

@@ -141,7 +141,7 @@ def _dry_run(plan: "Plan") -> None:
     from mtlsim.api import preflight
     from mtlsim.store.database import FILE_NAME, open_store
     from mtlsim.store.rows import OUTLOOK
-    from mtlsim.study.preflight.estimate import estimate_seconds, in_words
+    from mtlsim.study.preflight.estimate import estimated_time
     from mtlsim.study.shards import pending_cells
 
     room, folder = preflight(plan)
@@ -150,11 +150,9 @@ def _dry_run(plan: "Plan") -> None:
         with open_store(folder) as store:
             done = store.done(plan.config.measures)
     cells, sweep = [cell for cell in pending_cells(plan, done) if cell.replicate != OUTLOOK], plan.config.sweep
-    seconds = estimate_seconds(plan, cells)
-    memory = max(room.workers * room.worker_bytes, room.table_bytes)
     learners = len(plan.points[0].learners)
     print(f"{plan.cells:,} cells: {len(plan.points)} point(s) × {len(sweep.n)} sizes × {sweep.replicates} replicates.")
     print(f"With {learners} learner(s), that is {plan.cells * learners:,} rows. {len(cells):,} cells are left to run.")
-    print(f"Estimated time: {in_words(seconds, room.workers)}.")
-    print(f"Estimated memory: about {memory / 1e9:.1f} GB, or {room.worker_bytes / 1e9:.1f} GB for each worker.")
+    print(f"Estimated time: {estimated_time(plan, cells, room.workers)}.")
+    print(f"Estimated memory: about {room.worker_bytes / 1e9:.1f} GB for each of {room.workers} worker(s).")
     print(f"Results would go to {folder}. Nothing was written.")

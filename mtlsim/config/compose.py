@@ -83,7 +83,7 @@ class Request:
             return [Change(axis, escaped(value))]
         settings = {str(name): each or {} for name, each in self._tree({})["sweep"]["settings"].items()}
         place = blame(self.merged.changes, f"{SETTINGS}.{value}")
-        return [Change(key, entry, place) for key, entry in settings[value].items()]
+        return [Change(key, entry, place) for key, entry in settings[str(value)].items()]
 
     def saved(self) -> dict[str, Any]:
         """The config for config.yaml, ready for JSON. It gives this study again, whatever files are then around."""

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, StrictBool, TypeAdapter, model_validator
 
+from mtlsim.config.changes import leaves
 from mtlsim.config.claims import Claim
 from mtlsim.config.figures import Figures
 from mtlsim.config.sources import SourceSpec
@@ -109,6 +110,8 @@ class Sweep(Section):
             if name not in self.settings:
                 cause = f"sweep.settings has no '{name}'; {suggest(name, self.settings)}"
                 raise ConfigError(cause, f"axes.{SETTING}")
+            for key in dict(leaves(self.settings[name])).keys() & self.axes.keys():
+                raise ConfigError("is an axis too, which would hide this value", f"settings.{name}.{key}")
         return self
 
     @model_validator(mode="after")

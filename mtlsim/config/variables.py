@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, PlainValidator
 
-from mtlsim.formula import CONSTANTS, NumberOrFormula, evaluate, number_or_formula
-from mtlsim.validation import ConfigError, Seed, at_key, listed, parse, to_number
+from mtlsim.formula import CONSTANTS, NumberOrFormula, evaluate, formula, number_or_formula
+from mtlsim.validation import ConfigError, Seed, at_key, listed, parse
 
 RESERVED = {
     "n": "the value from sweep.n",
@@ -34,11 +34,14 @@ def _evaluated(variables: dict[str, Any]) -> dict[str, float]:
         if meaning := RESERVED.get(name) or (re.fullmatch(r"x\d+", name) and "a coordinate"):
             raise ConfigError(f"{name} is already {meaning}; choose another name", name)
         with at_key(name):
-            values[name] = (
-                value
-                if type(value) is int and to_number(value) == value
-                else evaluate(number_or_formula(value), values)
-            )
+            given = number_or_formula(value)
+            for used in sorted(formula(given).names - {*values, *CONSTANTS}) if isinstance(given, str) else ():
+                if used in RESERVED:
+                    cause = f"a variable is one number at every size and for every task, so it cannot use {used}"
+                    raise ConfigError(f"{cause}; write this formula where the variable is used")
+                if used in variables:
+                    raise ConfigError(f"a variable may use only those above it, and {used} is not")
+            values[name] = value if type(value) is int else evaluate(given, values)
     return values
 
 

@@ -79,7 +79,6 @@ def test_every_built_in_file_means_the_same_under_plain_hydra():
     [
         ("defaults: [config, _self_]\nlambda1: 2\n", ["+experiment=first", "family.tasks.count=2"]),
         ("defaults: [config, {experiment: first}, _self_]\nlambda1: 2\n", ["sweep=population"]),
-        ("defaults: [_self_, config]\nlambda1: 2\n", []),
         ("defaults: [config, {kernel: wide}, _self_]\n", ["kernel=narrow"]),
         ("defaults: [config, {kernel: wide}, _self_]\n", ["~kernel"]),
         ("defaults: [config, {optional machine: absent}, {optional kernel: wide}, _self_]\n", []),

@@ -64,7 +64,13 @@ def assert_refused(capsys, arguments, *words):
         (MIXTURE, ["negative.cov", "not positive definite"]),
         (MIXTURE.replace("[[1, 0]]", "[1, 0]"), ["positive.means", "ambiguous"]),
         ("defaults: [logistc]\n", ["defaults", "did you mean 'logistic'"]),
-        ("defaults: [mine]\n", ["defaults", "circle"]),
+        ("defaults: [mine]\n", ["defaults", "circle", "another name"]),
+        # Hydra reads these otherwise than a study file is read.
+        ("defaults: [logistic]\nmarginal: {kind: normal}\n", ["family.marginal.low", "Hydra would keep"]),
+        ("defaults: [logistic]\ntasks: [{shift: 1}]\n", ["Hydra cannot", "merge"]),
+        ("defaults: [logistic]\ntasks: {count: 010}\n", ["family.tasks.count", "Hydra reads this as 8"]),
+        ("# @package _global_\nfamily: massart\n", ["family", "`defaults`"]),
+        ("# @package _global_\nfamily.kind: posterior\n", ["family.kind", "nested keys"]),
         ("defaults: [logistic]\ntasks: {count: 1e6}\n", ["tasks.count", "limit of 100,000"]),
         ("defaults: [logistic]\nparams: {stepness: 3}\n", ["params.stepness", "did you mean 'steepness'"]),
     ],
@@ -112,6 +118,15 @@ def test_a_bad_file_gets_one_message_with_the_file_key_and_cause(content, words,
         ("solver=cvxopt", ["solver", "10,000"]),
         ("graph=[[0,1],[1,0]]", ["graph", "4 × 4"]),
         ("seed=${nothing}", ["seed", "nothing"]),
+        ("vars.B=n^(1/3)", ["vars.B", "one number at every size", "cannot use n"]),
+        ("vars.a=b+1 vars.b=1", ["vars.a", "only those above it"]),
+        ("sweep.settings={a:{lambda1:-1}}", ["command line", "lambda1", "positive", "'setting': 'a'"]),
+        ("sweep.settings={a:{sweep.n:5}}", ["sweep.settings.a.sweep.n", "same for the whole study"]),
+        ("sweep.settings={a:{seed:1}} sweep.axes.seed=[1,2]", ["sweep.settings.a.seed", "axis too"]),
+        ("sweep.settings={a:{seed:1},b:{seed:2}} seed=3", ["seed", "no effect"]),
+        ("sweep.settings={a:{family:masart}}", ["did you mean 'massart'"]),
+        ("sweep.settings={a:{}} sweep.axes.setting=[b]", ["sweep.axes.setting", "no 'b'"]),
+        ("hydra/launcher=joblib", ["only with --multirun"]),
         ("n_jobs=0", ["n_jobs"]),
         ("sweep", ["key=value"]),
         ("--config-dir nowhere", ["nowhere", "no such folder"]),
@@ -147,8 +162,8 @@ def test_a_file_as_people_save_it_means_the_same(content):
 
 
 def test_numbers_mean_what_they_appear_to():
-    write("conf/sweep/mine.yaml", "n: [1e5, 100_000, 010, 1.0e3]\n")
-    assert plan("sweep=mine").config.sweep.n == [10, 1000, 100_000]
+    write("study.yaml", "sweep.n: [1e5, 100_000, 010, 1.0e3]\n")
+    assert plan(config_name="study.yaml").config.sweep.n == [10, 1000, 100_000]
     typed = plan("sweep.n=[1e5,100_000,20]", "family.marginal.low=-.5", "sweep.axes.lambda1=[.5,1,1.0]")
     assert typed.config.sweep.n == [20, 100_000]
     assert typed.config.family.marginal.low == [-0.5]
@@ -178,11 +193,11 @@ def test_any_folder_name_works(out):
     assert [path.name for path in Path().iterdir()] == [Path(out).parts[0]]
 
 
-def test_a_users_file_replaces_and_extends_the_built_in_of_its_name():
-    write("mine/family/logistic.yaml", "defaults: [logistic]\nmarginal: {kind: normal}\ntasks: [{shift: 1}]\n")
+def test_a_users_file_replaces_the_built_in_of_its_name():
+    write("mine/family/logistic.yaml", MINE)
     with pytest.warns(UserWarning, match="mine/family/logistic.yaml in place of the built-in"):
         spec = plan(folders=["mine"]).config.family
-    assert (spec.marginal.kind, spec.params, spec.tasks) == ("normal", {"steepness": 4}, [{"shift": 1}])
+    assert (spec.params, len(spec.tasks)) == ({}, 3)
 
 
 @pytest.mark.slow

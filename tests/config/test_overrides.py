@@ -100,7 +100,7 @@ def test_a_bad_sweep_is_refused(text, words):
         ),
         ("~lambda1=3", "lambda1: is 1.0, not 3"),
         ("~sweep.n.99", "sweep.n.99: sweep.n is a list of 12"),
-        ("~family=logistic", "family: this key is required"),
+        ("~family", "family: this key is required"),
         ("~learner.pooled", "learner.pooled: is deleted"),
         ("out=???", "out: is marked ???"),
         ("out=${oc.env:MTLSIM_UNSET}", "out: KeyError"),
@@ -133,7 +133,7 @@ def test_an_error_names_the_file_that_set_its_key():
     assert refusal("kernel.constant=1", study="kernel.gamma: -1\n").startswith("study.yaml: kernel.gamma: ")
     assert refusal("kernel.gamma=-2", study="kernel: {gamma: 3}\n").startswith("command line: kernel.gamma: ")
     assert refusal(study="family: masart\n").startswith("study.yaml: family: no family file")
-    assert refusal(study=INLINE + "sweep.axes.family: [margin]\n").startswith("study.yaml: family: is written out")
+    assert refusal(study=INLINE + "sweep.axes.family: [margin]\n").startswith("study.yaml: family: has no effect")
     with pytest.raises(ConfigError, match=r"^run_study: lambda1: must be positive"):
         small_study(lambda1=-1)
 

@@ -3,7 +3,6 @@
 import itertools
 import random
 import shutil
-from pathlib import Path
 
 import pytest
 from helpers import MINE, assert_same_tables, small_study, write
@@ -107,14 +106,3 @@ def test_a_group_axis_and_an_interpolation_survive_a_folders_config():
     assert_same_tables(first, run_study(as_mapping, out=first.folder, progress=False))
     with pytest.raises(ConfigError, match="the axis family sets it"):
         run_study("family=circles", config_name=first.folder / "config.yaml")
-
-
-@pytest.mark.slow
-def test_the_first_releases_config_with_a_group_axis_is_run_rightly_or_refused():
-    """It wrote the default family out, with the overrides in it, beside the axis."""
-    config = Request([("sweep.axes.family", ["margin", "massart"])]).compose()
-    write("old.yaml", as_yaml(config))
-    assert check(Request(config_name="old.yaml")).family.eta == "x1 > shift"
-    write("old.yaml", Path("old.yaml").read_text(encoding="utf-8").replace("count: 4", "count: 3"))
-    with pytest.raises(ConfigError, match=r"old\.yaml: family: is written out"):
-        check(Request(config_name="old.yaml"))

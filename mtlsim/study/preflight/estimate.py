@@ -4,71 +4,43 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from mtlsim.execution.isolation import Child, ChildDied, announce, compiling_is_free, seconds_left
-from mtlsim.store.rows import OUTLOOK
 from mtlsim.study.cell import Cell, Step, Steps, run_cell
 from mtlsim.study.plan import Plan
 from mtlsim.study.preflight.resources import most_demanding
+from mtlsim.study.sources import source_of
 
 PILOT_SECONDS = 6.0  # for all the pilot cells together
 FIRST_N, GROWTH = 256, 8
 
 
-@dataclass(frozen=True)
-class Timing:
-    """The CPU seconds of a first replicate at one n, which also solves the population problems, and of a later one."""
-
-    n: int
-    first: float
-    later: float
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """Seconds on one worker, good to a small factor. If the pilots showed too little of the growth, it is a bound."""
-
-    seconds: float
-    lower_bound: bool = False
-
-
-def estimate_seconds(plan: Plan, cells: Sequence[Cell]) -> Estimate | None:
-    """The time that these cells would take. None if not even two small ones end in `PILOT_SECONDS`."""
-    sampled = [cell for cell in cells if cell.replicate != OUTLOOK] or cells
-    if not sampled:
-        return Estimate(0.0)
+def estimated_time(plan: Plan, cells: Sequence[Cell], workers: int) -> str:
+    """The time that these cells would take, in words. It is good to a small factor."""
+    if not cells:
+        return "none"
     point = most_demanding(plan)[0].key
-    pilot = next((cell for cell in sampled if cell.point == point), sampled[0])
-    counts = Counter(cell.n for cell in sampled)
-    timings = _time_pilots(replace(pilot, pictured=False), _pilot_sizes(sorted(counts)), plan.config.backend.fork)
+    pilot = next((cell for cell in cells if cell.point == point), cells[0])
+    counts = Counter(cell.n for cell in cells)
+    timings = _time_pilots(replace(pilot, pictured=False), sorted(counts), plan.config.backend.fork)
     if not timings:
-        return None
-    if len(timings) < 3 and timings[-1].n < max(counts):
-        return Estimate(sum(count * seconds_at(min(n, timings[-1].n), timings) for n, count in counts.items()), True)
-    later = sum(count * seconds_at(n, timings) for n, count in counts.items())
-    # The very first cell also loads the compiled code, and so says little of the others.
-    once = max(float(np.median([each.first - each.later for each in timings[1:]] or [0])), 0)
-    return Estimate(later + once * len({(cell.point, cell.n) for cell in cells}))
-
-
-def in_words(estimate: Estimate | None, workers: int) -> str:
-    """An estimate as `--dry-run` gives it."""
-    if estimate is None:
         return f"unknown, since two small cells crashed or took over {PILOT_SECONDS:g} s"
-    seconds = estimate.seconds / workers
+    is_bound = len(timings) < 3 and max(timings) < max(counts)  # the pilots showed too little of the growth
+    cost = {n: _seconds_at(min(n, max(timings)) if is_bound else n, timings) for n in counts}
+    seconds = sum(count * cost[n] for n, count in counts.items()) / workers
     unit, length = ("s", 1) if seconds < 120 else ("min", 60) if seconds < 7200 else ("h", 3600)
     words = f"{seconds / length:,.0f} {unit} on {workers} worker(s)"
-    if estimate.lower_bound:
+    if is_bound:
         return f"at least {words}; larger cells could not be timed in {PILOT_SECONDS:g} s"
     return f"about {words}, plus start-up and figures"
 
 
-def seconds_at(n: int, timings: Sequence[Timing]) -> float:
+def _seconds_at(n: int, timings: dict[int, float]) -> float:
     """Between the pilots, by interpolation. Beyond them, the cost above the first grows as a power from 1 to 2."""
-    sizes, seconds = np.array([(each.n, each.later) for each in timings]).T
+    sizes, seconds = np.array(list(timings.items())).T
     if n <= sizes[-1]:
         return float(np.interp(n, sizes, seconds))
     growing = np.maximum(seconds - seconds[0], 1e-3)
@@ -76,22 +48,17 @@ def seconds_at(n: int, timings: Sequence[Timing]) -> float:
     return float(seconds[0] + growing[-1] * (n / sizes[-1]) ** power)
 
 
-def _pilot_sizes(sizes: list[int]) -> list[int]:
-    pilots = [min(sizes[0], FIRST_N)]
-    while pilots[-1] < sizes[-1]:
-        pilots.append(min(max(GROWTH * pilots[-1], FIRST_N), sizes[-1]))
-    return pilots
-
-
-def _time_pilots(pilot: Cell, sizes: list[int], fork: bool) -> list[Timing]:
-    """They run in a child, which is killed when the time is up, whatever the learners do."""
-    timings: list[Timing] = []
-    left = PILOT_SECONDS
+def _time_pilots(pilot: Cell, sizes: list[int], fork: bool) -> dict[int, float]:
+    """A cell's CPU seconds at growing n. They run in a child, which is killed when the time is up."""
+    timings: dict[int, float] = {}
+    # Only the built-in families are sure to work at a size that the study does not have.
+    n, left = min(sizes[0], FIRST_N) if source_of(pilot.setting).scoring == "integration" else sizes[0], PILOT_SECONDS
     with closing(Child(fork)) as child, suppress(ChildDied):
-        for n in sizes:
-            first, left = child.call(_timed, replace(pilot, n=n, replicate=0), left)
-            later, left = child.call(_timed, replace(pilot, n=n, replicate=1), left)
-            timings.append(Timing(n, first, later))
+        while n not in timings:
+            for replicate in (0, 1):  # the first also loads compiled code and solves the population problems
+                seconds, left = child.call(_timed, replace(pilot, n=n, replicate=replicate), left)
+            timings[n] = seconds
+            n = min(max(GROWTH * n, FIRST_N), sizes[-1])
     return timings
 
 
