@@ -18,6 +18,7 @@ from mtlsim.plotting.charts.maps import ratio_map
 from mtlsim.plotting.charts.orders import orders
 from mtlsim.plotting.charts.paths import paths
 from mtlsim.plotting.declared import declared_chart
+from mtlsim.plotting.naming import Names
 from mtlsim.plotting.selection import leading_quantity
 from mtlsim.validation import parse
 
@@ -111,7 +112,8 @@ def _following_the_study(results: Results) -> dict[str, FigureSpec]:
     for quantity in (each for each in results.quantities.values() if results.has(each.name)):
         if quantity.slopes or quantity.compared is not None:
             specs.setdefault(quantity.name, FigureSpec(y=[quantity.name]))
-    for axis, name in along_axis.items():
+    # Without sizes, the figures above run along the only axis already.
+    for axis, name in along_axis.items() if Names(results).has_n or results.axes[1:] else ():
         specs.setdefault(name, FigureSpec(y=[leading], x=axis))
         for quantity in (each for each in results.quantities.values() if each.slopes and each.name != leading):
             specs.setdefault(f"{quantity.name}_{name}", FigureSpec(y=[quantity.name], x=axis))

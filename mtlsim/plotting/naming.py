@@ -48,7 +48,7 @@ class Names:
 
     @cached_property
     def _oracles(self) -> set[str]:
-        return {name for (_, name), spec in self.results.header.learners.items() if getattr(spec, "oracle", False)}
+        return {name for (_, name), spec in self.results.header.learners.items() if spec.oracle}
 
     def learner(self, name: str) -> str:
         """A learner's label."""

@@ -14,8 +14,8 @@ from mtlsim.plotting.naming import EFFECTS, Names
 from mtlsim.plotting.notation import number, stretches
 from mtlsim.plotting.selection import leading_quantity, matching
 from mtlsim.report.presenter import presenter_of
-from mtlsim.report.verdicts import cases_text, claim_summaries, tally, why_unanswered
-from mtlsim.report.wording import Row, place_of, say, setting_of, takeover_sentence
+from mtlsim.report.verdicts import cases_text, claim_summaries, tally
+from mtlsim.report.wording import Row, learner_label, place_of, say, setting_of
 
 MAX_STATED_CLAIMS = 3  # any more are only counted
 MAX_COMPARED = 12  # learners that get a sentence
@@ -35,7 +35,7 @@ def question(results: Results) -> str:
 
 
 def answers(results: Results) -> list[str]:
-    """The answer on each leading claim with its reason, a count of the other claims, and then the other findings."""
+    """The answer on each leading claim with its reason, a count of the other claims, and the chief other findings."""
     summaries = claim_summaries(results)
     leading = [summary for summary in summaries if summary.leading]
     if len(leading) > MAX_STATED_CLAIMS:
@@ -44,8 +44,9 @@ def answers(results: Results) -> list[str]:
         found = [say("answer_in_full", summary, stated=len(leading) > 1) for summary in leading]
     if lemmas(results):
         found.append(tally([summary for summary in summaries if not summary.leading], "other", name_failures=True))
-    found += presenter_of(results).findings() or [*comparisons(results), *other_findings(results)]
-    return found or [why_unanswered(results) or say("nothing_measured")]
+    compared = comparisons(results)[: 1 if leading else 4]
+    found += presenter_of(results).findings() or [*compared, *other_findings(results)]
+    return found or [say("nothing_measured")]
 
 
 def comparisons(results: Results) -> list[str]:
@@ -65,7 +66,7 @@ def comparisons(results: Results) -> list[str]:
 
 def other_findings(results: Results) -> list[str]:
     """What the study shows apart from its claims and comparisons, the most important first."""
-    sources = (_best_learner, _range_over_settings, _population_share, _inconsistent_learners)
+    sources = (_best_learner, _population_share, _inconsistent_learners)
     return [sentence for source in sources for sentence in source(Names(results))]
 
 
@@ -111,34 +112,19 @@ def _amount(names: Names, row: Row) -> dict[str, Any]:
     return {"is_ratio": is_ratio, "values": texts[: 1 if np.isinf(values[0]) else 3], "matching_size": matching_size}
 
 
-def _last_standings(results: Results) -> pd.DataFrame:
-    """Each learner's mean of the leading quantity, at the largest n that most of them reach."""
-    if not results.has(quantity := leading_quantity(results)):
-        return pd.DataFrame(columns=["learner", "mean", "survivors"])
-    rows = results.standings(quantity)
-    return rows[rows["n"] == rows["n"].mode().max()]
-
-
 def _best_learner(names: Names) -> Iterator[str]:
-    if len(names.results.points) > 1 or (rows := _last_standings(names.results)).empty:
+    """In a study with one setting, at the largest n that most learners reach."""
+    results, quantity = names.results, leading_quantity(names.results)
+    if len(results.points) > 1 or not results.has(quantity):
         return
+    rows = results.standings(quantity)
+    rows = rows[rows["n"] == rows["n"].mode().max()]
     leaders = rows[rows["best"]] if len(rows) > 1 else rows[~rows["survivors"]]
     for row in leaders.to_dict("records"):
         tied, unranked = (
             [*map(names.learner, rows["learner"][which])] for which in (rows["tied"] & ~rows["best"], rows["survivors"])
         )
         yield say("best_learner", names, row, place_of(names, row), len(rows), tied, unranked)
-
-
-def _range_over_settings(names: Names) -> Iterator[str]:
-    """How the first learner fares over the axes."""
-    if len(names.results.points) < 2:
-        return
-    rows = _last_standings(names.results)
-    rows = rows[rows["learner"].isin(rows["learner"][:1]) & ~rows["survivors"].astype(bool)]
-    if rows["mean"].nunique() > 1:
-        low, high = (dict(rows.loc[place]) for place in (rows["mean"].idxmin(), rows["mean"].idxmax()))
-        yield say("range_over_settings", names, low, place_of(names, low), high, place_of(names, high))
 
 
 def _population_share(names: Names) -> Iterator[str]:
@@ -150,11 +136,10 @@ def _population_share(names: Names) -> Iterator[str]:
     if rows.empty or results.runs["n"].nunique() < 2:
         return
     row, column = rows.loc[rows["share"].idxmax()], results.main_quantity.population
-    yield takeover_sentence(names, row)
-    if column in results.outlook:
-        beyond = matching(results.outlook, {key: row[key] for key in ("learner", *results.axes)})
-        if len(curve := beyond.set_index("n")[column].dropna()) > 1:
-            yield say("outlook", names, curve.index[0], curve.iloc[0], curve.index[-1], curve.iloc[-1])
+    yield say("takeover", names, learner_label(names, row), row.dropna().to_dict())
+    beyond = matching(results.outlook, {key: row[key] for key in ("learner", *results.axes)})
+    if column in beyond and len(curve := beyond.set_index("n")[column].dropna()) > 1:
+        yield say("outlook", names, curve.index[0], curve.iloc[0], curve.index[-1], curve.iloc[-1])
 
 
 def _inconsistent_learners(names: Names) -> Iterator[str]:

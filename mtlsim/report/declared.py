@@ -131,7 +131,7 @@ def _table(results: Results, spec: TableSpec) -> Table:
     down, across = _places(spec, values, axes)
     is_marked = spec.mark_best and len(values["learner"]) > 1
     kinds = [means["survivors"], means["best"] & is_marked, means["tied"] & is_marked]
-    means = means.assign(mark=np.select(kinds, ["incomplete", "best", "tied"], ""), places=_decimal_places(means, axes))
+    means = _with_formats(means, axes).assign(mark=np.select(kinds, ["incomplete", "best", "tied"], ""))
     found = {(_key(row, down), _key(row, across)): row for row in means.to_dict("records")}
     rows, columns = (
         sorted({key[side] for key in found}, key=lambda key: [values[name].index(value) for name, value in key])
@@ -194,24 +194,25 @@ def _labels_of_measures(results: Results, quantities: list[str]) -> dict[str, st
     }
 
 
-def _decimal_places(means: pd.DataFrame, axes: list[str]) -> pd.Series:
-    """Enough for two digits of each standard error, or one more or less so that the learners' cells agree."""
-    errors = means["se"].where(means["se"].between(1e-5 * means["mean"].abs(), np.inf, inclusive="neither"))
-    own = 1 - np.floor(np.log10(errors.astype(float)))
-    usual = own.groupby([means[name] for name in ("quantity", *axes, "n")]).transform("median").round()
-    return usual.clip(own - 1, own + 1)
+def _with_formats(means: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
+    """Adds the decimal `places` and the `power` of ten, which the learners' cells of one column have in common."""
+    column, sizes = [means[name] for name in ("quantity", *axes, "n")], means[["mean", "se"]].abs().astype(float)
+    magnitudes = np.floor(np.log10(sizes.where((sizes > 0) & (sizes < np.inf))))
+    power = magnitudes.max(axis=1).groupby(column).transform("median").floordiv(1)
+    # The largest standard error gets two digits, and every other at least one, unless it is only rounding.
+    own = 1 - magnitudes["se"].where(sizes["se"] > 1e-6 * sizes["mean"])
+    places = np.fmax(own.groupby(column).transform("min"), own - 1)
+    return means.assign(places=places, power=power.mask(power.between(-3, 5), 0))
 
 
 def _cell(row: Mapping[Any, Any], digits: int | None) -> Cell:
-    """Such as 0.0431 (0.0052). A very small or large mean shares a power of ten with its standard error."""
+    """Such as 0.0431 (0.0052)."""
     if not row:
         return Cell("–")
-    mean, se = row["mean"], row["se"]
-    if not np.isfinite(mean) or (digits is None and pd.isna(row["places"])):
-        return Cell(number(mean, 4) + (f" ({number(se, 1)})" if se > 0 and np.isfinite(se) else ""), row["mark"])
-    size = np.nanmax([abs(mean), se])
-    power = 0 if digits or size == 0 or 1e-3 <= size < 1e6 else math.floor(math.log10(size))
+    if not np.isfinite(row["mean"]) or (digits is None and pd.isna(row["places"])):
+        return Cell(number(row["mean"], 4), row["mark"])
+    power = 0 if digits else int(row["power"])
     places = digits or max(int(row["places"]) + power, 0)
-    text, error = (f"{round(value / 10.0**power, places) + 0:,.{places}f}".replace("-", "−") for value in (mean, se))
-    text += "" if pd.isna(se) else f" ({error})"
+    mean, se = (f"{row[key] / 10.0**power:z,.{places}f}".replace("-", "−") for key in ("mean", "se"))
+    text = mean if pd.isna(row["se"]) else f"{mean} ({se})"
     return Cell(text + (rf"${{\times}}10^{{{power}}}$" if power else ""), row["mark"])

@@ -56,7 +56,8 @@ class Glossary:
             self._by_key["verdict", verdict] = Entry(f"verdict-{len(self._by_key)}", verdict, f"{capital(meaning)}.")
 
     def _add(self, key: tuple[str, str], term: str, meaning: str) -> Entry:
-        words = " ".join(re.sub(r"\$.*?\$", " ", term).split()).lower()
+        symbols = r"\$.*?\$| \|?[A-Z]\|?$" if key[0] == "quantity" else r"\$.*?\$"  # a sentence may leave them out
+        words = " ".join(re.sub(symbols, " ", term).split()).lower()
         entry = self._by_key[key] = Entry(f"term-{len(self._by_key)}", term, meaning)
         if len(words) > 2:
             self._by_words[words] = entry
@@ -90,6 +91,8 @@ class Glossary:
         """Links for what a figure's own labels name, since an image cannot hold any."""
         lines = [series for panel in chart.filled for series in panel.series]
         keys = dict.fromkeys((kind, line.keys.get(kind)) for kind in ("quantity", "learner") for line in lines)
+        if any("$U" in panel.y.label for panel in chart.filled):
+            keys["term", "$U$"] = None
         entries = dict.fromkeys(self._by_key[key] for key in keys if key in self._by_key)
         return [self._link(entry, marked_up(entry.term)) for entry in entries]
 

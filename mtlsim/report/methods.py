@@ -102,7 +102,8 @@ def _learners(names: Names) -> tuple[dict[str, tuple[Learner, dict[str, Any]]], 
     in_common = {}
     for key in dict.fromkeys(key for own in params.values() for key in own):
         values = [own[key] for own in params.values() if key in own]
-        if (len(values) > 1 or key in ("kernel", "tol")) and all(value == values[0] for value in values):
+        is_shared = key in ("kernel", "tol") or (len(values) > 1 and key != "coupling")
+        if is_shared and all(value == values[0] for value in values):
             in_common[key] = values[0]
     own = {name: {key: value for key, value in params[name].items() if key not in in_common} for name in specs}
     return {names.learner(name): (specs[name][0], own[name]) for name in specs}, in_common

@@ -25,9 +25,8 @@ from mtlsim.report.presenter import presenter_of
 from mtlsim.report.tables import Table
 from mtlsim.report.theorem import frequency_lemma
 from mtlsim.report.verdicts import ClaimSummary, claim_summaries, tally, why_unanswered
-from mtlsim.report.wording import Caution, say, study_warnings, takeover_sentence
+from mtlsim.report.wording import Caution, say, study_warnings
 
-MAX_SENTENCES = 600
 PIXELS_PER_INCH = 130  # at which a figure's type is as large as the page's
 
 
@@ -112,7 +111,6 @@ def _study_content(names: Names, pictures: dict[str, Picture]) -> dict[str, Any]
         "unanswered": why_unanswered(results) if results.claim_set.asked else "",
         "baseline": names.learner(results.baseline),
         "is_about_sharing": results.baseline == "single" and best is not None,
-        "takeovers": [takeover_sentence(names, row) for row in results.takeover[:MAX_SENTENCES].to_dict("records")],
     }
 
 

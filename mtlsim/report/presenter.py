@@ -56,5 +56,5 @@ class Presenter:
 
 
 def presenter_of(results: Results) -> Presenter:
-    name = getattr(results.source, "presenter", None)
+    name = results.source.presenter
     return (pkgutil.resolve_name(name) if name else Presenter)(results)

@@ -31,7 +31,8 @@ def setting_of(names: Names, row: Row) -> str:
 
 def place_of(names: Names, row: Row) -> str:
     """A row's axis values and its n."""
-    return names.setting({key: row[key] for key in (*names.results.axes, "n")})
+    place = names.setting({key: row[key] for key in (*names.results.axes, "n")})
+    return f"the setting {place}" if names.results.axes[:1] == ["setting"] else place
 
 
 def learner_label(names: Names, row: Row) -> str:
@@ -46,12 +47,6 @@ def slope_text(row: Row) -> str:
         return ""
     slope, low, high = (decimals(row[key]) for key in ("slope", "low", "high"))
     return slope if pd.isna(row["low"]) or low == high else f"{slope} [{low}, {high}]"
-
-
-def takeover_sentence(names: Names, row: Row) -> str:
-    """A row of takeover.csv: how much of a measured quantity its population curve is."""
-    since = None if pd.isna(row["takes_over_from"]) else row["takes_over_from"]
-    return say("takeover", names, learner_label(names, row), dict(row), since)
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,7 @@ def claim_chart(results: Results, name: str) -> Chart:
         raise NothingToShow("its quantity is never above zero")
     caption = f"{names.claim(name)}, against the data. {HOW_TO_READ}"
     if claim.rate:
-        caption += " Dashed lines are the claimed rate with fitted constants: compare their slope with the data's."
+        caption += " Dashes show the claimed rate, of which only the slope is claimed."
     elif claim.stated:
         caption += " The dashed line is one rate of the stated form. The claim does not fix its slope or its height."
     if (shown := sum(min(len(group), MAX_LINES) for group in directions)) < len(rows):
@@ -102,7 +102,10 @@ def _panel(names: Names, claim: Claim, rows: pd.DataFrame) -> Panel:
         window, label = curve[curve["in_window"].astype(bool)], names.setting({key: row[key] for key in varying})
         series.append(Series(window["x"], window["measured"], replace(look, hollow=False), label, local=True))
         if claim.rate:
-            series.append(Series(window["x"], window["fitted"], _dashed(look.colour), "", "claim", keys))
+            rate = window["fitted"]
+            if claim.bound != "exact" and len(window):  # from a common start, the curve's side is the verdict
+                rate = rate * window["measured"].iloc[0] / rate.iloc[0]
+            series.append(Series(window["x"], rate, _dashed(look.colour if records[1:] else None), "", "claim", keys))
         elif claim.stated and place == 0 and row["along"] == "n" and len(window):
             series.append(_example_rate(claim.stated, window, keys))
     if claim.rate:

@@ -11,8 +11,9 @@ terms:
   slope: >-
     In a rate, the slope of a curve on logarithmic axes: $-1$ means that twice the sample halves the quantity, and $-1/2$
     that four times the sample does. Brackets hold its 95% interval. In a model, the effect of one unit of a feature.
-  window: The sizes to which a slope is fitted. Smaller sizes are left out where the curve still bends.
-  Bayes risk: The least risk that any predictor can have. The predictor that reaches it is the Bayes rule.
+  window: The sizes to which a slope is fitted, which are the largest ones unless the study names others.
+  Bayes risk: The least risk, $U^*$, that any predictor can have. The predictor that reaches it is the Bayes rule.
+  $U$: A fit's risk, which is its error rate or its mean squared error, averaged over the tasks. $U^*$ is the least possible.
   Bayes rule: The best possible predictor for a task, which is known because the task is simulated.
   floor: A positive limit below which a quantity cannot fall, however large the sample is.
   floor of pooling: The least excess risk of any single function that all the tasks must share.
@@ -33,6 +34,19 @@ terms:
   split: One random division of a table into training rows and held-out rows.
   target: The tasks whose risk matters, when the others only supply data.
   family: The set of simulated tasks, with the rule that generates their data.
+  excess loss: >-
+    A fit's expected loss $E$, such as the hinge loss, less the least possible, $E^*$. Under the hinge loss it bounds the
+    excess risk.
+  penalty: >-
+    What a learner adds to its loss on the sample, to keep its functions smooth and the tasks alike: a weighted sum of
+    their squared norms.
+  population minimiser: The fit $f^H$ that a learner would find with the distribution in place of its sample, and the same penalty.
+  standard error: How far a mean over the replicates may be from its limit, as a standard deviation.
+  oracle: A learner that is given the truth, which no real method has. It shows what is possible, and is not ranked.
+  empirical SE: The standard deviation of an estimate over the replicates.
+  model SE: The root mean square of the standard errors that a method reports. It should be near the empirical SE.
+  RMSE: The root of the mean squared error of an estimate.
+  coverage: The share of a method's intervals that hold the truth.
   frequency: A task's probability of supplying the next point.
   curriculum: An order in which tasks are learned, each starting from the solution of the one before.
   log loss: Minus the mean logarithm of the probability that a model gave to the true class. Lower is better.

@@ -52,7 +52,7 @@ class RequestedOutputs:
             raise ConfigError(f"{name} is measured only in a study that sets `{needed}`", key)
         if name in self.quantities or name in undeclared:
             return
-        has_functions = any(getattr(spec, "function", False) for spec in self.points[0].learners.values())
+        has_functions = any(spec.function for spec in self.points[0].learners.values())
         if not (undeclared or has_functions):
             raise ConfigError(f"unknown quantity '{name}'; {suggest(name, self.quantities)}", key)
         self.unconfirmed.setdefault(name, key)
