@@ -17,6 +17,7 @@ from mtlsim.config.figures import FigureSpec
 from mtlsim.config.files import ConfigFiles
 from mtlsim.config.schema import Sweep
 from mtlsim.config.values import plain
+from mtlsim.execution.parallel import forked_workers
 from mtlsim.report.output import report_files, study_files, write_description, write_report, write_rows, write_tables
 from mtlsim.simulation import compute, prepare, workers_for
 from mtlsim.store.agreement import differences, in_words
@@ -315,7 +316,7 @@ def execute(plan: Plan, progress: bool) -> Study:
                 output.adopt("config.yaml")
             write_description(output, store.header())
         study = compute(plan, store, workers, progress, partial(Study._of, store, plan))
-        with OutputFolder(folder, []) as output:
+        with OutputFolder(folder, []) as output, forked_workers():
             if plan.config.shard is not None:
                 write_rows(output, study)
             else:
@@ -332,7 +333,7 @@ def redraw(folder: str | Path, report: bool = True) -> Study:
     folder = Path(folder).expanduser()
     with open_store(folder):  # refuses what is not a study, before anything is made there
         pass
-    with OutputFolder(folder, []) as output:
+    with OutputFolder(folder, []) as output, forked_workers():
         study = Study(folder)  # read only now, or older rows could replace what a run has just written
         refuse_obstacles(folder, study_files({}, report=False) + (report_files(catalogue(study)) if report else []))
         write_tables(output, study)

@@ -1,6 +1,8 @@
-"""Running jobs with joblib: on loky, on the backend that `joblib.parallel_config` names, or on a Dask cluster."""
+"""Running jobs with joblib: on local workers, on the backend that `joblib.parallel_config` names, or on Dask."""
 
+import gc
 import logging
+import multiprocessing
 import os
 import pickle
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -11,10 +13,10 @@ from uuid import uuid4
 
 import cloudpickle
 from joblib import Parallel, ParallelBackendBase, delayed, parallel_config
-from joblib.externals.loky.process_executor import TerminatedWorkerError
+from joblib.externals.loky.process_executor import ProcessPoolExecutor, TerminatedWorkerError
 from joblib.parallel import LokyBackend, get_active_backend
 
-from mtlsim.execution.isolation import follow_parent
+from mtlsim.execution.isolation import LINUX, follow_parent
 from mtlsim.validation import ConfigError
 
 MAX_ATTEMPTS = 3  # after workers have died, with no job finished in between
@@ -52,8 +54,12 @@ def run_jobs(function: Callable[[Job], Result], jobs: Iterable[Job], n_jobs: int
                 raise ChildProcessError(f"a worker was killed {attempts} times in a row; is memory short?") from error
 
 
+def is_default_backend() -> bool:
+    """Whether no `joblib.parallel_config` has named one. Only then does joblib follow a preference."""
+    return get_active_backend(prefer="threads")[0].uses_threads and uses_loky()
+
+
 def uses_loky() -> bool:
-    """Whether jobs go to joblib's default backend, which starts a new interpreter for each worker."""
     return isinstance(get_active_backend()[0], LokyBackend)
 
 
@@ -92,6 +98,51 @@ class _Opaque:
 
 def _numbered(number: int, call: _Opaque) -> tuple[int, Any]:
     return number, call.function(call.job)
+
+
+class ForkBackend(ParallelBackendBase):
+    """joblib on loky's executor, with workers that are forks. A new interpreter would spend seconds on imports."""
+
+    supports_retrieve_callback = True
+    _executor: ProcessPoolExecutor | None = None
+
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        self._workers = n_jobs
+        return n_jobs
+
+    def submit(self, func: Callable[[], Any], callback: Callable[[Any], None]) -> Any:
+        if self._executor is None:
+            multiprocessing.current_process().daemon = False  # or it could not start processes
+            context = multiprocessing.get_context("fork")
+            self._executor = ProcessPoolExecutor(
+                self._workers, context=context, initializer=_start_fork, initargs=(os.getpid(),)
+            )
+        future = self._executor.submit(func)
+        future.add_done_callback(callback)
+        return future
+
+    def retrieve_result_callback(self, future: Any) -> Any:
+        return future.result()
+
+    def abort_everything(self, ensure_ready: bool = True) -> None:
+        executor, self._executor = self._executor, None
+        if executor is not None:
+            executor.shutdown(kill_workers=True)
+
+
+def _start_fork(parent: int) -> None:
+    follow_parent(parent)
+    gc.freeze()  # collecting the parent's objects would copy their pages, and could close its files
+
+
+@contextmanager
+def forked_workers() -> Iterator[None]:
+    """Make joblib use forks that last for the block, unless it has been given a backend. Only Linux forks safely."""
+    with ExitStack() as stack:
+        if LINUX and is_default_backend():
+            stack.enter_context(parallel_config(backend=(backend := ForkBackend())))
+            stack.callback(backend.abort_everything)
+        yield
 
 
 class DaskBackend(ParallelBackendBase):

@@ -14,8 +14,16 @@ from uuid import uuid4
 
 from tqdm import tqdm
 
-from mtlsim.execution.isolation import Child, ChildDied
-from mtlsim.execution.parallel import MAX_ATTEMPTS, dask_backend, on_dask_workers, run_jobs, uses_loky
+from mtlsim.execution.isolation import THREAD_LIMITS, Child, ChildDied
+from mtlsim.execution.parallel import (
+    MAX_ATTEMPTS,
+    dask_backend,
+    forked_workers,
+    is_default_backend,
+    on_dask_workers,
+    run_jobs,
+    uses_loky,
+)
 from mtlsim.store.database import Header, Store
 from mtlsim.store.rows import CellResult, Row
 from mtlsim.study.cell import Cell, Step, Steps, run_cells
@@ -26,7 +34,7 @@ from mtlsim.usercode.sources import search_folders
 # Up to this many points, a built-in learner neither exhausts memory nor keeps Ctrl-C waiting.
 MAX_POINTS_IN_PROCESS = 1024
 BATCH_SECONDS = 1.0  # long enough to hide the cost of a job and of a transaction, and short enough to lose
-# Workers take seconds to import the libraries, so a small study begins without them and may never need them.
+# Each new worker loads the compiled code again, so a small study begins without them and may never need them.
 SMALL_STUDY_CELLS, SECONDS_WITHOUT_WORKERS = 100, 5.0
 
 
@@ -39,6 +47,8 @@ class Run:
     time_limit: float | None = None
     fork: bool = True
     search_path: tuple[str, ...] = ()  # where the caller finds modules
+    environment: dict[str, str] = field(default_factory=dict)  # the caller's, for workers that may be older than it
+    begins_alone: bool = False  # whether a few quick cells need no workers
     directory: str = field(default_factory=os.getcwd)
     name: str = field(default_factory=lambda: uuid4().hex)
 
@@ -48,7 +58,10 @@ def new_run(plan: Plan, workers: int = 1) -> Run:
     largest = max(config.sweep.max_n or 0, *(shape.N for point in plan.points for shape in point.shapes.values()))
     isolated = config.time_limit is not None or largest > MAX_POINTS_IN_PROCESS
     search_path = (*sys.path, *search_folders(plan.supplies.folders))
-    return Run(workers, isolated, config.time_limit, config.backend.fork, search_path)
+    is_local = config.backend.name == "local"
+    environment = dict(os.environ) if is_local and uses_loky() else {}
+    begins_alone = is_local and config.n_jobs == -1 and is_default_backend() and not isolated
+    return Run(workers, isolated, config.time_limit, config.backend.fork, search_path, environment, begins_alone)
 
 
 @contextmanager
@@ -58,6 +71,8 @@ def open_run(plan: Plan, workers: int) -> Iterator[Run]:
     with ExitStack() as stack:
         if config.backend.name == "dask":
             stack.enter_context(dask_backend(config.backend.address, workers))
+        elif config.backend.fork:
+            stack.enter_context(forked_workers())
         stack.callback(on_dask_workers, _close_sandboxes, run)
         stack.callback(_close_sandboxes, run)
         yield run
@@ -69,7 +84,8 @@ def run_pending(plan: Plan, store: Store, run: Run, progress: bool) -> None:
     total = len(pending_cells(plan, {})) if progress else len(cells)
     seconds: dict[int, float] = {}  # of the latest cell at each n
     batches = _batches(cells, seconds, run.workers)
-    alone = SECONDS_WITHOUT_WORKERS if _may_begin_alone(plan, cells, run) else 0
+    is_small = len(cells) <= SMALL_STUDY_CELLS and not any(cell.runs_outside_code for cell in cells)
+    alone = SECONDS_WITHOUT_WORKERS if run.begins_alone and is_small else 0
     interval = 0.2 if sys.stderr.isatty() else 10  # a log file needs far fewer updates than a terminal
     with (
         _Bar(total=total, initial=total - len(cells), unit="cell", disable=not progress, mininterval=interval) as bar,
@@ -80,13 +96,6 @@ def run_pending(plan: Plan, store: Store, run: Run, progress: bool) -> None:
             seconds[results[0].n] = sum(row.seconds for result in results for row in result.rows) / len(results)
             bar.update(len(results))
     store.register(Header({"finished": True}, {}, {}))
-
-
-def _may_begin_alone(plan: Plan, cells: Sequence[Cell], run: Run) -> bool:
-    """Whether the cells are few and quick, and the user has chosen neither a number of workers nor a backend."""
-    is_default = plan.config.n_jobs == -1 and uses_loky()
-    is_small = len(cells) <= SMALL_STUDY_CELLS and not run.isolated
-    return is_default and is_small and not any(cell.runs_outside_code for cell in cells)
 
 
 def _run_batches(
@@ -182,7 +191,8 @@ class Sandbox:
 
 
 def _run_in_child(run: Run, cells: list[Cell], steps: Steps) -> list[CellResult]:
-    """joblib reuses workers that started in another folder, so the child takes on the caller's."""
+    """joblib reuses workers that started in another folder and environment, so the child takes on the caller's."""
+    os.environ.update({name: value for name, value in run.environment.items() if name not in THREAD_LIMITS})
     with suppress(OSError):  # a remote machine may lack it
         os.chdir(run.directory)
     # Python files travel with the cell, but a user's compiled extension must be found.
