@@ -11,11 +11,12 @@ TINY_STUDY = ("sweep.n=[32,64,128,256]", "sweep.replicates=3", "sweep.outlook=nu
 REPORT = """
 import runpy, time
 from mtlsim import api
-def timed(*arguments, write_report=api.write_report, **options):
+from mtlsim.report import output
+def timed(*arguments, write_report=output.write_report, **options):
     start = time.process_time()
     write_report(*arguments, **options)
     print(time.process_time() - start)
-api.write_report = timed
+api.write_report = output.write_report = timed
 runpy.run_module("mtlsim.run", run_name="__main__")
 """
 FITS = """

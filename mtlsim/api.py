@@ -18,7 +18,7 @@ from mtlsim.config.files import ConfigFiles
 from mtlsim.config.schema import Sweep
 from mtlsim.config.values import plain
 from mtlsim.execution.parallel import forked_workers
-from mtlsim.report.output import report_files, study_files, write_description, write_report, write_rows, write_tables
+from mtlsim.report.output import report_files, study_files, write_description, write_results, write_rows
 from mtlsim.simulation import compute, prepare, workers_for
 from mtlsim.store.agreement import differences, in_words
 from mtlsim.store.database import FILE_NAME, Store, memory_store, open_store
@@ -125,6 +125,21 @@ class Study(Results):
         from mtlsim.plotting.render import render
 
         return render(named_chart(self, name, parse(FigureSpec, plain(changes)) if changes else None))
+
+    def table(self, name: str = "main", **changes: Any) -> pd.DataFrame:
+        """A declared table's means, standard errors and marks, as in `tables/NAME.csv`. Nothing is written.
+
+        Parameters
+        ----------
+        name : str, default="main"
+            That of its files in `tables/`.
+        **changes
+            Keys of a declaration under `tables`, such as ``values="fit_seconds"``. With a new name they declare a
+            new table.
+        """
+        from mtlsim.report.declared import named_table
+
+        return named_table(self, name, plain(changes)).numbers
 
     def replay(
         self,
@@ -320,9 +335,7 @@ def execute(plan: Plan, progress: bool) -> Study:
             if plan.config.shard is not None:
                 write_rows(output, study)
             else:
-                write_tables(output, study)
-                if plan.config.report:
-                    write_report(output, study, workers)
+                write_results(output, study, plan.config.report, workers)
     return study
 
 
@@ -336,10 +349,9 @@ def redraw(folder: str | Path, report: bool = True) -> Study:
     with OutputFolder(folder, []) as output, forked_workers():
         study = Study(folder)  # read only now, or older rows could replace what a run has just written
         refuse_obstacles(folder, study_files({}, report=False) + (report_files(catalogue(study)) if report else []))
-        write_tables(output, study)
-        if report:
-            n_jobs = study.header.meta["config"].get("n_jobs")  # as it was written, so perhaps an interpolation
-            write_report(output, study, min(cores_wanted(n_jobs if isinstance(n_jobs, int) else 1), cores_wanted(-1)))
+        n_jobs = study.header.meta["config"].get("n_jobs")  # as it was written, so perhaps an interpolation
+        workers = min(cores_wanted(n_jobs if isinstance(n_jobs, int) else 1), cores_wanted(-1))
+        write_results(output, study, report, workers)
     return study
 
 

@@ -18,6 +18,7 @@ ROOT = Path(__file__).parent.parent
 RUN = [sys.executable, "-m", "mtlsim.run"]
 SMALL = ["sweep.n=[16,64]", "sweep.replicates=2", "n_jobs=1", "report=false"]
 REFERENCE_P = np.array([0.4, 0.3, 0.2, 0.1])
+LINEAR = {"kind": "linear", "link": "identity", "weights": [[1.0, 0.0], [0.5, 0.5]]}
 MINE = """\
 kind: posterior
 marginal: {kind: uniform, low: [-1], high: [1]}
@@ -31,6 +32,14 @@ tasks:
 
 def small_study(*overrides, **values):
     return run_study(SMALL, *overrides, progress=False, **values)
+
+
+def generate(rng, n, scale=1.0):
+    return {"X": np.ones((n, 1)), "y": scale * rng.normal(size=n), "task": np.zeros(n, int)}
+
+
+def mean(y, shrink=1.0):
+    return {"value": shrink * y.mean()}
 
 
 def run_command(*arguments):

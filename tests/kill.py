@@ -1,6 +1,6 @@
 """Kill a run at random moments, and check that each resumes to the files of an undisturbed one.
 
-Every run is a fork of this process, so only its workers wait for imports. For example: python tests/kill.py --kills 100
+Every run is a fork of this process, so none waits for imports. For example: python tests/kill.py --kills 100
 """
 
 import argparse
@@ -18,6 +18,7 @@ from pathlib import Path
 import psutil
 
 from mtlsim import api
+from mtlsim.report import output
 from mtlsim.store.database import Store
 
 STUDY = ["learners=[pooled]", "sweep.n=[32]", "sweep.replicates=12"]
@@ -26,8 +27,8 @@ SMALLER = "sweep.replicates=2"
 PHASES = {
     "start": (api, "claim"),
     "cells": (Store, "add"),
-    "tables": (api, "write_tables"),
-    "figures": (api, "write_report"),
+    "tables": (output, "write_tables"),
+    "figures": (output, "write_report"),
 }
 TIMED = ("study.sqlite", "timings.csv")
 PATIENCE = 120

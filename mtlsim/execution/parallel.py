@@ -14,7 +14,7 @@ from uuid import uuid4
 import cloudpickle
 from joblib import Parallel, ParallelBackendBase, delayed, parallel_config
 from joblib.externals.loky.process_executor import ProcessPoolExecutor, TerminatedWorkerError
-from joblib.parallel import LokyBackend, get_active_backend
+from joblib.parallel import LokyBackend, ThreadingBackend, get_active_backend
 
 from mtlsim.execution.isolation import LINUX, follow_parent
 from mtlsim.validation import ConfigError
@@ -56,7 +56,7 @@ def run_jobs(function: Callable[[Job], Result], jobs: Iterable[Job], n_jobs: int
 
 def is_default_backend() -> bool:
     """Whether no `joblib.parallel_config` has named one. Only then does joblib follow a preference."""
-    return get_active_backend(prefer="threads")[0].uses_threads and uses_loky()
+    return uses_loky() and isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend)
 
 
 def uses_loky() -> bool:

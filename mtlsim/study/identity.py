@@ -103,9 +103,7 @@ def _differences_at(point: Point, setting: Setting, specs: Mapping[str, Learner]
 def _edited_code(plan: Plan, stored: Header, store: Store) -> Iterator[str]:
     """The user's files and functions that have changed since they produced a stored value."""
     computed, measured = store.with_results(), store.measured()
-    paths = {
-        path for key in computed for path in (stored.learners[key].estimator, *stored.learners[key].nested_paths())
-    }
+    paths = {path for key in computed for path in stored.learners[key].code_paths()}
     paths |= {path for point, _ in computed for path in stored.settings[point].family.code_paths()}
     paths |= {measure["path"] for name, measure in stored.meta["measures"].items() if name in measured}
     for path, digests in plan.supplies.digests.items():

@@ -1,6 +1,6 @@
 """The code and the data that a study's cells need. Each is read once, so all cells get the recorded version."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,10 @@ class WorkerPayloads:
     data: dict[str, tuple[str, bytes]] = field(default_factory=dict)  # where a source keeps what it has packed
     _code: dict[str, bytes] = field(default_factory=dict)
 
-    def code(self, path: str, finder: Callable[[str, Sequence[Path]], Any] = find) -> bytes:
+    def code(self, path: str) -> bytes:
         """A class or function as workers receive it."""
         if path not in self._code:
-            found = self.functions[path] if path in self.functions else finder(path, self.folders)
+            found = self.functions[path] if path in self.functions else find(path, self.folders)
             self._code[path] = pack(path, found, self.folders)
         return self._code[path]
 

@@ -22,12 +22,11 @@ from mtlsim.store.database import Header, Key, Store
 from mtlsim.store.design import Code, has_user_code
 from mtlsim.store.rows import Row
 from mtlsim.study.cell import Cell
-from mtlsim.study.learners.estimators import find_class
 from mtlsim.study.payloads import WorkerPayloads
 from mtlsim.study.plan import Plan
 from mtlsim.study.point import Point
 from mtlsim.study.runner import Sandbox, new_run
-from mtlsim.validation import ConfigError, at_key
+from mtlsim.validation import ConfigError
 
 PACKAGES = ("mtlsim-svm", "numpy", "scipy", "scikit-learn", "numba", "pandas", "matplotlib", "cvxopt")
 # Beyond a learner's cheapest row, a few at other sizes and points are checked, if they are quick.
@@ -56,9 +55,7 @@ def stored_cell(header: Header, key: Key, code: Code, measures: Mapping[str, str
     """The cell of one row of a stored study. `code` is that of its source."""
     point, n, replicate, learner = key
     spec = header.learners[point, learner]
-    with at_key(f"learner.{learner}.estimator"):
-        code = {**code, spec.estimator: payloads.code(spec.estimator, find_class)}
-    code |= {path: payloads.code(path) for path in (*spec.nested_paths(), *measures.values())}
+    code = {**code, **{path: payloads.code(path) for path in (*spec.code_paths(), *measures.values())}}
     return Cell(point, n, replicate, header.settings[point], {learner: spec}, code, measures=dict(measures))
 
 
@@ -66,7 +63,9 @@ def changed_result(plan: Plan, store: Store, points: Mapping[str, Point]) -> str
     """How a stored row at one of these points differs from what would be computed today, if one does."""
     header = store.header()
     same_program = header.meta.get("program") == program_digest()
-    if same_program and not plan.config.measures and not any(has_user_code(each.code) for each in points.values()):
+    paths = {path: b"" for spec in header.learners.values() for path in spec.code_paths()}
+    paths |= {path: b"" for point in points.values() for path in point.code}
+    if same_program and not (plan.config.measures or has_user_code(paths) or any("@" in path for path in paths)):
         return None
     payloads, limit = plan.supplies.copy(), plan.config.time_limit
     for learner, rows in itertools.groupby(store.quickest_rows(), lambda row: row[0][3]):

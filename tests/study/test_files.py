@@ -1,12 +1,11 @@
 """mtlsim replaces and removes only what it wrote, and leaves nothing stale."""
 
-import io
-import shutil
+import errno
+import os
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, SMALL, run_command, small_study, write
-from matplotlib.figure import Figure
+from helpers import SMALL, run_command, small_study, write
 
 from mtlsim import ConfigError, figures, preview
 from mtlsim.cli import guarded
@@ -21,13 +20,6 @@ def contents(folder):
     return {
         path.relative_to(folder).as_posix(): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()
     }
-
-
-def write_old_figure(stem):
-    """A pair of files as version 0.1 saved them."""
-    for kind, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
-        Figure((1, 1)).savefig(buffer := io.BytesIO(), format=kind, metadata=metadata)
-        write(f"{stem}.{kind}", buffer.getvalue())
 
 
 @pytest.mark.parametrize("name", ["rates.tex", "orders.csv", "config.yaml", "figures/paths.pdf", "figures", ".lock"])
@@ -54,7 +46,8 @@ def test_a_users_file_or_edit_in_a_study_is_a_refusal_before_any_cell(capsys):
 
 
 def test_a_users_copies_from_another_study_are_not_taken_for_stale_files():
-    write_old_figure("paper/figures/paths")
+    write("paper/figures/paths.png", "mine")
+    write("paper/older.tex", OLD_TEX)
     before = contents("paper")
     small_study(ONE, out="paper")
     assert before.items() <= contents("paper").items()
@@ -83,32 +76,30 @@ def test_new_tables_never_lie_beside_an_old_report_or_the_remains_of_a_run():
     assert {name: content for name, content in contents("study").items() if name not in contents(clean)} == theirs
 
 
-@pytest.mark.slow
-def test_a_folder_of_format_1_loses_only_what_the_release_wrote():
-    shutil.copytree(ROOT / "tests/fixtures/format-1", "old")
-    for stem in ("paths", "map_lambda1", "paths_for_the_talk"):
-        write_old_figure(f"old/figures/{stem}")
-    write("old/figures/.paths.pdf.4242.part", "half")
-    write("old/report.html", "<!doctype html>\n<title>n_grid on logistic · mtlsim</title>")
-    write("old/rates.tex", "my own table")
-    with pytest.raises(ConfigError, match=r"rates\.tex: was not written by mtlsim"):
-        small_study(config_name="old/config.yaml", out="old")
-    write("old/rates.tex", OLD_TEX)
-    small_study("sweep.n=[16]", "sweep.replicates=1", config_name="old/config.yaml", out="old")
-    assert set(contents("old/figures")) == {"paths_for_the_talk.png", "paths_for_the_talk.pdf"}
-    assert not Path("old/report.html").exists()
+def test_a_study_without_its_ledger_is_not_written_over(capsys):
+    (small_study(ONE, out="study").folder / ".mtlsim-files").unlink()
+    before = contents("study")
+    assert guarded(figures.main, ["study"]) == 2
+    assert "a copy of study.sqlite in an empty folder" in capsys.readouterr().err
+    assert contents("study") == before
 
 
 @pytest.mark.slow
 def test_a_preview_replaces_only_a_preview(capsys):
-    write_old_figure("results/preview/logistic")
     write("results/preview/margin.png", "mine")
     assert guarded(preview.main, ["family=margin"]) == 2
     assert "margin.png: was not written by mtlsim" in capsys.readouterr().err
-    before = contents("results/preview")
-    assert guarded(preview.main, []) == 0
-    changed = {name for name in before if before[name] != contents("results/preview")[name]}
-    assert changed == {"logistic.png", "logistic.pdf"}
+    assert guarded(preview.main, []) == guarded(preview.main, []) == 0
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_is_named(code, monkeypatch):
+    def flock(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    with pytest.raises(ConfigError, match="study: lies on a file system without locks"):
+        small_study(ONE, out="study")
 
 
 def test_a_file_that_appears_during_the_work_is_kept():

@@ -11,20 +11,23 @@ from helpers import assert_same_tables, small_study, write
 
 from mtlsim import ConfigError, load_study
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*so it is reloaded")
+
 MEASURES = """
 import numpy as np
 from mtlsim import Quantity, measure
+from mtlsim.study.measuring import PerTask
 
 def inverse(cell):
     return 3 / cell.n
 
 def shifts(cell):
-    return [task.params["shift"] for task in cell.tasks]
+    return PerTask([task.params["shift"] for task in cell.tasks])
 
 def several(cell):
     X, y, task = cell.sample.X, cell.sample.y, cell.sample.task
     wrong = sum(((f(X[task == t]) >= 0) != (y[task == t] > 0)).sum() for t, f in enumerate(cell.functions))
-    return {"training_error": wrong / cell.N, "points": cell.counts}
+    return {"training_error": wrong / cell.N, "points": PerTask(cell.counts)}
 
 @measure(Quantity("lean", label="$b$", signed=True))
 def declared(cell):
@@ -39,7 +42,7 @@ def raises(cell):
     return 1 / 0
 
 def too_short(cell):
-    return [1, 2]
+    return PerTask([1, 2])
 
 def forgets(cell):
     pass
@@ -158,6 +161,9 @@ def test_an_edit_to_imported_code_is_refused_until_it_is_called_harmless():
     with pytest.raises(ConfigError, match=r"helper\.py changed .* accept_edits=true"):
         small_study("sweep.n=[16,64,128]", out="study", **OWN)
     assert_same_tables(load_study("study"), first)
+    with pytest.raises(ConfigError, match="computing the learner mine again"):
+        small_study(out="study", accept_edits=True, **OWN)
+    write("conf/helper.py", "ANSWER = 1  # the commoner label\n")
     small_study(out="study", accept_edits=True, **OWN)
     assert "accept_edits" not in (first.folder / "config.yaml").read_text()
     assert len(small_study("sweep.n=[16,64,128]", out="study", **OWN).runs) == 6
@@ -182,10 +188,12 @@ def test_a_module_that_was_edited_after_its_import_is_reloaded(monkeypatch):
     write("early_helper.py", "VALUE = 1 / 2\n")
     monkeypatch.syspath_prepend(Path.cwd())
     importlib.import_module("early")
+    common = {"learners": ["pooled"], "measures": {"own": "early.own"}, "out": False}
+    assert set(small_study(**common).runs["own"]) == {1 / 2}
     for divisor in (4, 8):
         write("early_helper.py", f"VALUE = 1 / {divisor}\n")
         with pytest.warns(UserWarning, match="reloaded"):
-            study = small_study(learners=["pooled"], measures={"own": "early.own"}, out=f"study{divisor}")
+            study = small_study(**common)
         assert set(study.runs["own"]) == {1 / divisor}
 
 
@@ -237,9 +245,15 @@ def test_an_edit_to_what_a_script_or_notebook_defines_is_refused(monkeypatch):
 
     assert run(SCRIPT).succeeded
     assert run("\n\n" + SCRIPT.replace("= 0, 2", "= 1, 2")).succeeded
-    edits = {"own": ("+ 5", "+ 6"), "helper": ("power=1", "power=2"), "SCALE": ("0, 2", "0, 3"), "Mine": ("7", "8")}
-    for name, edit in edits.items():
-        with pytest.raises(ConfigError, match=f"out: {name} in the main script changed"):
+    edits = {
+        "the function own changed": ("+ 5", "+ 6"),
+        "the function helper changed": ("    return SCALE", "    return 0 if n > 1000 else SCALE"),
+        "own was 7": ("power=1", "power=2"),
+        "gives another row: own": ("0, 2", "0, 3"),
+        "computing the learner mine again": ("= 7", "= 0"),
+    }
+    for cause, edit in edits.items():
+        with pytest.raises(ConfigError, match=cause):
             run(SCRIPT.replace(*edit))
 
 

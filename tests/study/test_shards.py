@@ -4,6 +4,8 @@ import os
 import re
 import shlex
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -103,6 +105,28 @@ def test_what_does_not_make_up_one_study_is_refused(monkeypatch):
         small_study(QUICK, shard=[1, 2], out="parts/0")
     with pytest.raises(ConfigError, match="cannot be used with `shard`"):
         small_study(QUICK, "sweep.precision=0.1", shard=[1, 2])
+
+
+def test_a_part_that_was_killed_in_a_write_gives_its_earlier_rows_and_is_not_changed():
+    parts(2)
+    with closing(sqlite3.connect("parts/1/study.sqlite")) as connection:
+        connection.execute("PRAGMA cache_size = 1")  # so that the write reaches the file before it is committed
+        connection.execute("UPDATE results SET picture = zeroblob(100000), run = 'half written'")
+        shutil.copytree("parts/1", "killed")
+    write("unbegun/study.sqlite", "")
+    before = contents("killed")
+    assert Path("study.sqlite-journal") in before
+    with pytest.raises(ConfigError, match="unbegun was stopped before it began"):
+        merge_studies(["parts/0", "killed", "unbegun"], "merged")
+    merged = merge_studies(["parts/0", "killed", "unbegun"], "merged", allow_missing=True)
+    assert_same_tables(merged, small_study(QUICK, out=False))
+    assert contents("killed") == before
+
+
+def test_a_billion_missing_parts_are_counted_and_not_listed():
+    parts(10**9, only=[0])
+    with pytest.raises(ConfigError, match=r"missing: 1, 2, .* and 999,999,949 more"):
+        merge_studies("parts", "merged")
 
 
 def documented(start):

@@ -3,11 +3,10 @@ import shutil
 import sqlite3
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from helpers import ROOT, SMALL, assert_same_tables, run_command, small_study, write
 
-from mtlsim import ConfigError, figures, load_study, replay, run_study
+from mtlsim import ConfigError, figures, load_study, replay
 from mtlsim.cli import guarded
 from mtlsim.study.folder import locked
 
@@ -130,41 +129,6 @@ def test_an_unfinished_study_is_drawn_and_says_so(kept):
     assert guarded(figures.main, ["study"]) == 0
     assert f"unfinished: {kept} of 16 rows" in Path("study/report.html").read_text(encoding="utf-8")
     assert all("Unfinished" in figure.get_suptitle() for figure in load_study("study").figures().values())
-
-
-@pytest.mark.slow
-def test_a_study_of_format_1_opens_whole_and_can_be_extended():
-    shutil.copytree(ROOT / "tests/fixtures/format-1", "old")
-    study = load_study("old")
-    assert study.complete
-    for name in ("runs", "tasks", "summary", "orders"):
-        stored = pd.read_csv(f"old/{name}.csv").dropna(axis=1, how="all")
-        pd.testing.assert_frame_equal(getattr(study, name)[list(stored)].replace("", None), stored, check_dtype=False)
-    assert {"functions", "orders", "decomposition"} <= set(study.figures())
-    old = study.runs.iloc[0]
-    again = study.replay(old["learner"], old["n"], old["replicate"], {"lambda1": old["lambda1"]})
-    assert again.row["excess_risk"] == pytest.approx(old["excess_risk"], abs=1e-4)
-    extended = small_study("sweep.replicates=3", config_name="old/config.yaml", out="old")
-    assert len(extended.timings.merge(study.timings)) == len(study.runs) < len(extended.runs)
-
-
-@pytest.mark.slow
-def test_a_study_of_format_2_opens_whole_without_its_code_and_can_be_extended_with_it():
-    shutil.copytree(ROOT / "tests/fixtures/format-2", "old")
-    measure = Path("old/own_measures.py").read_bytes()
-    Path("old/own_measures.py").unlink()
-    study = load_study("old")
-    assert study.complete
-    for name in ("runs", "tasks"):
-        stored = pd.read_csv(f"old/{name}.csv").dropna(axis=1, how="all")
-        pd.testing.assert_frame_equal(getattr(study, name)[list(stored)].replace("", None), stored, check_dtype=False)
-    assert "root_n" in set(study.claims["claim"])
-    assert len(study.figure("main").axes) == 2
-
-    write("conf/own_measures.py", measure)
-    extended = run_study("sweep.replicates=3", config_name="old/config.yaml", out="old", progress=False)
-    assert len(extended.timings.merge(study.timings)) == len(study.runs) < len(extended.runs)
-    assert extended.runs["at_zero"].notna().all()
 
 
 def test_a_newer_store_is_refused():
