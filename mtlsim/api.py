@@ -253,9 +253,12 @@ def run_study(
     >>> study.runs["n"].tolist()
     [32, 32, 32, 64, 64, 64]
     """
-    in_memory = values.get("out") is False
     frames: list[Any] = []
-    arguments = take_frames([*overrides, values | {"out": None} if in_memory else values], frames)
+    arguments = take_frames([*overrides, values], frames)  # in which each dict is a copy
+    outs = [given for given in arguments if isinstance(given, dict) and "out" in given]
+    in_memory = bool(outs) and outs[-1]["out"] is False
+    for given in outs:
+        given["out"] = None if given["out"] is False else given["out"]
     plan = Plan(request_from_python(arguments, listed(config_dir), config_name), frames)
     if plan.config.dry_run:
         raise ConfigError("is for the command line, which prints the estimate", "dry_run")
