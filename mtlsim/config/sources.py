@@ -12,7 +12,7 @@ from mtlsim.validation import ConfigError, Section, parse, suggest
 _KNOWN_DISTRIBUTION = ("mtlsim.families:FamilySpec", "mtlsim.study.family_source:FamilySource")
 # For each kind, the schema of its config and the `Source` that draws its data.
 KINDS = {
-    **dict.fromkeys(("posterior", "regression", "mixture", "linear", "python"), _KNOWN_DISTRIBUTION),
+    **dict.fromkeys(("posterior", "regression", "gaussian_mixture", "linear", "python"), _KNOWN_DISTRIBUTION),
     "function": ("mtlsim.families.function:FunctionSpec", "mtlsim.study.function_source:FunctionSource"),
     "table": ("mtlsim.tables.spec:TableSpec", "mtlsim.tables.source:TableSource"),
 }
