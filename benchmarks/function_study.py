@@ -1,17 +1,18 @@
-"""One study of plain functions, run by hand or by mtlsim: python function_study.py by_hand|with_mtlsim lasso|ridge R"""
+"""One study of plain functions, run by hand or by mtlsim: python function_study.py WAY FIT REPLICATES"""
 
 import sys
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import Lasso, Ridge
+from sklearn.linear_model import Lasso, LassoCV
 
 GAPS, SIZES = (0.0, 1.0), (50, 100, 200)
 SOURCES, FEATURES = 4, 200
 
 
-def generate(rng, n, gap):
+def generate(rng: np.random.Generator, n: int, gap: float) -> dict:
     W = np.zeros((1 + SOURCES, FEATURES))
     W[:, :5] = 0.5
     W[1:, :10] += gap * rng.choice([-0.3, 0.3], (SOURCES, 10))
@@ -22,28 +23,28 @@ def generate(rng, n, gap):
     return {"X": X, "y": y, "task": task, "truth": {"w": W}, "test": test}
 
 
-def lasso(X, y):
+def lasso(X: np.ndarray, y: np.ndarray) -> np.ndarray:
     return Lasso(np.sqrt(np.log(FEATURES) / len(y)), fit_intercept=False).fit(X, y).coef_
 
 
-def ridge(X, y):
-    return Ridge(FEATURES, fit_intercept=False).fit(X, y).coef_
+def tuned_lasso(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return LassoCV(fit_intercept=False).fit(X, y).coef_
 
 
-def alone(fit, X, y, task):
+def alone(fit: Callable, X: np.ndarray, y: np.ndarray, task: np.ndarray) -> dict:
     return {"coef": fit(X[task == 0], y[task == 0])}
 
 
-def pooled(fit, X, y, task):
+def pooled(fit: Callable, X: np.ndarray, y: np.ndarray, task: np.ndarray) -> dict:
     return {"coef": fit(X, y)}
 
 
-def two_step(fit, X, y, task):
+def two_step(fit: Callable, X: np.ndarray, y: np.ndarray, task: np.ndarray) -> dict:
     shared = fit(X, y)
     return {"coef": shared + fit(X[task == 0], y[task == 0] - X[task == 0] @ shared)}
 
 
-def by_hand(methods, replicates):
+def by_hand(methods: dict, replicates: int) -> None:
     rows = []
     for gap in GAPS:
         for n in SIZES:
@@ -61,7 +62,7 @@ def by_hand(methods, replicates):
     runs.groupby(["gap", "n", "learner"])[["error", "risk"]].agg(["mean", "sem"]).to_csv("summary.csv")
 
 
-def with_mtlsim(methods, replicates):
+def with_mtlsim(methods: dict, replicates: int) -> None:
     from mtlsim import run_study
 
     sweep = {"n": SIZES, "replicates": replicates, "axes": {"vars.gap": GAPS}}

@@ -7,15 +7,16 @@ from typing import Any
 from benchmarks import function_study
 from benchmarks.timing import Options, Row, cpu_ratio, run_python, verdict
 
-REPLICATES = 200
+REPLICATES = {"lasso": 150, "tuned_lasso": 4}  # so that each loop takes about ten seconds
 
 
 def functions(options: Options) -> Iterator[Row]:
     """Three transfer methods as plain functions: CPU time with start-up, and the lines that the user writes."""
     ways = ("with_mtlsim", "by_hand")
     run_python(function_study.__file__, ways[0], "lasso", "2")  # fills Python's and Numba's caches
-    ours, loop = (run_python(function_study.__file__, way, "lasso", str(REPLICATES))[0] for way in ways)
-    yield cpu_ratio("a study of functions against a loop by hand", [(ours, loop)], 1.1)
+    for fit, replicates in REPLICATES.items():
+        seconds = [run_python(function_study.__file__, way, fit, str(replicates))[0] for way in ways]
+        yield cpu_ratio(f"{fit}, {18 * replicates:,} rows, against a loop by hand", [(seconds[0], seconds[1])], 1.1)
     ours, loop = (_lines(getattr(function_study, way)) for way in ways)
     yield verdict("lines beside the generator and the methods", f"{ours} against {loop}", "fewer", ours < loop)
 

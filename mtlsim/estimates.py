@@ -12,6 +12,10 @@ from mtlsim.arrays import Array
 ARRAYS = ("value", "se", "low", "high", "truth")
 
 
+class MalformedEstimate(ValueError):
+    """Its fields do not fit together."""
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A number, vector or matrix that a method or a measure estimates. A study compares it with the truth.
@@ -46,16 +50,16 @@ class Estimate:
 
     def __post_init__(self) -> None:
         if not 0 < self.level < 1:
-            raise ValueError(f"an Estimate's level must lie between 0 and 1, as 0.95 does, but is {self.level}")
+            raise MalformedEstimate(f"an Estimate's level must lie between 0 and 1, as 0.95 does, but is {self.level}")
         if (self.low is None) != (self.high is None):
-            raise ValueError("an Estimate needs both low and high; one end of a one-sided interval is infinite")
+            raise MalformedEstimate("an Estimate needs both low and high; one end of a one-sided interval is infinite")
         for name in ARRAYS:
             if name == "value" or getattr(self, name) is not None:
                 object.__setattr__(self, name, self._shaped(name))
         if self.se is not None and (self.se < 0).any():
-            raise ValueError("an Estimate's se cannot be negative")
+            raise MalformedEstimate("an Estimate's se cannot be negative")
         if self.low is not None and (self.low > self.high).any():
-            raise ValueError("an Estimate's low cannot be above its high")
+            raise MalformedEstimate("an Estimate's low cannot be above its high")
         if self.low is None and self.se is not None:
             margin = NormalDist().inv_cdf((1 + self.level) / 2) * self.se
             object.__setattr__(self, "low", self.value - margin)
@@ -65,9 +69,9 @@ class Estimate:
         """A field as floats in the value's shape. One number, or one row of a matrix, stands for all."""
         given, shape = np.asarray(getattr(self, name)), np.shape(self.value)
         if given.dtype.kind not in "biuf" or not given.size:
-            raise ValueError(f"an Estimate's {name} must hold numbers, not {repr(getattr(self, name))[:60]}")
+            raise MalformedEstimate(f"an Estimate's {name} must hold numbers, not {repr(getattr(self, name))[:60]}")
         if given.shape != shape[len(shape) - given.ndim :]:
-            raise ValueError(f"an Estimate's value has the shape {shape}, but its {name} has {given.shape}")
+            raise MalformedEstimate(f"an Estimate's value has the shape {shape}, but its {name} has {given.shape}")
         return np.full(shape, given, float)
 
 

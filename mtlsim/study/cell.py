@@ -3,7 +3,7 @@
 import json
 import time
 import warnings
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -64,10 +64,15 @@ class Cell:
         """The rows. All share the time of drawing, and equal learners that of their fit, whichever came first."""
         attempts = list(attempts)
         drawing = fmean(attempt.drawing_seconds for attempt in attempts)
-        times = [(self.learners[attempt.row.learner], attempt.row.seconds) for attempt in attempts]
-        for attempt, (spec, _) in zip(attempts, times, strict=True):
-            equal = [seconds for other, seconds in times if other.estimator == spec.estimator and other == spec]
-            attempt.row.seconds = drawing + fmean(equal)
+        equals: dict[Any, list[Row]] = defaultdict(list)
+        for row in (attempt.row for attempt in attempts):
+            spec = self.learners[row.learner]
+            code = self.code.get(spec.estimator, spec.estimator)  # one function may stand under two names
+            equals[code, spec.fit, repr((spec.params, spec.candidates))].append(row)
+        for rows in equals.values():
+            seconds = drawing + fmean(row.seconds for row in rows)
+            for row in rows:
+                row.seconds = seconds
         return CellResult(self.point, self.n, self.replicate, [attempt.row for attempt in attempts])
 
 

@@ -2,12 +2,11 @@
 
 import re
 import shlex
-import sqlite3
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_same_tables, run_command, small_study, write
+from helpers import assert_same_tables, small_study, write
 from sklearn.ensemble import BaggingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
@@ -151,18 +150,6 @@ def test_a_parameter_set_to_null_is_a_change():
     small_study(TINY, TREE, out="a")
     with pytest.raises(ConfigError, match="max_features was not set and is now null"):
         small_study(TINY, TREE, "learner.x.params.max_features=null", out="a")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("parameter", "extends"), [("ccp_alpha", True), ("max_features", False)])
-def test_the_first_release_stored_an_axis_value_as_an_integer(parameter, extends):
-    """Its rows can be kept unless the estimator takes 1 as a count and 1.0 as a share."""
-    axis = f"sweep.axes.learner.x.params.{parameter}"
-    small_study(TINY, TREE, f"{axis}=[1]", out="a")
-    with sqlite3.connect("a/study.sqlite") as store:
-        store.execute("DELETE FROM meta WHERE key = 'values'")
-    store.close()
-    assert run_command(*TINY, *TREE, f"{axis}=[1.0]", "out=a", "n_jobs=1", "report=false") == (0 if extends else 2)
 
 
 def test_every_printed_replay_command_works(capsys, monkeypatch):

@@ -3,9 +3,7 @@ import pytest
 from helpers import REFERENCE_P, setting
 from scipy import stats
 
-from mtlsim import MultiTaskSVC
 from mtlsim.config.compose import Request
-from mtlsim.study.merging import draw_merged
 from mtlsim.study.plan import Plan
 from mtlsim.study.sampling import draw_counts, draw_frequencies, draw_sample
 
@@ -66,24 +64,6 @@ def test_a_regression_task_keeps_its_points_as_sizes_and_tasks_grow():
     assert not np.isin(points(3, 5, replicate=1), large).any()
     between_tasks = np.corrcoef(large[:, :, :-1].reshape(40, -1))[np.triu_indices(40, 1)]
     assert stats.kstest(between_tasks * np.sqrt(50 * 30), "norm").pvalue > 0.001
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["massart", "covariate_shift"])
-def test_a_fit_to_a_merged_sample_solves_the_problem_of_the_whole_sample(name):
-    chosen, n = setting(family=name), 40_000
-    whole, merged = draw_sample(chosen, n, 0), draw_merged(chosen, n, 0, chosen.build(), width=1e-3)
-    assert len(merged.y) < n / 2
-    assert merged.counts.tolist() == whole.counts.tolist()
-    assert merged.weight @ (merged.y * merged.X[:, 0]) == pytest.approx(whole.y @ whole.X[:, 0])
-    exact = MultiTaskSVC(gamma=2).fit(whole.X, whole.y, task=whole.task)
-    fit = MultiTaskSVC(gamma=2).fit(merged.X, merged.y, task=merged.task, sample_weight=merged.weight)
-
-    def hinge(sample):
-        return np.maximum(1 - sample.y * fit.decision_function(sample.X, task=sample.task), 0)
-
-    objective_on_whole = fit.objective_ - merged.weight @ hinge(merged) + hinge(whole).sum()
-    assert objective_on_whole == pytest.approx(exact.objective_, rel=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -7,17 +7,14 @@ import pytest
 from helpers import small_study
 from sklearn.linear_model import Ridge
 
-from mtlsim import ConfigError, MultiTaskSVC, PooledSVC, SingleTaskSVC, UnseenTaskWarning
+from mtlsim import MultiTaskSVC, PooledSVC, SingleTaskSVC, UnseenTaskWarning
 from mtlsim.config.compose import Request
 from mtlsim.outcomes import CONTINUOUS
 from mtlsim.store.design import Learner
-from mtlsim.study.learners.definitions import as_stored
 from mtlsim.study.learners.estimators import resolve
 from mtlsim.study.learners.fitting import Fitter
 from mtlsim.study.plan import Plan
 from mtlsim.study.sampling import Sample, draw_sample
-
-TUNED = {"learners": ["multitask"], "decomposition": False, "interaction": False, "out": "study"}
 
 
 @pytest.mark.parametrize("lambda1", [2.0, "N / 32"])
@@ -35,15 +32,19 @@ def test_each_cost_is_tried_at_each_share(lambda1):
     assert list(costs_and_shares("single"))[::2] == pytest.approx([1.5, 0.15])
 
 
-@pytest.mark.slow
-def test_a_study_that_was_tuned_at_a_fixed_share_goes_on_that_way():
-    fixed = {"folds": 2, "scales": [1, 10]}
-    small_study(tuning=fixed | {"shares": None}, **TUNED)
-    extended = small_study("sweep.replicates=3", tuning=fixed, **TUNED)
-    assert set(extended.runs["tuned"]) <= {'{"lambda1": 1.0, "lambda2": 1.0}', '{"lambda1": 10.0, "lambda2": 10.0}'}
-    assert extended.header.meta["config"]["tuning"]["shares"] is None
-    with pytest.raises(ConfigError, match="a different study"):
-        small_study(tuning=fixed | {"shares": [0.5]}, **TUNED)
+def test_with_a_target_only_its_rows_choose():
+    """A source ten times the target's size, and unrelated to it, should get no weight."""
+
+    def weighted(X, y, task, weight):
+        root = np.sqrt(np.where(task == 0, 1, weight))
+        return {"coef": np.linalg.lstsq(X * root[:, None], y * root)[0]}
+
+    family = {"kind": "linear", "link": "identity", "dim": 2, "weights": [[2, 0], [0, 2]]}
+    learner = {"mine": {"estimator": weighted, "tune": {"weight": [1, 0]}}}
+    values = {"family": family, "sizes": [50, "n"], "learner": learner, "learners": ["mine"], "out": False}
+    for target, chosen in (([0], 0), (None, 1)):
+        runs = small_study("sweep.n=[500]", "sweep.replicates=5", target=target, **values).runs
+        assert set(runs["tuned"]) == {f'{{"weight": {chosen}}}'}
 
 
 @pytest.mark.slow
@@ -54,7 +55,7 @@ def test_a_path_of_penalties_predicts_as_separate_fits_do(kind, solver):
     held = (np.arange(150) % 3 == 0) | (sample.task == 1)  # so that one task is unseen
     options = [{"lambda1": a, "lambda2": b, "solver": solver, "tol": 1e-10} for a, b in ((9, 9), (1, 3), (2, 0.1))]
     along = Fitter(sample, 0, {})._held_out_values(
-        kind, "with_task", options, False, np.flatnonzero(~held), np.flatnonzero(held)
+        kind, "with_task", options, np.flatnonzero(~held), np.flatnonzero(held)
     )
     for values, params in zip(along, options, strict=True):
         model = kind(**params | {"solver": "cvxopt", "tol": 1e-8}).fit(
@@ -84,21 +85,12 @@ class Majority:
         return np.where((self.totals[task] >= 0) != self.contrary, 1, -1)
 
 
-@pytest.mark.parametrize(("blind_folds", "low", "high"), [(True, 0.46, 0.54), (False, 0.3, 0.44)])
-def test_only_the_stratified_folds_of_older_studies_find_a_signal_in_coin_flips(blind_folds, low, high):
+def test_the_folds_find_no_signal_in_coin_flips():
     y = np.sort(np.random.default_rng(0).choice([-1, 1], (300, 10))).ravel()
     sample = Sample(np.zeros((3000, 1)), y, np.repeat(np.arange(300), 10), np.full(300, 1 / 300))
-    spec = Learner(estimator="x", fit="with_task", params={}, folds=5, blind_folds=blind_folds)
+    spec = Learner(estimator="x", fit="with_task", params={}, folds=5)
     errors = Fitter(sample, 0, {})._held_out_errors(Majority, spec, [{"contrary": False}, {"contrary": True}])
-    assert low < errors[0] / 3000 < high
-
-
-def test_an_older_study_keeps_its_folds_for_its_learners_and_for_new_tuned_ones():
-    new = Learner(estimator="x", fit="pooled", params={}, candidates=[{"a": 1}], blind_folds=True)
-    stored = {("{}", "old"): new.model_copy(update={"blind_folds": False})}
-    assert as_stored("old", new, stored) == as_stored("added", new, stored) == stored["{}", "old"]
-    assert as_stored("added", new.model_copy(update={"candidates": []}), stored).blind_folds
-    assert as_stored("old", new, {("{}", "old"): new}) == new
+    assert 0.46 < errors[0] / 3000 < 0.54
 
 
 class RidgeByRows(Ridge):

@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 
 from mtlsim.arrays import Array
+from mtlsim.estimates import MalformedEstimate
 from mtlsim.execution.warned import Warned
 from mtlsim.learners.heldout import cross_predict, task_splits
 from mtlsim.learners.joint import JointModel
@@ -165,7 +166,10 @@ class Fitter:
         if params:  # with the estimators among them built anew
             arguments |= new_estimator(dict, params, self.code, self.seed)
         task = int(self.sample.task[rows[0]]) if mode == "per_task" else None
-        return MethodResult(method, method(**arguments), self.sample, task)
+        try:
+            return MethodResult(method, method(**arguments), self.sample, task)
+        except MalformedEstimate as error:
+            raise ConfigError(f"in {name_of(method)}, {error}") from error
 
     @property
     def _known(self) -> set[str]:
