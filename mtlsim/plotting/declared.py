@@ -166,6 +166,8 @@ def _y_scale(lines: Lines, quantities: list[str], place: dict[str, Any]) -> Scal
         label = f"{what}\nless that of {baseline}".strip()
         return Scale(label=label, kind="symlog" if wide else "linear", group=(*quantities, place.get("n")))
     declared = names.declared(quantities[0])
+    if spec.show == "box" and lines.x.column != "n":  # on a logarithmic scale, the lower whiskers would take the room
+        return Scale(label=what, kind="linear", group=tuple(quantities))
     # A rate is read as a slope, however little the quantity falls.
     claimed = any(claim.quantity == declared.name for claim in results.declared_claims.values())
     is_rate = (spec.rates or (claimed and lines.x.column == "n")) and (values >= 0).all()
@@ -235,5 +237,7 @@ def _left_out(results: Results, selection: Selection) -> list[str]:
         if np.isinf(values).any():
             notes.append("Infinite values are not drawn.")
         if values.isna().any():
-            notes.append("Some replicates gave no value, and the figure shows only the others.")
+            notes.append(
+                "Some replicates gave no value, so a mean or a box may lack them, and a comparison is left out."
+            )
     return list(dict.fromkeys(notes))

@@ -56,7 +56,7 @@ def set_scale(axis: Any, scale: Scale, kind: str, values: Array) -> None:
     elif kind == "symlog":
         axis.get_major_locator().set_params(numticks=FEW)
     elif kind == "linear" or sizes.max() < 3 * sizes.min():
-        axis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10], integer=scale.whole))
+        axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10], integer=scale.whole))
     elif sizes.max() < 3 * WIDE * sizes.min():  # too few powers of ten would be in view
         axis.set_major_locator(ticker.LogLocator(subs=(1, 3) if sizes.max() > WIDE * sizes.min() else (1, 2, 5)))
     else:

@@ -56,7 +56,7 @@ def _comparisons(results: Results, name: str, by_task: bool) -> pd.DataFrame:
         table = results.task_differences if by_task else results.differences
     else:
         table = results.compare(name, by_task)
-    return table[table["baseline"] == results.baseline].assign(quantity=name)
+    return table[(table["baseline"] == results.baseline) & (table["effect"] != "incomplete")].assign(quantity=name)
 
 
 def _differences(results: Results, name: str, by_task: bool) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,7 @@ class Table:
         return [[(heading[-1], len(list(run))) for heading, run in level] for level in runs]
 
 
+@lru_cache(maxsize=1)  # the files, the page and the terminal all show them
 def declared_tables(results: Results) -> tuple[dict[str, Table], list[str]]:
     """A study's tables by name, and a warning for each of its own that has nothing to show."""
     tables, cautions = {}, []

@@ -1,6 +1,7 @@
 """A study's tables and methods as LaTeX. The tables need the booktabs package."""
 
 import itertools
+import os
 import unicodedata
 
 import numpy as np
@@ -45,12 +46,13 @@ def paper_table(table: declared.Table) -> str:
         ends = stub + np.cumsum([0, *(count for _, count in spans)])
         rules = (rf"\cmidrule(lr){{{start + 1}-{end}}}" for start, end in itertools.pairwise(ends))
         lines.append(r"\midrule" if is_last else "".join(rules))
-    for labels, cells in table.rows:
+    for (above, _), (labels, cells) in itertools.pairwise([([], []), *table.rows]):
+        repeated = len(os.path.commonprefix([above, labels]))  # a label stands once over its rows
         texts = [
             (rf"{{\boldmath\bfseries {as_latex(cell.text)}}}" if cell.mark == "best" else as_latex(cell.signed))
             for cell in cells
         ]
-        lines.append(" & ".join([*map(as_latex, labels), *texts]) + r" \\")
+        lines.append(" & ".join([*[""] * repeated, *map(as_latex, labels[repeated:]), *texts]) + r" \\")
     begin = rf"\begin{{tabular}}{{{'l' * stub}{'l' * len(table.columns)}}}"
     comments = [r"% Needs \usepackage{booktabs}.", rf"% \caption{{{as_latex(' '.join(table.caption.split()))}}}"]
     return "\n".join([*comments, begin, r"\toprule", *lines, r"\bottomrule", r"\end{tabular}", ""])
