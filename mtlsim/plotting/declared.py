@@ -237,7 +237,5 @@ def _left_out(results: Results, selection: Selection) -> list[str]:
         if np.isinf(values).any():
             notes.append("Infinite values are not drawn.")
         if values.isna().any():
-            notes.append(
-                "Some replicates gave no value, so a mean or a box may lack them, and a comparison is left out."
-            )
+            notes.append("Some replicates gave no value: a mean or a box lacks them, and a comparison is left out.")
     return list(dict.fromkeys(notes))

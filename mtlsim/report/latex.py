@@ -1,7 +1,6 @@
 """A study's tables and methods as LaTeX. The tables need the booktabs package."""
 
 import itertools
-import os
 import unicodedata
 
 import numpy as np
@@ -47,7 +46,7 @@ def paper_table(table: declared.Table) -> str:
         rules = (rf"\cmidrule(lr){{{start + 1}-{end}}}" for start, end in itertools.pairwise(ends))
         lines.append(r"\midrule" if is_last else "".join(rules))
     for (above, _), (labels, cells) in itertools.pairwise([([], []), *table.rows]):
-        repeated = len(os.path.commonprefix([above, labels]))  # a label stands once over its rows
+        repeated = sum(above[:end] == labels[:end] for end in range(1, stub))  # a label stands once over its rows
         texts = [
             (rf"{{\boldmath\bfseries {as_latex(cell.text)}}}" if cell.mark == "best" else as_latex(cell.signed))
             for cell in cells

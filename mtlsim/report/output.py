@@ -4,7 +4,9 @@ matplotlib takes most of a second to import, so only the functions that need it 
 """
 
 import hashlib
+import io
 import json
+import pickle
 import tempfile
 import threading
 from collections.abc import Iterable, Mapping
@@ -14,7 +16,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import joblib
 import pandas as pd
 
 from mtlsim.analysis.results import TABLES, Results
@@ -112,9 +113,9 @@ def write_report(
 
     figures, style = gallery(results), current_style()
     shown = shown or tables.reader_tables(results)
-    files, jobs, manner = {}, [], joblib.hash([_drawing_code(), repr(style)])
+    files, jobs, manner = {}, [], [_drawing_code(), repr(style)]
     for name, chart in sorted(figures.charts.items(), key=lambda item: -len(item[1].panels)):
-        digest, names = joblib.hash([manner, replace(chart, caption="")]), [f"{name}.{kind}" for kind in FIGURE_FILES]
+        digest, names = _digest([manner, replace(chart, caption="")]), [f"{name}.{kind}" for kind in FIGURE_FILES]
         if all(each in earlier for each in names) and digest.encode() in earlier[f"{name}.png"]:
             files |= {each: earlier[each] for each in names}
         else:
@@ -132,6 +133,13 @@ def write_report(
             write_csv(scratch / f"report/{name}.csv", pd.DataFrame(cells, columns=headings))
         beside = {path.name for path in output.folder.iterdir()}
         write_text(scratch / "report.html", render_page(results, figures, files, shown, beside))
+
+
+def _digest(value: Any) -> str:
+    pickler = pickle.Pickler(pickled := io.BytesIO())
+    pickler.fast = True  # or the bytes would depend on which equal objects happen to be the same one
+    pickler.dump(value)
+    return hashlib.sha256(pickled.getvalue()).hexdigest()
 
 
 def _drawing_code() -> list[str]:
