@@ -13,8 +13,9 @@ from mtlsim.families.mixture import MixtureFamily
 from mtlsim.families.posterior import PosteriorFamily, RegressionFamily
 from mtlsim.families.python import PythonFamily
 from mtlsim.families.scope import Names
-from mtlsim.families.spec import Finder
+from mtlsim.families.spec import Finder, probed_tasks
 from mtlsim.families.task import Task
+from mtlsim.validation import ConfigError
 
 if TYPE_CHECKING:
     from mtlsim.families.integration import QuadratureRule
@@ -24,6 +25,7 @@ __all__ = ["Family", "FamilySpec", "LinearModel", "Task"]
 FamilySpec = Annotated[
     PosteriorFamily | RegressionFamily | MixtureFamily | LinearFamily | PythonFamily, Field(discriminator="kind")
 ]
+PROBED_TASKS = 3
 
 
 class Family:
@@ -54,11 +56,50 @@ class Family:
         return first.model if isinstance(first, LinearTask) else None
 
     @cached_property
+    def true_weights(self) -> Array | None:
+        """A row of weights for each task, if the tasks are linear or each has a vector `w` among its `params`."""
+        if self.linear is not None:
+            return self.linear.weights
+        given = [task.params.get("w") for task in self.tasks]
+        return np.array(given, float) if all(np.shape(w) == (self.dim,) for w in given) else None
+
+    @cached_property
+    def scale(self) -> float:
+        """The size of a risk, against which rounding is judged: 1 for labels, and otherwise about the mean of μ²."""
+        if self.outcome.has_classes:
+            return 1.0
+        if (model := self.linear) is not None:
+            return float(model.squared_errors(np.zeros(model.weights.shape), np.zeros(len(self))).mean())
+        tasks = [self.tasks[t] for t in probed_tasks(len(self), PROBED_TASKS)]
+        return float(np.mean([task.mean(task.sample(64, np.random.default_rng(0))[0]) ** 2 for task in tasks]))
+
+    @cached_property
     def rules(self) -> list["QuadratureRule"]:
         """An integration rule for each task."""
+        return [self._rule(t) for t in range(len(self))]
+
+    def check_integrable(self) -> None:
+        """Refuse a mean or a noise for which no integration error can be stated.
+
+        It tries a few tasks. Any other such task gives risks whose error is infinite.
+        """
+        if self.outcome.has_classes or (self.linear is not None and self.exact_bayes_risks is not None):
+            return
+        for t in probed_tasks(len(self), PROBED_TASKS):
+            task, rule = self.tasks[t], self._rule(t)
+            squares = {"mean": np.square(rule.eta - np.median(rule.eta)), "noise": _bayes_risks_at(task, rule)}
+            for key, terms in squares.items():
+                if task.atoms() is None and rule.tail_error(terms) == np.inf:
+                    raise ConfigError(
+                        f"in task {t}, the square of the {key} cannot be integrated: its average comes from a far "
+                        "tail, a pole or a very small region, and may be infinite. Bound it, as with `clip` or a "
+                        "`support`, or raise integration.resolution"
+                    )
+
+    def _rule(self, t: int) -> "QuadratureRule":
         from mtlsim.families.integration import integration_rule
 
-        return [integration_rule(task, self.resolution, seed) for seed, task in enumerate(self.tasks)]
+        return integration_rule(self.tasks[t], self.resolution, t, len(self))
 
     @cached_property
     def exact_bayes_risks(self) -> Array | None:
@@ -67,22 +108,33 @@ class Family:
         return None if None in risks else np.array(risks)
 
     @cached_property
-    def bayes_parts(self) -> Array:
-        """Each task's Bayes risk, as estimated by each part of its integration rule."""
-        if self.exact_bayes_risks is not None:
-            from mtlsim.families.integration import part_count
-
-            return np.repeat(self.exact_bayes_risks[:, None], part_count(self.tasks[0]), axis=1)
-        parts = []
-        for task, rule in zip(self.tasks, self.rules, strict=True):
-            used = rule.weights > 0
-            risks = task.pointwise_bayes_risk(rule.points[used])
-            parts.append(np.bincount(rule.part[used], rule.weights[used] * risks))
-        return np.array(parts)
-
-    @property
     def bayes_risks(self) -> Array:
         """Each task's least possible risk: E[min(η, 1 − η)] for labels, and the mean noise variance otherwise."""
-        from mtlsim.families.integration import value
+        return self._integrated_bayes_risks[0] if self.exact_bayes_risks is None else self.exact_bayes_risks
 
-        return value(self.bayes_parts) if self.exact_bayes_risks is None else self.exact_bayes_risks
+    @cached_property
+    def bayes_errors(self) -> Array:
+        """The integration error of each task's Bayes risk."""
+        return self._integrated_bayes_risks[1] if self.exact_bayes_risks is None else np.zeros(len(self))
+
+    @cached_property
+    def bayes_parts(self) -> Array:
+        return np.column_stack([self.bayes_risks, self.bayes_risks + self.bayes_errors])
+
+    @cached_property
+    def _integrated_bayes_risks(self) -> Array:
+        from mtlsim.families.integration import error, value
+
+        found = []
+        for task, rule in zip(self.tasks, self.rules, strict=True):
+            risks = _bayes_risks_at(task, rule)
+            parts = np.bincount(rule.part, rule.weights * risks)
+            bounded = self.outcome.has_classes or task.atoms() is not None
+            found.append((value(parts), error(parts) + (0 if bounded else rule.tail_error(risks))))
+        return np.array(found).T
+
+
+def _bayes_risks_at(task: Task, rule: "QuadratureRule") -> Array:
+    risks, used = np.zeros(len(rule.weights)), rule.weights > 0
+    risks[used] = task.pointwise_bayes_risk(rule.points if used.all() else rule.points[used])
+    return risks

@@ -20,9 +20,13 @@ GRIDS = {1: (1, 192), 2: (80, 40)}  # lines, and segments on each
 # One coarse rule agrees with the fine one by chance too often to bound its error.
 SCALES = (1, 0.54, 0.36)
 SCRAMBLES, SOBOL_POINTS = 8, 2048
+FULL_SOBOL_SIZE = 1024  # tasks times dimensions
 TO_POWERS = np.linalg.inv(np.vander(NODES, increasing=True))  # node values → the cubic through them
 SIGN_CHECKS = 8
 ROUNDING = 1e-12
+BEYOND_REACH = 1e-10  # the mass of a normal marginal that the quadratures leave out
+FAINT_WEIGHT = 1e-9  # only nodes near that reach, or near a break, have less
+TAIL_NODES = 4  # what lies past the last node may be worth this many of it, under a tail as heavy as mass^(−0.8)
 
 Integrand = Callable[[Array, Array], Sequence[Array]]
 Pieces = tuple[Array, Array, Array]  # each one's segment, and its start and length as shares of that segment
@@ -71,6 +75,29 @@ class QuadratureRule:
         """
         rule, values = self.cut(values, levels) if self.segmented and levels else (self, values)
         return np.array([np.bincount(rule.part, rule.weights * terms) for terms in integrand(rule.eta, values)])
+
+    def tail_error(self, terms: Array) -> float:
+        """What the mean of an unbounded function may lack, given its values at the nodes, which are not negative.
+
+        All the parts stop short of the far tail, or of a pole, so their agreement says nothing about it. The largest
+        contribution of one node does. Where a few nodes carry the whole mean, it has no bound.
+        """
+        weighted = self.weights * terms
+        parts = np.bincount(self.part, weighted)
+        largest = weighted[self.part == 0].max() if self.segmented else weighted.max() / len(parts)
+        if self.segmented and self.points.shape[1] == 2:  # a pole along a curve has a peak on every line
+            fine, lines = np.flatnonzero(self.part == 0), GRIDS[2][0]
+            top = fine[np.argsort(-terms[fine])[: 4 * lines]]
+            peaks = np.maximum(terms[top] - max(terms[top[-1]], 10 * value(parts)), 0)
+            largest = max(largest, self.weights[top] @ peaks)
+        unseen = TAIL_NODES * min(largest, 2 * error(parts)) + self.beyond_reach(terms)
+        margin = value(parts) - 3 * unseen
+        return float(unseen * value(parts) / margin) if margin > 0 else np.inf if unseen else 0.0
+
+    def beyond_reach(self, terms: Array) -> float:
+        """What the mean of a function that is not negative may gain outside a quadrature's reach."""
+        faint = (self.weights > 0) & (self.weights < FAINT_WEIGHT)
+        return TAIL_NODES * BEYOND_REACH * float(terms[faint].max(initial=0))
 
     def cut(self, values: Array, levels: Sequence[float]) -> tuple["QuadratureRule", Array]:
         """The rule with segments split at the crossings, and the values interpolated to its nodes."""
@@ -125,46 +152,51 @@ def _spliced(known: Array, segment: Array, start: Array, length: Array) -> Array
     return np.concatenate([whole, pieces], axis=1).reshape(len(known), -1)
 
 
-def integration_rule(task: Task, resolution: float, seed: int) -> QuadratureRule:
-    """`resolution` scales the nodes along each axis, or the number of Sobol points."""
+def sobol_points(tasks: int, dim: int) -> float:
+    """The points in each scrambling for one task. Many tasks in many dimensions get down to an eighth as many."""
+    return SOBOL_POINTS * float(np.clip(FULL_SOBOL_SIZE / (tasks * dim), 1 / 8, 1))
+
+
+def integration_rule(task: Task, resolution: float, seed: int, tasks: int = 1) -> QuadratureRule:
+    """The rule for one of so many `tasks`. `resolution` scales the nodes along each axis, or the Sobol points."""
     if (atoms := task.atoms()) is not None:
         parts = [atoms] * part_count(task)
     elif has_lines(task):
         parts = [_quadrature(task, resolution * scale) for scale in SCALES]
     else:
-        parts = [_sobol(task, SOBOL_POINTS * resolution, (seed, k)) for k in range(SCRAMBLES)]
+        parts = [_sobol(task, sobol_points(tasks, task.dim) * resolution, (seed, k)) for k in range(SCRAMBLES)]
     return _rule(task, parts)
 
 
-def training_rule(task: Task, resolution: float, sobol_points: float, seed: int) -> QuadratureRule:
+def training_rule(task: Task, resolution: float, points: float, seed: int) -> QuadratureRule:
     """A rule of one part to fit a function to. Its Sobol points are none of the integration rule's."""
     if (atoms := task.atoms()) is not None:
         return _rule(task, [atoms])
     if has_lines(task):
         return _rule(task, [_quadrature(task, resolution)])
-    return _rule(task, [_sobol(task, sobol_points, (seed, SCRAMBLES))])
+    return _rule(task, [_sobol(task, points, (seed, SCRAMBLES))])
 
 
 def _rule(task: Task, parts: list[tuple[Array, Array]]) -> QuadratureRule:
     points, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
     part = np.repeat(np.arange(len(parts)), [len(mass) for _, mass in parts])
-    eta = np.full(len(points), 0.5)
-    eta[weights > 0] = task.regression_function(points[weights > 0])
+    eta, used = np.full(len(points), 0.5), weights > 0
+    eta[used] = task.regression_function(points if used.all() else points[used])
     return QuadratureRule(points, weights, eta, part, has_lines(task), task.outcome.regression_range)
 
 
 def _sobol(task: Task, size: float, seed: tuple[int, int]) -> tuple[Array, Array]:
     """About `size` scrambled Sobol points of the marginal, with equal weights."""
-    X, _ = sobol_draw(task, size, qmc.Sobol(task.dim + 1, rng=np.random.default_rng(seed)))
+    X, _ = sobol_draw(task, size, qmc.Sobol(task.uniforms, rng=np.random.default_rng(seed)))
     return X, np.full(len(X), 1 / len(X))
 
 
 def sobol_draw(task: Task, size: float, engine: qmc.Sobol) -> tuple[Array, float]:
     """About `size` of the engine's next points, as points of the task; and the share that fell in its support."""
     tried = 2 ** max(round(np.log2(size)), 4)
-    X = task.draw(engine.random(tried))[0]
+    X = task.points(engine.random(tried))[0]
     while len(X) < size / 2:  # a small support; doubling keeps the sequence balanced
-        X, tried = np.concatenate([X, task.draw(engine.random(tried))[0]]), 2 * tried
+        X, tried = np.concatenate([X, task.points(engine.random(tried))[0]]), 2 * tried
     return X, len(X) / tried
 
 

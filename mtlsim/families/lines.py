@@ -64,7 +64,10 @@ class _Lines:
         along, code, eta = self.scan(points)
         rise = np.abs(np.diff(eta))
         padded = np.pad(rise, ((0, 0), (1, 1)), mode="reflect")
-        jumps = rise > 3 * np.minimum(padded[:, :-2], padded[:, 2:]) + 1e-4
+        size = (
+            1 if self.task.outcome.has_classes else np.median(np.abs(eta - np.median(eta))) + 1e-9 * np.abs(eta).max()
+        )
+        jumps = rise > 3 * np.minimum(padded[:, :-2], padded[:, 2:]) + 1e-4 * size
         line, cell = np.nonzero((np.diff(code) != 0) | jumps)
         low, high = along[cell], along[cell + 1]
         low_code, high_code = code[line, cell], code[line, cell + 1]

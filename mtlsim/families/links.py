@@ -116,12 +116,14 @@ def _posteriors(tasks: Sequence[LinkIntegrals], z: Array) -> Array:
     return np.array([task.posterior(row) for task, row in zip(tasks, u, strict=True)])
 
 
-def normal_expectation(function: Link, offset: float, scale: float, key: str) -> float:
-    """E function(u) for a normal u with this mean and standard deviation. The function may jump."""
+def normal_expectation(function: Link, offset: float, scale: float, key: str) -> float | None:
+    """E function(u) for a normal u; None if a far tail or a pole may count. The function may jump."""
     z, mass = _nodes(np.arange(-REACH, REACH + 1.0))
     size = float(mass @ np.abs(function(offset + scale * z))) or 1.0
     z, mass = _nodes(_smooth_segments(lambda z: function(offset + scale * z)[None] / size, offset, scale, key))
-    return float(mass @ function(offset + scale * z))
+    values = function(offset + scale * z)
+    mean = float(mass @ values)
+    return mean if ndtr(-REACH) * np.abs(values).max() <= 1e-9 * abs(mean) < np.inf else None
 
 
 def _edges(cuts: Array, offset: float, scale: float) -> Array:

@@ -4,9 +4,9 @@ import copy
 import itertools
 import json
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -14,18 +14,29 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, Field, TypeAdapter, create_model, model_validator
 
-from mtlsim.arrays import Array
+from mtlsim.arrays import Array, chunks
 from mtlsim.families.scope import Names, OrFormula, names_in
 from mtlsim.families.spec import Context, FamilySection, Finder, label_noise_at, probed_tasks, task_generator
-from mtlsim.families.task import DegreesOfFreedom, LabelNoise, Parametrisation, RegressionTask, Task, probabilities
+from mtlsim.families.task import (
+    BATCH_ENTRIES,
+    DegreesOfFreedom,
+    LabelNoise,
+    Parametrisation,
+    RegressionTask,
+    Task,
+    probabilities,
+)
 from mtlsim.validation import MAX_DIMENSION, MAX_TASKS, ConfigError, Seed, at_key, parse
 
-# A sampler is always asked for this many points, so that a sample is a prefix of any larger one however it draws.
+# A sampler is asked for this many points at a time, so that a sample is a prefix of any larger one however it draws.
 BLOCK = 1024
+SEEDS = 8  # the uniforms that seed a block
 PROBED_TASKS = 50
 OTHER_ARGUMENTS = "text, lists and other arguments go under `options`"
 _DEGREES: TypeAdapter[float | None] = TypeAdapter(DegreesOfFreedom | None)
 EDGE = 2.0**-53  # keeps uniforms off 0 and 1, where a quantile function may be infinite
+# A task's dimension; and whether `sample` draws row by row, so that asking it for fewer gives the same first rows.
+Layout = tuple[int, bool]
 
 
 @contextmanager
@@ -45,7 +56,7 @@ class PythonTask(Task):
 
     FUNCTION = "eta"  # the user's method for the regression function
 
-    def __init__(self, own: Any, name: str, params: Mapping[str, float], label_noise: float) -> None:
+    def __init__(self, own: Any, name: str, params: Names, label_noise: float, layout: Layout | None) -> None:
         self.own, self.name, self.label_noise = own, name, label_noise
         self.transforms = callable(getattr(own, "transform", None))
         if not callable(getattr(own, self.FUNCTION, None)):
@@ -54,8 +65,12 @@ class PythonTask(Task):
             raise self._error(f"this {type(own).__name__} needs a method sample(size, rng) or transform(U)")
         if not isinstance(own_params := getattr(own, "params", {}), Mapping):
             raise self._error(f"params must be a dict, not a {type(own_params).__name__}")
-        self.params = {**params, **own_params}
-        self.dim = self._dimension()
+        self.params = {**params, **({"w": own.w} if hasattr(own, "w") else {}), **own_params}
+        self.dim, self.row_by_row = layout or self._layout()
+
+    @property
+    def uniforms(self) -> int:
+        return self.dim + 1 if self.transforms else 2
 
     def clean_posterior(self, X: Array) -> Array:
         return self._for_each_row("eta", X)
@@ -78,8 +93,9 @@ class PythonTask(Task):
     def sample(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
         if self.transforms or size == 0:
             return super().sample(size, rng)
-        blocks = [self.draw(rng.random((BLOCK, 2))) for _ in range(0, size, BLOCK)]
-        X, y = (np.concatenate(column)[:size] for column in zip(*blocks, strict=True))
+        rows = (max(min(size - start, BLOCK), SEEDS) for start in range(0, size, BLOCK))
+        blocks = [self.draw(rng.random((BLOCK, 2))[:count]) for count in rows]
+        X, y = (_joined(column)[:size] for column in zip(*blocks, strict=True))
         return X, self._observed(y.astype(self.outcome.dtype), rng)
 
     def charts(self) -> list[Parametrisation]:
@@ -120,25 +136,32 @@ class PythonTask(Task):
     def _truth(self, X: Array) -> Array:
         return self.checked_posterior(X)
 
-    def _dimension(self) -> int:
-        if self.transforms:
-            dim = getattr(self.own, "dim", None)
-            if not isinstance(dim, Integral):
-                raise self._error("with transform(U), the task needs a whole number `dim`")
-        else:
-            dim = self._points("sample", BLOCK, None, BLOCK, np.random.default_rng(0)).shape[1]
+    def _layout(self) -> Layout:
+        dim, row_by_row = getattr(self.own, "dim", None), False
+        if self.transforms and not isinstance(dim, Integral):
+            raise self._error("with transform(U), the task needs a whole number `dim`")
+        if not self.transforms:
+            dim, row_by_row = self._sampler_layout()
         if not 1 <= int(dim) <= MAX_DIMENSION:
             raise self._error(f"has {dim} dimensions; the limit is 1 to {MAX_DIMENSION:,}")
-        return int(dim)
+        return int(dim), row_by_row
+
+    def _sampler_layout(self) -> Layout:
+        with suppress(ConfigError):  # a sampler need not work for a few points
+            first, rng = self._points("sample", 5, None, 5, np.random.default_rng(0)), np.random.default_rng(0)
+            pieces = np.concatenate([self._points("sample", size, first.shape[1], size, rng) for size in (2, 3)])
+            if np.ptp(first, axis=0).any() and np.allclose(pieces, first, rtol=1e-12, atol=0):
+                return first.shape[1], True
+        return self._points("sample", BLOCK, None, BLOCK, np.random.default_rng(0)).shape[1], False
 
     def _transformed(self, u: Array) -> Array:
         return self._points("transform", len(u), self.dim, np.clip(u, EDGE, 1 - EDGE))
 
     def _sampled(self, u: Array) -> Array:
         """Independent points, seeded by the first column of u. The last column is left for the labels."""
-        rng = np.random.default_rng(np.ascontiguousarray(u[:8, 0]).view(np.uint64))
-        blocks = [self._points("sample", BLOCK, self.dim, BLOCK, rng) for _ in range(0, len(u), BLOCK)]
-        return np.concatenate(blocks)[: len(u)]
+        rng = np.random.default_rng(np.ascontiguousarray(u[:SEEDS, 0]).view(np.uint64))
+        sizes = (min(len(u) - start, BLOCK) if self.row_by_row else BLOCK for start in range(0, len(u), BLOCK))
+        return _joined([self._points("sample", size, self.dim, size, rng) for size in sizes])[: len(u)]
 
     def _points(self, method: str, size: int, dim: int | None, *arguments: Any) -> Array:
         given = self._call(method, *arguments)
@@ -150,12 +173,13 @@ class PythonTask(Task):
         return X
 
     def _for_each_row(self, method: str, X: Array) -> Array:
-        if len(X) == 0:
-            return np.empty(0)
-        found = self._call(method, X.copy())  # the points may be a rule's nodes, which must not change
-        if found.shape not in ((len(X),), (len(X), 1)):
-            raise self._error(f"{method} must return one number for each of {len(X)} rows, not shape {found.shape}")
-        return found.reshape(-1)
+        values = np.empty(len(X))
+        for rows in chunks(len(X), max(BATCH_ENTRIES // self.dim, BLOCK // 4)):
+            found, size = self._call(method, X[rows].copy()), len(X[rows])  # a rule's nodes must not change
+            if found.shape not in ((size,), (size, 1)):
+                raise self._error(f"{method} must return one number for each of {size} rows, not shape {found.shape}")
+            values[rows] = found.reshape(-1)
+        return values
 
     def _call(self, method: str, *arguments: Any) -> Array:
         with _reporting_errors(f"{self.name}: {method}"):
@@ -182,8 +206,8 @@ class PythonTask(Task):
 class PythonRegressionTask(PythonTask, RegressionTask):
     FUNCTION = "mean"
 
-    def __init__(self, own: Any, name: str, params: Mapping[str, float], label_noise: float) -> None:
-        super().__init__(own, name, params, label_noise)
+    def __init__(self, own: Any, name: str, params: Names, label_noise: float, layout: Layout | None) -> None:
+        super().__init__(own, name, params, label_noise, layout)
         if label_noise:
             raise ConfigError(f"is for labels, but {name} has a continuous outcome", "label_noise")
         self.noise = getattr(own, "noise", None)
@@ -220,9 +244,8 @@ class PythonRegressionTask(PythonTask, RegressionTask):
         return self.mean(X)
 
 
-def _wrapped(own: Any, name: str, params: Mapping[str, float], label_noise: float) -> PythonTask:
-    continuous = callable(getattr(own, "mean", None)) and not hasattr(own, "eta")
-    return (PythonRegressionTask if continuous else PythonTask)(own, name, params, label_noise)
+def _joined(blocks: Sequence[Array]) -> Array:
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
 
 def _close(first: Array, second: Array) -> bool:
@@ -332,14 +355,20 @@ class PythonFamily(_WithClass):
                 f"{self.path} gave different tasks for one seed; it must draw only from the rng that `tasks` is given",
                 "class",
             )
-        if self.settled(context.names, context.find).redraw and self.redraw is None:
-            raise ConfigError(f"{self.path} draws its tasks at random; add `seed: 0` or `redraw: true`", "seed")
 
     def _tasks(self, context: Context, draw: int | None) -> list[PythonTask]:
         with at_key("label_noise"):
             noise = label_noise_at(self.label_noise, context.names)
         given = self._own_tasks(context, task_generator(self.seed or 0, draw))
-        tasks = [_wrapped(own, f"task {t} of {self.path}", context.params, noise) for t, own in enumerate(given)]
+        layout = None
+        if draw is not None:
+            names, params = tuple(context.names.items()), tuple(context.params.items())
+            layout = _common_layout(self.model_dump_json(), names, params, context.find(self.path))
+        tasks = []
+        for t, own in enumerate(given):
+            continuous = callable(getattr(own, "mean", None)) and not hasattr(own, "eta")
+            kind = PythonRegressionTask if continuous else PythonTask
+            tasks.append(kind(own, f"task {t} of {self.path}", context.params, noise, layout))
         for task in tasks:
             if task.dim != tasks[0].dim:
                 raise ConfigError(f"{task.name} has {task.dim} dimensions, but the first has {tasks[0].dim}", "class")
@@ -375,6 +404,14 @@ class PythonFamily(_WithClass):
             count = "more" if tasks else "none"
             raise ConfigError(f"{self.path}.tasks must return 1 to {MAX_TASKS:,} tasks, but returned {count}", "class")
         return tasks
+
+
+@lru_cache(maxsize=16)
+def _common_layout(spec: str, names: tuple[Any, ...], params: tuple[Any, ...], kind: type) -> Layout:
+    """The layout of tasks that are redrawn, found once, since each call of a sampler may factorise a covariance."""
+    context = Context(dict(names), dict(params), None, lambda path: kind)
+    tasks = PythonFamily.model_validate_json(spec)._tasks(context, None)
+    return tasks[0].dim, all(task.row_by_row for task in tasks)
 
 
 def _has_spawned(rng: np.random.Generator) -> bool:

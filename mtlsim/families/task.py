@@ -71,6 +71,21 @@ class Task(ABC):
     def window(self) -> Array:
         """The lower and upper corner of a box worth drawing."""
 
+    @property
+    def uniforms(self) -> int:
+        """How many uniform numbers make a point and its outcome."""
+        return self.dim + 1
+
+    def points(self, u: Array) -> tuple[Array, Array]:
+        """The points that `draw` gives, each with what is left for its outcome.
+
+        Parameters
+        ----------
+        u : ndarray of shape (n_rows, dim + 1)
+            Uniform numbers in [0, 1).
+        """
+        return self.draw(u)
+
     def atoms(self) -> tuple[Array, Array] | None:
         """The points of a discrete marginal, and their probabilities."""
         return None

@@ -95,11 +95,11 @@ def decomposition(cell: FittedCell) -> dict[str, Any]:
     if checks_lemmas:
         cell.violates(fit.failed_lemmas())
     if wanted:
-        excess_loss = cell.once(task_risks).loss.weighted(cell.p).parts
+        excess_loss = cell.once(task_risks).loss.weighted(cell.p)
         bayes = remembered(cell.family, cell.loss, lambda: bayes_losses(cell.family, cell.loss))
         population = _minimiser(cell)
         terms = fit.decompose(population, _mean_loss(cell, population.functions), excess_loss, float(cell.p @ bayes))
-        if not fit.gain_holds(terms["optimization_gain"]):
+        if not fit.gain_holds(terms["optimization_gain"], cell.family.scale):
             cell.violates(["gain"])
     return terms
 

@@ -22,7 +22,6 @@ from mtlsim.theory.risks import differences, exact_risks, integrated_risks, kern
         "the absolute difference in risk from the single-task fit",
         meaning="the multi-task fit's risk less the single-task fit's",
         signed=True,
-        negligible=1e-9,
     ),
     Quantity(
         "disagreement",
@@ -37,7 +36,6 @@ from mtlsim.theory.risks import differences, exact_risks, integrated_risks, kern
         "$L^2$ distance",
         "the L2 distance to the single-task fit",
         meaning="the root mean square difference between the multi-task and single-task functions",
-        negligible=1e-6,
     ),
     Quantity(
         "clipped_l2_distance",
@@ -51,7 +49,6 @@ from mtlsim.theory.risks import differences, exact_risks, integrated_risks, kern
         "RKHS distance",
         "the RKHS distance to the single-task fit",
         meaning="the distance between the two functions in the kernel's own norm, which the penalty uses",
-        negligible=1e-3,
     ),
     applies=lambda spec: integrates(spec) and spec.interaction,
     scoring="integration",
@@ -71,13 +68,18 @@ def interaction(cell: FittedCell) -> dict[str, Any]:
         negated = Expansion(single.functions.kernel, single.functions.centres, -single.functions.coef)
         norms = Expansion.total([cell.fit.functions, negated]).squared_norms()
         found["rkhs_distance"] = np.sqrt(np.maximum(p @ norms, 0))
+    unit = np.sqrt(cell.family.scale)  # of the outcome
+    roundings = {"risk_difference": 1e-9 * unit**2, "l2_distance": 1e-6 * unit, "rkhs_distance": 1e-3 * unit}
+    for name, rounding in roundings.items():
+        if abs(found.get(name, np.inf)) <= rounding:  # what the solvers leave between two equal fits
+            found[name] = 0.0
     return found
 
 
 def _risks_and_differences(cell: FittedCell, single: Expansion) -> tuple[Array, Array]:
     """Each task's single-task excess risk, and the three `differences` between the two fits."""
     family = cell.family
-    if (fit := cell.once(linear_fit)) is not None:
+    if family.linear is not None and (fit := cell.once(linear_fit)) is not None:
         other = Coefficients(single.weights, single.intercepts)
         return exact_risks(family, other, cell.loss).risk.value, linear_differences(family, fit, other)
     singles = kernel_predictors(single, len(family))

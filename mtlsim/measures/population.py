@@ -98,12 +98,12 @@ def _is_pooled(cell: FittedCell) -> bool:
 
 
 def _is_late_redraw(cell: FittedCell) -> bool:
-    return cell.replicate >= FIRST_REPLICATES and cell.draw.setting.family.redraw
+    return cell.replicate >= FIRST_REPLICATES and cell.setting.family.redraw
 
 
 def _obstacle(cell: FittedCell) -> str:
     """Why this row's population problem is not to be solved, if anything."""
-    setting = cell.draw.setting
+    setting = cell.setting
     if not learner_type(cell.spec).has_population:
         return "this learner declares no population problem"
     if cell.spec.candidates:
@@ -155,12 +155,12 @@ def _pooling_floor(cell: FittedCell, weights: Array) -> Estimate:
 
 def _changes_with_size(cell: FittedCell) -> bool:
     """Whether the tasks, their shares or the learner's parameters move with n, so that no one problem has a limit."""
-    setting, params = cell.draw.setting, cell.params
+    setting, params = cell.setting, cell.params
     formulas = [text for key, text in cell.spec.params.items() if isinstance(text, str) and text != params[key]]
     return setting.moving or _shares_move(cell) or any(formula(text).names & {"n", "N"} for text in formulas)
 
 
 def _shares_move(cell: FittedCell) -> bool:
     """Under `sizes`, the shares stay only if every task has the same formula, which does not use the task's number."""
-    sizes = cell.draw.setting.sizes
+    sizes = cell.setting.sizes
     return sizes is not None and (len(set(map(str, listed(sizes)))) > 1 or "t" in names_in(sizes))

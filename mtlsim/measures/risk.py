@@ -9,12 +9,11 @@ from mtlsim.arrays import Array
 from mtlsim.learners.base import KernelEstimator
 from mtlsim.study.fitted import FittedCell
 from mtlsim.study.measuring import PerTask, integrates, measure
-from mtlsim.study.quantities import Quantity
+from mtlsim.study.quantities import INTEGRATION_ERROR, Quantity
 from mtlsim.theory.decomposition import CHEN_GAO_LOSSES, ROUNDING
-from mtlsim.theory.linear import Coefficients, describes, read_coefficients
-from mtlsim.theory.risks import Predictor, TaskRisks, exact_risks, integrated_risks, kernel_predictors
+from mtlsim.theory.linear import Coefficients, checked_coefficients
+from mtlsim.theory.risks import Integral, Predictor, TaskRisks, exact_risks, integrated_risks, kernel_predictors
 
-CHECKED_TASKS = 50  # of an outside multi-task learner, whose `coef_` must match its predictions
 # These predict with `coef_` and `intercept_` alone. Checking that would cost half as much as a small fit.
 KNOWN_LINEAR = frozenset(
     f"sklearn.linear_model.{name}{tuned}"
@@ -24,22 +23,18 @@ KNOWN_LINEAR = frozenset(
 
 
 def linear_fit(cell: FittedCell) -> Coefficients | None:
-    """Each task's weights and intercept, if the tasks and the fitted functions are all linear."""
+    """Each task's fitted weights and intercept, if the tasks have true weights and every function is linear."""
     family, fit = cell.family, cell.fit
-    if family.linear is None:
+    if family.true_weights is None:
         return None
     declared = None if fit.linear is None else Coefficients(*fit.linear)
     if fit.has_functions or (declared is not None and cell.spec.estimator in KNOWN_LINEAR):
         return declared
     functions = [partial(cell.function, 0)] * len(family) if fit.mode == "pooled" else cell.functions
-    if declared is not None and declared.weights.shape[1] == family.dim:
-        # Separate models are of one class, so one of them shows what its `coef_` means.
-        tasks = [int(np.abs(declared.weights).sum(axis=1).argmax())]
-        if fit.mode == "with_task":
-            tasks = np.unique(np.linspace(0, len(family) - 1, CHECKED_TASKS).astype(int)).tolist()
-        if describes(family, declared, functions, tasks):
-            return declared
-    return read_coefficients(family, functions)
+    try:
+        return checked_coefficients(family, functions, declared)
+    except ValueError:  # a function that is not linear may overflow, or refuse points, far from the data
+        return None
 
 
 def predictors(cell: FittedCell) -> list[Predictor]:
@@ -64,9 +59,13 @@ def values_at_nodes(cell: FittedCell) -> list[Array]:
 
 def task_risks(cell: FittedCell) -> TaskRisks:
     """Each task's excess risk and excess loss."""
-    if (fit := cell.once(linear_fit)) is not None:
+    if cell.family.linear is not None and (fit := cell.once(linear_fit)) is not None:
         return exact_risks(cell.family, fit, cell.loss)
     return integrated_risks(cell.family, cell.once(predictors), cell.loss)
+
+
+def _bayes_risks(cell: FittedCell) -> Integral:
+    return Integral(cell.family.bayes_risks[:, None], cell.family.bayes_errors)
 
 
 def target_weights(cell: FittedCell) -> Array:
@@ -92,10 +91,11 @@ def target_weights(cell: FittedCell) -> Array:
     needs_fit=False,
     essential=True,
 )
-def bayes_risk(cell: FittedCell) -> Any:
+def bayes_risk(cell: FittedCell) -> dict[str, Any]:
     """Each task's least possible risk, and their mean weighted by p."""
-    risks = cell.family.bayes_risks
-    return PerTask(risks, float(cell.p @ risks))
+    risks = _bayes_risks(cell)
+    mean = risks.weighted(cell.p)
+    return {"bayes_risk": PerTask(risks.value, float(mean.value)), "bayes_risk_integration_error": mean.unseen}
 
 
 @measure(
@@ -134,6 +134,7 @@ def certificate(cell: FittedCell) -> dict[str, Any]:
         population="population_excess_risk",
         predicted="predicted_excess_risk",
         floor="excess_risk_floor",
+        best="low",
     ),
     Quantity(
         "excess_loss",
@@ -142,6 +143,7 @@ def certificate(cell: FittedCell) -> dict[str, Any]:
         meaning="how far the expected value of the training loss, on new points, is above the best possible",
         by_task=True,
         replaceable=True,
+        best="low",
     ),
     Quantity(
         "worst_task_excess_risk",
@@ -149,6 +151,7 @@ def certificate(cell: FittedCell) -> dict[str, Any]:
         "the worst task's excess risk",
         meaning="the largest of the tasks' excess risks",
         floor="excess_risk_floor",  # it is at least the mean
+        best="low",
     ),
     Quantity(
         "target_excess_risk",
@@ -160,13 +163,32 @@ def certificate(cell: FittedCell) -> dict[str, Any]:
         population="population_target_excess_risk",
         floor="target_excess_risk_floor",
         needs="target",
+        best="low",
+    ),
+    Quantity(
+        "risk",
+        "risk $U$",
+        "the risk",
+        meaning="a learner's error rate, or its mean squared error: the Bayes risk plus the excess risk",
+        by_task=True,
+        replaceable=True,
+        best="low",
+    ),
+    Quantity(
+        "target_risk",
+        "target's risk",
+        "the target's risk",
+        meaning="a learner's error rate, or its mean squared error, on the target tasks",
+        needs="target",
+        replaceable=True,
+        best="low",
     ),
     applies=integrates,
     scoring="integration",
     essential=True,
 )
 def risks(cell: FittedCell) -> dict[str, Any]:
-    """The excess risk and the excess loss."""
+    """The risk, the excess risk and the excess loss."""
     risk, loss = cell.once(task_risks)
     mean_risk, mean_loss = risk.weighted(cell.p), loss.weighted(cell.p)
     worst, worst_error = risk.largest()
@@ -178,9 +200,13 @@ def risks(cell: FittedCell) -> dict[str, Any]:
         "worst_task_excess_risk": worst,
         "worst_task_excess_risk_integration_error": worst_error,
     }
+    whole = risk + _bayes_risks(cell)
+    mean = whole.weighted(cell.p)
+    found |= {"risk": PerTask(whole.value, float(mean.value)), "risk_integration_error": mean.error}
     if cell.target is not None:
-        target = risk.weighted(target_weights(cell))
-        found |= {"target_excess_risk": target.value, "target_excess_risk_integration_error": target.error}
+        for name, integral in (("target_excess_risk", risk), ("target_risk", whole)):
+            target = integral.weighted(target_weights(cell))
+            found |= {name: target.value, name + INTEGRATION_ERROR: target.error}
     return found
 
 
@@ -192,6 +218,7 @@ def risks(cell: FittedCell) -> dict[str, Any]:
         meaning="how far the expected hinge loss, on new points, is above the best possible",
         by_task=True,
         position=2,
+        best="low",
     ),
     applies=lambda spec: integrates(spec) and spec.loss in CHEN_GAO_LOSSES,
     scoring="integration",

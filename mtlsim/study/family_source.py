@@ -1,7 +1,6 @@
 """A family of tasks with a known distribution, as a study's source."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,7 +13,7 @@ from mtlsim.families import Family, FamilySpec
 from mtlsim.families.frequencies import Linear
 from mtlsim.outcomes import Outcome
 from mtlsim.store.design import Code, Learner, Setting, Shape
-from mtlsim.study import merging
+from mtlsim.study import binning
 from mtlsim.study.payloads import WorkerPayloads
 from mtlsim.study.sampling import Sample, draw_sample, draw_shares
 from mtlsim.study.sources import Source
@@ -42,6 +41,11 @@ class FamilySource(Source):
     def reload(self, folders: Sequence[Path], table: Any = None) -> dict[str, bytes]:
         return {path: pack(path, find(path, folders), folders) for path in self.spec.code_paths()}
 
+    def settled(self, n: int, code: Code) -> Setting:
+        with at_key("family"):
+            spec = self.spec.settled({**self.setting.variables, "n": n, "N": n}, lambda path: unpack(code[path]))
+        return self.setting.model_copy(update={"family": spec})
+
     def checked_shape(self, n: int, code: Code, checked: set[str]) -> Shape:
         setting = self.setting
         family = self._checked_family({"n": n, "N": n}, code, checked)
@@ -66,14 +70,14 @@ class FamilySource(Source):
             return Sample(X, no_rows, no_rows, p, family.outcome, origin=family, undrawn=counts)
         if bin_width is None:
             return draw_sample(setting, n, replicate, family)
-        return replace(merging.draw_merged(setting, n, replicate, family, bin_width), origin=family)
+        return binning.draw_binned(setting, n, replicate, family, bin_width)
 
     def bin_width(self, n: int, replicate: int, code: Code, learner: Learner) -> float | None:
-        if self.setting.sizes is None and n <= merging.MAX_UNMERGED:  # most cells, which need no closer look
+        if self.setting.sizes is None and n <= binning.MAX_UNBINNED:  # most cells, which need no closer look
             return None
         family = self.setting.build(n, replicate, code)
         shape = self.setting.shape(n, len(family), family.dim)
-        return merging.bin_width(family, learner, self.setting.names(n, shape))
+        return binning.bin_width(family, learner, self.setting.names(n, shape))
 
     def typical_points(self, n: int, count: int, code: Code) -> Array:
         tasks, rng = self.setting.build(n, 0, code).tasks, np.random.default_rng(0)
@@ -85,6 +89,7 @@ class FamilySource(Source):
         with at_key("family"):
             if key not in checked:
                 self.spec.check(variables, lambda path: unpack(code[path]))
+                self.setting.tasks_at(size, 0, code).check_integrable()
                 checked.add(key)
             return self.setting.tasks_at(size, 0, code)
 

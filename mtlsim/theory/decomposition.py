@@ -6,11 +6,11 @@ E(f^z) − E* = S + D + F − G − Ω_q(f^z)/N
 import numpy as np
 
 from mtlsim.arrays import Array, chunks
-from mtlsim.families.integration import error, value
 from mtlsim.learners.joint import MultiTaskModel
 from mtlsim.learners.penalties import rhos
 from mtlsim.losses import HINGE, get_loss
 from mtlsim.theory.population import Penalty, Population
+from mtlsim.theory.risks import Integral
 
 CHEN_GAO_LOSSES = (HINGE.name,)  # under which their Lemmas 1 and 6 and their Theorem 3 are checked
 ROUNDING = 1e-8
@@ -31,13 +31,13 @@ class FitTerms:
         self.losses = np.bincount(task, losses if weight is None else weight * losses, len(counts))  # by task
 
     def decompose(
-        self, population: Population, population_loss: float, excess_loss: Array, bayes_loss: float
+        self, population: Population, population_loss: float, excess_loss: Integral, bayes_loss: float
     ) -> dict[str, float]:
-        """Every term of the identity, from E_z(f^H), E(f^z) − E* for each part of the rule, and E*."""
+        """Every term of the identity, from E_z(f^H), E(f^z) − E* and E*."""
         n, terms = self.n, population.terms(self.q)
         fit_loss = float(self.losses.sum()) / n
-        fit_half = float(value(excess_loss)) + bayes_loss - fit_loss
-        population_half = population_loss - float(value(population.excess_loss)) - bayes_loss
+        fit_half = float(excess_loss.value) + bayes_loss - fit_loss
+        population_half = population_loss - float(population.excess_loss.value) - bayes_loss
         penalty = self.penalty(self.q) / n
         S = fit_half + population_half
         G = population_loss + population.penalty(self.q) / n - fit_loss - penalty
@@ -46,10 +46,10 @@ class FitTerms:
             "sample_error": S,
             "sample_error_fit": fit_half,
             "sample_error_population": population_half,
-            "sample_error_integration_error": float(error(excess_loss - population.excess_loss)),
+            "sample_error_integration_error": float((excess_loss - population.excess_loss).error),
             "optimization_gain": G,
             "fit_penalty": penalty,
-            "identity_residual": float(value(excess_loss)) - total,
+            "identity_residual": float(excess_loss.value) - total,
         }
 
     @property
@@ -57,9 +57,9 @@ class FitTerms:
         """How far the objective may be above its minimum."""
         return (self.model.gap_ + ROUNDING) * self.model.objective_
 
-    def gain_holds(self, gain: float) -> bool:
+    def gain_holds(self, gain: float, scale: float = 1.0) -> bool:
         """G ≥ 0: on its own sample, the fit is at least as good as f^H."""
-        return gain >= -self.slack / self.n - ROUNDING
+        return gain >= -self.slack / self.n - ROUNDING * scale
 
     def failed_lemmas(self) -> list[str]:
         """Which of Lemmas 1 and 6 fail by more than the solver's gap allows. They are for the hinge and one kernel."""

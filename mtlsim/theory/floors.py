@@ -14,15 +14,15 @@ from scipy.stats import qmc
 
 from mtlsim.arrays import Array
 from mtlsim.families import Family, Task
-from mtlsim.families.integration import SCRAMBLES, error, sobol_draw, value
+from mtlsim.families.integration import SCRAMBLES, TAIL_NODES, error, sobol_draw, value
 from mtlsim.families.marginals import standard_normal
 from mtlsim.kernels import Kernel
 from mtlsim.losses import Loss, SmoothLoss
 from mtlsim.theory.linear import label_tasks
-from mtlsim.theory.risks import NEGLIGIBLE, UNSEEN_NODES, Estimate, Unresolved
+from mtlsim.theory.risks import NEGLIGIBLE, ROUNDING, UNSEEN_NODES, Estimate, Unresolved
 
 POINTS = {1: 2**15, 2: 2**14}  # by dimension: in each scrambling, over all the tasks
-POINTS_ABOVE = 2**12
+POINTS_ABOVE, ENTRIES_ABOVE = 2**12, 2**17  # the second limits the points in many dimensions
 MAX_WORK = 2e9  # in coordinates read: several seconds
 MARGINAL_PROBES = 1024
 NEWTON_STEPS, NEWTON_TOLERANCE = 40, 1e-9
@@ -54,7 +54,8 @@ def pooling_floor(family: Family, p: Array) -> Estimate:
     if family.outcome.has_classes:
         return _integral(family, losses, _linear_scramblings(family, p))
     weights = np.broadcast_to(p @ model.weights, model.weights.shape)
-    return Estimate(float(p @ model.squared_errors(weights, np.full(len(p), p @ model.intercepts))), 0.0)
+    floor = float(p @ model.squared_errors(weights, np.full(len(p), p @ model.intercepts)))
+    return Estimate(floor if floor > ROUNDING * family.scale else 0.0, 0.0)
 
 
 def own_space_floor(family: Family, p: Array, own: Kernel, loss: Loss, weights: Array) -> Estimate:
@@ -69,6 +70,7 @@ def own_space_floor(family: Family, p: Array, own: Kernel, loss: Loss, weights: 
 
     def losses(points: _Points) -> Array:
         features = np.asarray(own.features(points.X))
+        features = features / np.maximum(np.abs(features).max(axis=0), np.finfo(float).tiny)  # their units do not count
         if SCRAMBLES * len(features) * (len(points.mass) * features.shape[1]) ** 2 > MAX_WORK * family.resolution**2:
             raise Unresolved("the tasks' own parts have too many weights")
         if family.outcome.has_classes:
@@ -126,16 +128,19 @@ def _integral(family: Family, losses: Callable[[_Points], Array], scramblings: I
             sampled.append(weighted[: points.sampled] / points.mass[:, : points.sampled].sum(axis=0))
     except Unresolved as reason:
         return Estimate(reason=str(reason))
-    parts, pointwise, unseen = np.resize(totals, SCRAMBLES), np.concatenate(sampled), NEGLIGIBLE
+    parts, pointwise = np.resize(totals, SCRAMBLES), np.concatenate(sampled)
+    zero = unseen = NEGLIGIBLE if family.outcome.has_classes else ROUNDING * family.scale
     if family.outcome.has_classes and len(pointwise):  # labels may be wrong in a region between the points
         unseen = UNSEEN_NODES / len(pointwise) * (pointwise[pointwise > 0].mean() if pointwise.any() else 0.5)
+    elif len(pointwise):
+        unseen += TAIL_NODES * pointwise.max() / len(pointwise)
     floor = float(value(parts))
-    return Estimate(floor if floor > NEGLIGIBLE else 0.0, float(error(parts) + unseen))
+    return Estimate(floor if floor > zero else 0.0, float(error(parts) + unseen))
 
 
 def _point_count(family: Family, tasks: int, work_per_value: float) -> float:
     """The number of points in a scrambling, if every task can be evaluated at all of them."""
-    count = POINTS.get(family.dim, POINTS_ABOVE) * family.resolution
+    count = POINTS.get(family.dim, min(POINTS_ABOVE, ENTRIES_ABOVE / family.dim)) * family.resolution
     if SCRAMBLES * max(count, 16 * tasks) * tasks * (work_per_value + 20) > MAX_WORK * family.resolution**2:
         raise Unresolved("there are too many tasks to evaluate each at the points of all")
     return count
@@ -195,7 +200,7 @@ def _atoms(tasks: list[Task], p: Array) -> _Points:
 
 def _sobol_points(tasks: list[Task], p: Array, count: float) -> Iterator[tuple[Array, Array, Array]]:
     """X, mass and eta for each scrambling. Every task adds points, and each point is shared out by the densities."""
-    engines = _engines(tasks[0].dim + 1)
+    engines = _engines(tasks[0].uniforms)
     draws = [[sobol_draw(task, max(count / len(tasks), 16), engine) for engine in engines] for task in tasks]
     supports = np.array([np.mean([share for _, share in own]) for own in draws])
     log_weights = np.log(p / supports)  # a support scales the density up by what it leaves out
@@ -219,6 +224,6 @@ def _sobol_points(tasks: list[Task], p: Array, count: float) -> Iterator[tuple[A
 
 def _same_marginal(tasks: list[Task]) -> bool:
     """Whether all the tasks turn the same random numbers into the same points, so that their densities cancel."""
-    u = np.random.default_rng(0).random((MARGINAL_PROBES, tasks[0].dim + 1))
-    first = tasks[0].draw(u)[0]
-    return len(first) == len(u) and all(np.array_equal(task.draw(u)[0], first) for task in tasks[1:])
+    u = np.random.default_rng(0).random((min(MARGINAL_PROBES, ENTRIES_ABOVE // tasks[0].dim), tasks[0].uniforms))
+    first = tasks[0].points(u)[0]
+    return len(first) == len(u) and all(np.array_equal(task.points(u)[0], first) for task in tasks[1:])

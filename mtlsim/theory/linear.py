@@ -1,7 +1,6 @@
 """Linear predictors of linear tasks: their exact risks in any dimension, and the errors in their weights."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -15,10 +14,9 @@ from mtlsim.losses import Loss
 
 Function = Callable[[Array], Array]
 
-PROBES = 256  # random points at which a function must agree with its linear form
+PROBE_RADII = np.repeat([1, 10, 0.01], [160, 80, 16])  # of the points at which a function must be linear
 AXES_AT_ONCE = 512
 SEGMENTS_AT_ONCE = 800  # over the tasks that are integrated together, to stay in the processor's cache
-FAR = 1e6  # in standard deviations
 # A Fibonacci lattice of standard normal points in the plane.
 LATTICE = ndtri((np.outer([1, 2584], np.arange(4181)) % 4181 + 0.5) / 4181)
 ZERO_WEIGHT = 1e-8  # relative to the largest weight of its task
@@ -92,53 +90,60 @@ def linear_differences(family: Family, f: Coefficients, g: Coefficients) -> Arra
     return np.array([disagreement, squared, clipped])
 
 
-def read_coefficients(family: Family, functions: Sequence[Function]) -> Coefficients | None:
-    """The coefficients of one function for each task, from their values alone; None unless all are linear."""
+def checked_coefficients(
+    family: Family, functions: Sequence[Function], declared: Coefficients | None = None
+) -> Coefficients | None:
+    """The weights and intercepts of one function for each task; None unless each is linear on its task's points.
+
+    A learner's own `declared` ones are tried first. Otherwise they are read from the functions' values.
+    """
+    probes = _Probes(family)
+    if declared is not None and declared.weights.shape[1] == family.dim and _agree(probes, functions, declared):
+        return declared
     read = {}
     for t, f in enumerate(functions):
         if f not in read:  # a pooled learner has one function for all the tasks
-            read[f] = _values_on_axes(f, family.dim)
-            if not _agrees(family, t, f, *read[f]):
-                return None
+            read[f] = _values_on_axes(f, np.ptp(probes.of(t), axis=0))
+            if t == 0 and not _agree(probes, [f], Coefficients(*(np.array([each]) for each in read[f]))):
+                return None  # most learners that are not linear end here
     found = Coefficients(*(np.array(column) for column in zip(*(read[f] for f in functions), strict=True)))
-    if found.weights.any():
-        return found
-    # Constants may come from a sparse fit that kept nothing, or from trees whose other leaves no probe fell in.
-    # Such leaves reach infinity in a regression tree, while a classification tree can give them the same score.
-    if family.outcome.has_classes:
-        return None
-    corners = FAR * np.outer([-1, 1], _deviations(family, 0))
-    return found if all((f(corners) == intercept).all() for f, (_, intercept) in read.items()) else None
+    if family.outcome.has_classes and not found.weights.any():
+        return None  # a tree may give one score everywhere but in a small leaf
+    return found if _agree(probes, functions, found) else None
 
 
-def describes(family: Family, fit: Coefficients, functions: Sequence[Function], tasks: Iterable[int]) -> bool:
-    """Whether these tasks' functions really are the linear ones that a learner's `coef_` says."""
-    return all(_agrees(family, t, functions[t], fit.weights[t], fit.intercepts[t]) for t in tasks)
+class _Probes:
+    """Points of each task. Some are moved towards its centre and some far out, where a function may be clipped."""
+
+    def __init__(self, family: Family) -> None:
+        self.family, self.key, self.points = family, -1, np.empty(0)
+
+    def of(self, t: int) -> Array:
+        """The very same array for linear tasks in a row that have one covariance."""
+        key = t if self.family.linear is None else self.family.linear.root_index[t]
+        if key != self.key:
+            X = self.family.tasks[t].sample(len(PROBE_RADII), np.random.default_rng(0))[0]
+            self.key, self.points = key, X.mean(axis=0) + PROBE_RADII[:, None] * (X - X.mean(axis=0))
+        return self.points
 
 
-def _values_on_axes(f: Function, dim: int) -> tuple[Array, float]:
-    """The weights and the intercept that f has if it is linear. The last point is the origin."""
-    blocks = (np.eye(len(range(dim + 1)[rows]), dim, rows.start) for rows in chunks(dim + 1, AXES_AT_ONCE))
+def _agree(probes: _Probes, functions: Sequence[Function], fit: Coefficients) -> bool:
+    last: tuple[Function, Array] | None = None
+    for t, f in enumerate(functions):
+        X = probes.of(t)
+        if last is None or last[0] is not f or last[1] is not X:
+            last, size = (f, X), np.abs(X) @ np.abs(fit.weights[t]) + abs(fit.intercepts[t])
+            if not np.abs(X @ fit.weights[t] + fit.intercepts[t] - f(X)).max() <= 1e-10 * size.max():
+                return False
+    return True
+
+
+def _values_on_axes(f: Function, steps: Array) -> tuple[Array, float]:
+    """The weights and the intercept that f has if it is linear, from a step along each axis and from the origin."""
+    dim, steps = len(steps), np.where(steps > 0, steps, 1)
+    blocks = (np.eye(len(range(dim + 1)[rows]), dim, rows.start) * steps for rows in chunks(dim + 1, AXES_AT_ONCE))
     values = np.concatenate([f(points) for points in blocks])
-    return values[:-1] - values[-1], float(values[-1])
-
-
-def _agrees(family: Family, t: int, f: Function, weights: Array, intercept: float) -> bool:
-    X = _standard_probes(family.dim) * _deviations(family, t)
-    expected, found = X @ weights + intercept, f(X)
-    return bool(np.abs(expected - found).max() <= 1e-10 * np.abs(found).max())
-
-
-@lru_cache(maxsize=2)
-def _standard_probes(dim: int) -> Array:
-    return np.random.default_rng(0).standard_normal((PROBES, dim))
-
-
-def _deviations(family: Family, t: int) -> Array:
-    """The standard deviation of each feature in task t."""
-    assert family.linear is not None
-    root = family.linear.roots[family.linear.root_index[t]]
-    return root if root.ndim == 1 else np.linalg.norm(root, axis=1)
+    return (values[:-1] - values[-1]) / steps, float(values[-1])
 
 
 def subspace_error(basis: Array, learned: Array) -> float:

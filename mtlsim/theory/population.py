@@ -10,14 +10,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mtlsim.arrays import Array
 from mtlsim.families import Family
-from mtlsim.families.integration import QuadratureRule, error, training_rule, value
+from mtlsim.families.integration import QuadratureRule, training_rule
 from mtlsim.kernels import Kernel, make_kernel
 from mtlsim.learners.base import KernelEstimator
 from mtlsim.learners.joint import MultiTaskModel, edges_between
 from mtlsim.learners.penalties import penalty_matrix, rhos
 from mtlsim.losses import get_loss
 from mtlsim.solvers import Expansion
-from mtlsim.theory.risks import expansion_risks
+from mtlsim.theory.risks import Integral, expansion_risks
 
 SOBOL_NODES = 4096  # over all tasks, above two dimensions
 REFINEMENTS = 12
@@ -76,19 +76,19 @@ class Population:
     p: Array
     functions: Expansion
     penalty: Penalty
-    excess_loss: Array  # E(f^H) − E*, as each part of the integration rule estimates it
+    excess_loss: Integral  # E(f^H) − E*
     node_value: float  # D as the solver saw it, on its own nodes
     converged: bool
 
     @property
     def D(self) -> float:
-        return float(value(self.excess_loss)) + self.penalty(self.p) / self.n
+        return float(self.excess_loss.value) + self.penalty(self.p) / self.n
 
     @property
     def D_error(self) -> float:
         """f^H is fitted to the nodes, so D is too small there, and too large when it is integrated afresh."""
         unsolved = self.model.gap_ * self.model.objective_ / self.n
-        return float(error(self.excess_loss)) + abs(self.D - self.node_value) + unsolved
+        return float(self.excess_loss.error) + abs(self.D - self.node_value) + unsolved
 
     def terms(self, q: Array) -> dict[str, float]:
         """D and F, for the observed frequencies q."""
@@ -179,7 +179,7 @@ def _minimiser_on(
 ) -> Population:
     model, loss = fit_to_nodes(family, learner, rules, p, n), get_loss(learner.loss)
     functions = model.functions_for(len(family))
-    excess_loss = expansion_risks(family, functions, loss).loss.weighted(p).parts
+    excess_loss = expansion_risks(family, functions, loss).loss.weighted(p)
     node_value = model.objective_ / n
     if family.outcome.has_classes:
         mass, eta = _masses(rules, p)

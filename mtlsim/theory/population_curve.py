@@ -13,6 +13,7 @@ from sklearn.base import clone
 from mtlsim.arrays import Array
 from mtlsim.families import Family
 from mtlsim.families.integration import QuadratureRule, training_rule
+from mtlsim.families.spec import probed_tasks
 from mtlsim.learners.base import KernelEstimator
 from mtlsim.learners.joint import MultiTaskModel
 from mtlsim.losses import get_loss
@@ -37,7 +38,7 @@ PLANE_SAFETY = 2  # along one line each fit improves much on the last; in the pl
 MAX_WIDTHS = 24  # of the kernel along the line, so that each has four segments
 MAX_REFINED = 2e6  # a task's nodes times squared widths, past which the solver slows sharply
 MAX_WORK = 1e10  # for one fit, in nodes times squared features: a few seconds
-LIMIT_SIZES = (10**8, 10**10)
+LIMIT_SIZES, MAX_LIMIT_START = (10**8, 10**10), 10**5
 SETTLED = 0.05  # the most that a limit may change between those sizes
 
 
@@ -51,11 +52,11 @@ class _Fit:
 class PopulationProblem:
     """A learner's own problem at size N, with the sample replaced by the distribution. It is solved on demand."""
 
-    def __init__(self, family: Family, p: Array, n: int, learner: KernelEstimator) -> None:
+    def __init__(self, family: Family, p: Array, n: float, learner: KernelEstimator) -> None:
         self.family, self.p, self.n, self.learner = family, p, n, learner
         self.ridge = RidgeCurves(family, p, learner) if RidgeCurves.apply_to(family, learner) else None
 
-    def at(self, n: int) -> "PopulationProblem":
+    def at(self, n: float) -> "PopulationProblem":
         """The same problem at another size, sharing the work that does not depend on N."""
         other = PopulationProblem(self.family, self.p, n, self.learner)
         other.ridge = self.ridge
@@ -83,15 +84,25 @@ class PopulationProblem:
         # A Gaussian kernel's curve can stay flat for decades of N and then fall, so it is never taken for a limit.
         if not (is_linear(self.learner) or self.learner._has_fixed_cost()):
             return Estimate(reason="the learner's functions keep changing as N grows")
-        earlier, last = (self.at(n).risk(weights) for n in LIMIT_SIZES)
+        earlier, last = (self.at(n * self._delay()).risk(weights) for n in LIMIT_SIZES)
         if reason := earlier.reason or last.reason:
             return Estimate(reason=reason)
-        change = abs(last.value - earlier.value)
-        if change > SETTLED * last.value + NEGLIGIBLE:
+        change, zero = abs(last.value - earlier.value), NEGLIGIBLE * self.family.scale
+        if change > SETTLED * last.value + zero:
             return Estimate(reason="the population curve has not settled")
-        if last.value <= NEGLIGIBLE:
+        if last.value <= zero:
             return Estimate(0.0, last.value + last.error + change)
         return Estimate(last.value, last.error + change)
+
+    def _delay(self) -> float:
+        """A factor on N that lets the data outweigh the penalty in every direction, however small its variance."""
+        learner = self.learner
+        if learner._has_fixed_cost():
+            return 1
+        penalty = max(learner.lambda1, learner.lambda2) if hasattr(learner, "lambda1") else 1 / np.min(learner.C)
+        variances = [_least_variance(self.family), *filter(None, (each.constant for each in kernels_of(learner)))]
+        needed = penalty / (min(variances) * self.p[self.p > 0].min())  # the N at which the two are equal
+        return max(needed / MAX_LIMIT_START, 1)
 
     @cached_property
     def minimiser(self) -> Population:
@@ -178,6 +189,18 @@ class PopulationProblem:
             return np.full(self.family.dim, 6.0)
         windows = np.array([task.window() for task in self.family.tasks])
         return (windows[:, 1].max(axis=0) - windows[:, 0].min(axis=0)) * np.sqrt(max(gammas, default=0))
+
+
+def _least_variance(family: Family) -> float:
+    """About the least variance of x in any direction in which it varies at all."""
+    if family.linear is not None:
+        return min(float(np.min(root if root.ndim == 1 else root.diagonal())) ** 2 for root in family.linear.roots)
+    least = np.inf
+    for t in probed_tasks(len(family), 20):
+        X = family.tasks[t].sample(256, np.random.default_rng(0))[0]
+        deviations = np.linalg.svd(X - X.mean(axis=0), compute_uv=False) / np.sqrt(len(X))
+        least = min(least, deviations[deviations > 1e-13 * np.abs(X).max()].min(initial=np.inf) ** 2)
+    return least
 
 
 def _risk(fits: list[_Fit], weights: Array) -> tuple[float, float]:

@@ -17,12 +17,11 @@ from mtlsim.solvers.features import factorise
 from mtlsim.theory.linear import Coefficients, best_linear_predictors
 from mtlsim.theory.population import is_linear
 from mtlsim.theory.ridge import LinearRidge, RidgeOperator, has_common_axes, operator_on_nodes
-from mtlsim.theory.risks import Estimate, Unresolved, exact_risks
+from mtlsim.theory.risks import ROUNDING, Estimate, Unresolved, exact_risks
 
 RESOLUTIONS = {1: (0.3, 0.5), 2: (0.2, 0.3)}  # of two sets of nodes, whose results differ by the stated error
 MAX_FEATURES = 600
 MAX_WORK = 1e10  # in multiplications: a few seconds
-ROUNDING = 1e-24  # a squared distance below this is zero
 NOISE_PROBES, NOISE_TASKS = 64, 20
 
 
@@ -42,6 +41,7 @@ class RidgeCurves:
     def __init__(self, family: Family, p: Array, learner: KernelEstimator) -> None:
         self.family, self.p, self.learner = family, p, learner
         self.exact = family.linear is not None and is_linear(learner)
+        self._beyond_reach = 0.0  # the most of μ² that a task's nodes leave out
 
     @staticmethod
     def apply_to(family: Family, learner: KernelEstimator) -> bool:
@@ -58,7 +58,7 @@ class RidgeCurves:
             fit = Coefficients(*self._linear.minimiser(n))
             risk = exact_risks(self.family, fit, get_loss(self.learner.loss)).risk.weighted(weights)
             return Estimate(float(risk.value) if risk.value > risk.error else 0.0, float(risk.error))
-        return _agreed([float(weights @ operator.risks(1 / n)) for operator in self._operators])
+        return self._agreed([float(weights @ operator.risks(1 / n)) for operator in self._operators])
 
     def predicted_risk(self, n: int) -> Estimate:
         """The predicted curve at N = n: an approximation to the mean excess risk over samples."""
@@ -69,7 +69,7 @@ class RidgeCurves:
         risks = [operator.predicted_risk(n, self.family.bayes_risks) for operator in self._operators]
         if np.isnan(risks).any():
             return Estimate(reason="some task has about as many degrees of freedom as points, or more")
-        return _agreed(risks)
+        return self._agreed(risks)
 
     @cached_property
     def _constant_noise(self) -> bool:
@@ -105,6 +105,7 @@ class RidgeCurves:
     def _on_nodes(self, resolution: float) -> RidgeOperator:
         self._afford(2e7 * len(self.family))
         rules = [training_rule(task, resolution, 0, t) for t, task in enumerate(self.family.tasks)]
+        self._beyond_reach = max(rule.beyond_reach(rule.eta**2) for rule in rules)
         X, learner = np.concatenate([rule.points for rule in rules]), self.learner
         if isinstance(learner.gamma, str):
             mass = np.concatenate([share * rule.weights for share, rule in zip(self.p, rules, strict=True)])
@@ -129,11 +130,11 @@ class RidgeCurves:
         if work > MAX_WORK * self.family.resolution**4:
             raise Unresolved("it is too costly for so many tasks or features; raise integration.resolution")
 
-
-def _agreed(risks: list[float]) -> Estimate:
-    """The last of the values from several sets of nodes, unless they disagree."""
-    risk = risks[-1] if risks[-1] > ROUNDING else 0.0
-    error = np.ptp(risks) + 1e-9 * risk + ROUNDING
-    if error >= risk > 0:
-        return Estimate(reason="its integration error is about as large as its value")
-    return Estimate(risk, float(error))
+    def _agreed(self, risks: list[float]) -> Estimate:
+        """The last of the values from several sets of nodes, unless they disagree."""
+        zero = ROUNDING * self.family.scale
+        risk = risks[-1] if risks[-1] > zero else 0.0
+        error = np.ptp(risks) + 1e-9 * risk + zero + self._beyond_reach
+        if error >= risk > 0:
+            return Estimate(reason="its integration error is about as large as its value")
+        return Estimate(risk, float(error))

@@ -12,7 +12,7 @@ import numpy as np
 
 from mtlsim.arrays import Array
 from mtlsim.families import Family, Task
-from mtlsim.families.integration import GRIDS, QuadratureRule, error, value
+from mtlsim.families.integration import BEYOND_REACH, GRIDS, QuadratureRule, error, value
 from mtlsim.families.lines import ORDER
 from mtlsim.kernels import Kernel
 from mtlsim.learners.adaptive import gibbs_loss
@@ -21,7 +21,8 @@ from mtlsim.solvers import Expansion
 from mtlsim.theory.crossings import MAX_BISECTIONS, cut_at_crossings
 from mtlsim.theory.linear import Coefficients, Function, label_tasks, linear_risks
 
-NEGLIGIBLE = 1e-10  # the mass of a normal marginal beyond the rules' reach
+NEGLIGIBLE = BEYOND_REACH  # as a probability, or as a share of a family's `scale`
+ROUNDING = 1e-20  # a mean squared difference below this share of a family's `scale` is zero
 UNSEEN_NODES = 3  # a region of this many nodes' mass is hit by one of them 95 times in 100
 CLOSED_FORM_ERROR = 1e-7  # relative; some links need a quadrature in one variable
 MAX_SUSPECTS = 2**15  # training points at which to look for islands
@@ -69,7 +70,15 @@ class Integral:
 
     def weighted(self, weights: Array) -> "Integral":
         """The weighted sum over the first axis."""
-        return Integral(weights @ self.parts, weights @ self.unseen)
+        used = weights > 0  # an error may be infinite
+        return Integral(weights @ self.parts, weights[used] @ self.unseen[used])
+
+    def __add__(self, other: "Integral") -> "Integral":
+        return Integral(self.parts + other.parts, self.unseen + other.unseen)
+
+    def __sub__(self, other: "Integral") -> "Integral":
+        """The difference, whose error reflects what cancels in each part."""
+        return Integral(self.parts - other.parts, self.unseen + other.unseen)
 
     def largest(self) -> tuple[float, float]:
         """The largest value and its error, which allows for another being the largest in truth."""
@@ -113,8 +122,9 @@ def exact_risks(family: Family, fit: Coefficients, loss: Loss) -> TaskRisks:
     """The risks of linear predictors of a linear family, which need no nodes."""
 
     def as_integral(risks: Array) -> Integral:
-        doubt = NEGLIGIBLE + CLOSED_FORM_ERROR * risks if family.outcome.has_classes else np.zeros(len(risks))
-        return Integral(risks[:, None], doubt)
+        if family.outcome.has_classes:
+            return Integral(risks[:, None], NEGLIGIBLE + CLOSED_FORM_ERROR * risks)
+        return Integral(np.where(risks > ROUNDING * family.scale, risks, 0)[:, None], np.zeros(len(risks)))
 
     return TaskRisks(*map(as_integral, linear_risks(family, fit, loss)))
 
@@ -129,13 +139,11 @@ def integrated_risks(family: Family, predictors: Sequence[Predictor], loss: Loss
 def predictor_risks(family: Family, t: int, predictor: Predictor, loss: Loss = HINGE) -> Integral:
     """The excess risk and the excess loss of one predictor on task t."""
     task, rule = family.tasks[t], family.rules[t]
-    if family.outcome.has_classes:
-        rule, f = _cut_where_losses_bend(task, rule, predictor, loss)
-        excesses = np.maximum(np.where(f >= 0, -1, 1) * (2 * rule.eta - 1), 0), loss.excess(rule.eta, f)
-        missed = 0.0 if task.atoms() is not None else _unseen_risk(family, rule, excesses[0], predictor)
-    else:
-        excesses = (np.square(predictor.at_nodes(rule) - rule.eta),) * 2
-        missed = 0.0
+    if not family.outcome.has_classes:
+        return _squared_error(family, t, predictor)
+    rule, f = _cut_where_losses_bend(task, rule, predictor, loss)
+    excesses = np.maximum(np.where(f >= 0, -1, 1) * (2 * rule.eta - 1), 0), loss.excess(rule.eta, f)
+    missed = 0.0 if task.atoms() is not None else _unseen_risk(family, rule, excesses[0], predictor)
     parts = np.array([np.bincount(rule.part, rule.weights * excess) for excess in excesses])
     if predictor.smooth:
         return Integral(parts, NEGLIGIBLE + np.array([missed, 0]))
@@ -143,6 +151,24 @@ def predictor_risks(family: Family, t: int, predictor: Predictor, loss: Loss = H
     doubt = error(parts) if rule.segmented else 0
     right, wrong = loss.value(np.ones(2), np.array([1.0, -1.0]))  # what a jump to the wrong label costs
     return Integral(parts, NEGLIGIBLE + doubt + np.array([missed, (wrong - right) * missed]))
+
+
+def _squared_error(family: Family, t: int, predictor: Predictor) -> Integral:
+    """The mean of (f − μ)² on task t, as both the excess risk and the excess loss."""
+    rule = family.rules[t]
+    f = predictor.at_nodes(rule)
+    errors = np.square(f - rule.eta)
+    parts, unseen = np.bincount(rule.part, rule.weights * errors), 0.0
+    if value(parts) <= ROUNDING * family.scale:
+        parts, errors = 0 * parts, 0 * errors
+    if family.tasks[t].atoms() is None:
+        unseen = rule.tail_error(errors)
+        if not predictor.smooth and rule.segmented:
+            unseen += error(parts)
+        if not predictor.smooth and len(np.unique(f)) < len(f) / 2:
+            # A step function may miss a step of μ by less than the nodes show. A step is about two deviations high.
+            unseen += UNSEEN_NODES / len(f) * 4 * np.cov(f, aweights=rule.weights, ddof=0)
+    return Integral(np.array([parts, parts]), np.full(2, unseen))
 
 
 def bayes_losses(family: Family, loss: Loss) -> Array:

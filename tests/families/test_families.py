@@ -80,8 +80,8 @@ def test_two_gaussians_have_their_closed_form_risk_within_the_stated_error(dim):
     }
     built = family({"kind": "gaussian_mixture", **classes, "tasks": [{"shift": 1, "rotate": 25 * (dim > 1)}]})
     exact = stats.norm.cdf(-np.sqrt(mean @ np.linalg.solve(cov, mean)))
-    assert abs(built.bayes_risks[0] - exact) <= 2 * error(built.bayes_parts)[0] + 1e-7
-    assert error(built.bayes_parts)[0] < (2e-3 if dim > 2 else 1e-4)
+    assert abs(built.bayes_risks[0] - exact) <= 2 * built.bayes_errors[0] + 1e-7
+    assert built.bayes_errors[0] < (2e-3 if dim > 2 else 1e-4)
 
 
 @pytest.mark.slow

@@ -6,7 +6,6 @@ from family_specs import SPEC, assert_refused_at, checked
 from helpers import write
 from scipy import special, stats
 
-from mtlsim.families.integration import error, value
 from mtlsim.validation import parse
 
 MINE = {"kind": "python", "class": "mine.Tasks"}
@@ -52,7 +51,7 @@ def test_a_task_has_nested_samples_and_its_closed_form_risk(kind, largest_error)
     assert len(np.unique(X[:, 0])) == len(X)
     exact, wrong = 0.1 + 0.8 * np.arctan(1 / 2) / np.pi, y * X[:, 0] < 0
     assert wrong.mean() == pytest.approx(exact, abs=4 * stats.sem(wrong))
-    assert abs(value(family.bayes_parts)[0] - exact) <= 2 * error(family.bayes_parts)[0] < 2 * largest_error
+    assert abs(family.bayes_risks[0] - exact) <= 2 * family.bayes_errors[0] < 2 * largest_error
     assert (task.dim, task.params, task.linear_risks(np.ones(2), 0)) == (2, {"slope": 2.0}, None)
 
 
@@ -86,6 +85,23 @@ def test_the_class_is_imported_and_gets_params_options_and_the_draw(monkeypatch,
     assert_refused_at("class", "unexpected keyword argument 'sid'", config | {"options": {"sid": 1}}, {"q": 2.0})
     assert_refused_at("class", "has no attribute 'Step'", config | {"class": "steps_of_mine.Step"}, {"q": 2.0})
     assert_refused_at("class", "a module and a class", config | {"class": "Steps"})
+
+
+@pytest.mark.parametrize("draw", [None, 7])
+def test_a_sampler_that_draws_row_by_row_is_asked_only_for_the_rows_that_are_needed(draw):
+    asked = []
+
+    def sample(self, size, rng):
+        asked.append(size)
+        return rng.normal(size=(size, 3))
+
+    find = giving(lambda rng: [type("Rows", (Sampled,), {"sample": sample, "w": rng.normal(size=3)})()])
+    family = checked(MINE, draw=draw, find=find)
+    X, y = family.tasks[0].sample(2048, np.random.default_rng(1))
+    for size in (3, 100, 1030):
+        np.testing.assert_array_equal(np.c_[family.tasks[0].sample(size, np.random.default_rng(1))], np.c_[X, y][:size])
+    assert asked[-4:] == [8, 100, 1024, 8]
+    assert family.true_weights.shape == (1, 3)
 
 
 def test_arguments_are_numbers_or_else_options_that_survive_storage():

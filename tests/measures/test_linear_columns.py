@@ -12,7 +12,7 @@ from scipy.stats import norm
 
 from mtlsim.losses import LOSSES
 from mtlsim.measures.risk import KNOWN_LINEAR
-from mtlsim.theory.linear import Coefficients, linear_differences, linear_risks, read_coefficients, subspace_error
+from mtlsim.theory.linear import Coefficients, checked_coefficients, linear_differences, linear_risks, subspace_error
 
 W = np.array([[1.0, -2, 0, 0], [1, 0, 3, 0], [0, 0, 0, 0.5]])
 COV = 0.5 ** np.abs(np.subtract.outer(np.arange(4), np.arange(4)))
@@ -98,9 +98,9 @@ def test_a_learner_is_linear_by_its_predictions_and_not_by_its_attributes():
 
 def test_a_constant_is_linear_but_a_far_leaf_or_a_bend_off_the_axes_is_not():
     built = family(REGRESSION)
-    assert read_coefficients(built, [lambda X: np.full(len(X), 2.0)] * 3).intercepts.tolist() == [2, 2, 2]
-    assert read_coefficients(built, [lambda X: 1.0 * (X[:, 2] > 6)] * 3) is None
-    assert read_coefficients(built, [lambda X: X[:, 0] * (1 + X[:, 1] ** 2)] * 3) is None
+    assert checked_coefficients(built, [lambda X: np.full(len(X), 2.0)] * 3).intercepts.tolist() == [2, 2, 2]
+    assert checked_coefficients(built, [lambda X: 1.0 * (X[:, 2] > 6)] * 3) is None
+    assert checked_coefficients(built, [lambda X: X[:, 0] * (1 + X[:, 1] ** 2)] * 3) is None
 
 
 @pytest.mark.slow
@@ -168,3 +168,13 @@ def test_the_subspace_error_is_the_sine_of_the_largest_principal_angle(noise):
     leading = np.linalg.svd(learned).Vh[:3].T
     assert subspace_error(basis, learned) == pytest.approx(np.sin(subspace_angles(basis, leading).max()), rel=1e-4)
     assert subspace_error(basis, np.tile(basis[:, 0], (40, 1))) == 1
+
+
+def test_a_clipped_function_is_not_linear_on_correlated_features_or_on_a_wider_task():
+    w = np.full(30, 30**-0.5)
+    correlated = family(REGRESSION | {"cov": "0.9^abs(i - j)", "weights": [w.tolist()]})
+    assert checked_coefficients(correlated, [lambda X: np.clip(X @ w, -4, 4)]) is None
+    widening = family(REGRESSION | {"cov": "1 + 1e4 * t", "weights": [w.tolist()] * 2})
+    declared = Coefficients(np.array([w, w]), np.zeros(2))
+    assert checked_coefficients(widening, [lambda X: np.clip(X @ w, -50, 50)] * 2, declared) is None
+    np.testing.assert_allclose(checked_coefficients(widening, [lambda X: X @ w] * 2).weights, [w, w])

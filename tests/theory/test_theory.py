@@ -13,7 +13,7 @@ from mtlsim.losses import HINGE
 from mtlsim.study.sampling import draw_sample
 from mtlsim.theory.decomposition import FitTerms
 from mtlsim.theory.population import minimise_population
-from mtlsim.theory.risks import Predictor, differences, gibbs_risk, predictor_risks
+from mtlsim.theory.risks import Integral, Predictor, differences, gibbs_risk, predictor_risks
 
 REFERENCE_D = {
     "logistic": {10**2: 0.058631, 10**4: 0.024735, 10**6: 0.017871, 10**8: 0.014094},
@@ -153,9 +153,9 @@ def test_integration_errors_that_the_two_risks_share_cancel_in_s():
     built, sample = family("logistic"), draw_sample(setting(), 50, 0)
     terms = fit_terms(MultiTaskSVC().fit(sample.X, sample.y, task=sample.task), sample)
     population = minimise_population(built, REFERENCE_P, 50, MultiTaskSVC())
-    coarse = np.arange(len(population.excess_loss)) > 0
-    population = replace(population, excess_loss=0.2 + 0.01 * coarse)
-    found = terms.decompose(population, 0.0, 0.3 + 0.013 * coarse, 0.0)
+    coarse = np.arange(len(population.excess_loss.parts)) > 0
+    population = replace(population, excess_loss=Integral(0.2 + 0.01 * coarse, 0))
+    found = terms.decompose(population, 0.0, Integral(0.3 + 0.013 * coarse, 0), 0.0)
     assert found["sample_error_integration_error"] == pytest.approx(0.003)
 
 
