@@ -26,6 +26,7 @@ SIGN_CHECKS = 8
 ROUNDING = 1e-12
 BEYOND_REACH = 1e-10  # the mass of a normal marginal that the quadratures leave out
 FAINT_WEIGHT = 1e-9  # only nodes near that reach, or near a break, have less
+PEAK = 10  # times its mean, above which a function's values belong to its tail
 TAIL_NODES = 4  # what lies past the last node may be worth this many of it, under a tail as heavy as mass^(−0.8)
 
 Integrand = Callable[[Array, Array], Sequence[Array]]
@@ -82,17 +83,19 @@ class QuadratureRule:
         All the parts stop short of the far tail, or of a pole, so their agreement says nothing about it. The largest
         contribution of one node does. Where a few nodes carry the whole mean, it has no bound.
         """
-        weighted = self.weights * terms
-        parts = np.bincount(self.part, weighted)
-        largest = weighted[self.part == 0].max() if self.segmented else weighted.max() / len(parts)
+        parts = np.bincount(self.part, self.weights * terms)
+        used = self.part == 0 if self.segmented else slice(None)
+        peaks, weights = np.maximum(terms[used] - PEAK * value(parts), 0), self.weights[used]
+        largest = (weights * peaks).max() / (1 if self.segmented else len(parts))
         if self.segmented and self.points.shape[1] == 2:  # a pole along a curve has a peak on every line
-            fine, lines = np.flatnonzero(self.part == 0), GRIDS[2][0]
-            top = fine[np.argsort(-terms[fine])[: 4 * lines]]
-            peaks = np.maximum(terms[top] - max(terms[top[-1]], 10 * value(parts)), 0)
-            largest = max(largest, self.weights[top] @ peaks)
+            top = np.argsort(-peaks)[: 4 * GRIDS[2][0]]
+            largest = max(largest, weights[top] @ (peaks[top] - peaks[top[-1]]))
         unseen = TAIL_NODES * min(largest, 2 * error(parts)) + self.beyond_reach(terms)
         margin = value(parts) - 3 * unseen
-        return float(unseen * value(parts) / margin) if margin > 0 else np.inf if unseen else 0.0
+        if unseen and margin <= 0:
+            return np.inf
+        # On a function that is not smooth, the fine quadrature is little better than the coarse ones.
+        return float((unseen and unseen * value(parts) / margin) + (error(parts) if self.segmented else 0))
 
     def beyond_reach(self, terms: Array) -> float:
         """What the mean of a function that is not negative may gain outside a quadrature's reach."""

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from mtlsim.arrays import Array
-from mtlsim.learners.base import Training
 from mtlsim.learners.heldout import cross_predict, task_splits
+from mtlsim.learners.training import Training
 from mtlsim.solvers import Coupling, Expansion, Problem, Solution, solve
 from mtlsim.solvers.kernel import rows_by_task
 
@@ -47,17 +47,10 @@ class AdaptiveSVM:
     """Minimises ‖f − f_prev‖² + C · m^(c_power − 1) Σ hinge on one task of `data` at a time."""
 
     def __init__(
-        self,
-        data: Training,
-        Cs: Sequence[float],
-        c_power: float,
-        folds: int,
-        solver: str,
-        tol: float,
-        stratify: bool = False,
+        self, data: Training, Cs: Sequence[float], c_power: float, folds: int, solver: str, tol: float
     ) -> None:
         self.data, self.Cs, self.c_power, self.folds = data, sorted(Cs), c_power, folds
-        self.solver, self.tol, self.stratify = solver, tol, stratify
+        self.solver, self.tol = solver, tol
         self.rows = [rows[data.weight[rows] > 0] for rows in rows_by_task(data.task, data.task.max() + 1)]
         self.harmonic_size = 1 / float(np.mean([1 / data.weight[rows].sum() for rows in self.rows]))
 
@@ -97,7 +90,7 @@ class AdaptiveSVM:
             changes = (self._solve(rows[train], start[train], C).functions for C in self.Cs)
             return np.array([start[test] + change(X[test], 0) for change in changes])
 
-        splits = task_splits(np.zeros(len(rows), int), self.folds, 0, y if self.stratify else None)
+        splits = task_splits(np.zeros(len(rows), int), self.folds, 0)
         held, values = cross_predict(predict, splits)
         errors = ((values >= 0) != (y[held] > 0)) @ weight[held]
         return self.Cs[int(errors.argmin())]

@@ -1,6 +1,5 @@
 """The bases of the kernel estimators, which learn one function for each task: classifiers and regressors."""
 
-import sys
 import warnings
 from copy import copy
 from typing import Any, ClassVar, Self
@@ -16,14 +15,10 @@ from mtlsim.arrays import Array, Points
 from mtlsim.kernels import KERNELS, Kernel, make_kernel
 from mtlsim.learners import inputs
 from mtlsim.learners.parameters import CALLABLE, NONE, NOT_NEGATIVE, POSITIVE, WEIGHT_BY_CLASS, ParameterError, one_of
-from mtlsim.learners.tasks import TaskClassifierMixin, TaskEstimator, TaskRegressorMixin, UnseenTaskWarning
+from mtlsim.learners.tasks import TaskClassifierMixin, TaskEstimator, TaskRegressorMixin, UnseenTaskWarning  # noqa: F401
 from mtlsim.learners.training import ClassFunctions, Training, class_probabilities
 from mtlsim.losses import get_loss
 from mtlsim.solvers import SOLVERS, Expansion, check_solver
-
-__all__ = ["KernelEstimator", "TaskClassifier", "TaskEstimator", "TaskRegressor", "Training", "UnseenTaskWarning"]
-
-SELECTORS = "sklearn.feature_selection"
 
 
 class KernelEstimator(TaskEstimator):
@@ -104,13 +99,13 @@ class KernelEstimator(TaskEstimator):
     @property
     def coef_(self) -> Array:
         """With a linear kernel, the weights: a row for each of `tasks_`, and no column for the `task_column`."""
-        # scikit-learn's selectors match these columns with those of X, unchecked, and offer no way to decline.
-        if self.task_column is not None and sys._getframe(1).f_globals.get("__name__", "").startswith(SELECTORS):
+        weights = self._linear_functions().weights[:-1]
+        if self.task_column not in (None, -1, self.n_features_in_ - 1) and not hasattr(self, "feature_names_in_"):
             raise ValueError(
-                "A feature selector would take the task column for a feature, since coef_ has no entry for it. Leave "
-                "the task out of X and drop task_column; then call the selector's fit(X, y, task=...)."
+                "coef_ has no entry for the task column, so a feature selector would match it with the wrong columns "
+                "of this array. Put the task in the last column, use a DataFrame, or pass task=... to fit."
             )
-        return self._linear_functions().weights[:-1]
+        return weights
 
     @property
     def intercept_(self) -> Array:

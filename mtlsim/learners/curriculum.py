@@ -14,8 +14,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from mtlsim.learners.adaptive import AdaptiveSVM, Step
-from mtlsim.learners.base import TaskClassifier, Training
+from mtlsim.learners.base import TaskClassifier
 from mtlsim.learners.parameters import BOOLEAN, LIST, POSITIVE, SEED, between, documented, list_of, one_of, whole_from
+from mtlsim.learners.training import Training
 from mtlsim.solvers import Expansion
 
 MAX_TASKS_FOR_EVERY_ORDER = 7
@@ -74,8 +75,6 @@ class CurriculumSVC(TaskClassifier):
         The folds that choose among several costs.
     random_state : int or RandomState, optional
         Draws the random order.
-    stratify : bool, default=False
-        Spread each class evenly over the folds. It is only for reproducing results that were computed that way.
     {common}
 
     Attributes
@@ -106,11 +105,9 @@ class CurriculumSVC(TaskClassifier):
         "chains": BOOLEAN,
         "folds": whole_from(2),
         "random_state": SEED,
-        "stratify": BOOLEAN,
     }
 
     learner = "curriculum"
-    stratify = False  # for pickles that lack the parameter
 
     def __init__(
         self,
@@ -125,7 +122,6 @@ class CurriculumSVC(TaskClassifier):
         class_weight: dict[Any, float] | str | None = None,
         folds: int = 5,
         random_state: int | None = None,
-        stratify: bool = False,
         solver: str = "auto",
         tol: float = 1e-6,
         task_column: str | int | None = None,
@@ -140,7 +136,6 @@ class CurriculumSVC(TaskClassifier):
         self.class_weight = class_weight
         self.folds = folds
         self.random_state = random_state
-        self.stratify = stratify
         self.solver = solver
         self.tol = tol
         self.task_column = task_column
@@ -221,7 +216,7 @@ class CurriculumSVC(TaskClassifier):
 
     def _adaptive(self, data: Training) -> AdaptiveSVM:
         Cs = np.ravel(self.C).astype(float)
-        return AdaptiveSVM(data, Cs.tolist(), self.c_power, self.folds, self.solver, self.tol, self.stratify)
+        return AdaptiveSVM(data, Cs.tolist(), self.c_power, self.folds, self.solver, self.tol)
 
     def _fixed_order(self) -> list[int]:
         if isinstance(self.order, str):

@@ -24,17 +24,14 @@ def folds_within(groups: Array, folds: int) -> Array:
     return fold
 
 
-def task_splits(task: Array, folds: int, random_state: Any, stratify_by: Array | None = None) -> list[Split]:
+def task_splits(task: Array, folds: int, random_state: Any) -> list[Split]:
     """Folds that spread each task's rows evenly, in a random order, since rows may be sorted by their labels.
 
-    Labels ±1 in `stratify_by` spread each class of each task evenly, as older studies did. A task's training rows then
-    reveal the balance of its test rows, which flatters a model for each task.
+    They ignore the labels. Otherwise a task's training rows would reveal the balance of its test rows, which flatters
+    a model for each task.
     """
-    if stratify_by is None:
-        order, fold = check_random_state(random_state).permutation(len(task)), np.empty(len(task), int)
-        fold[order] = folds_within(task[order], folds)
-    else:
-        fold = folds_within(2 * task + (stratify_by > 0), folds)
+    order, fold = check_random_state(random_state).permutation(len(task)), np.empty(len(task), int)
+    fold[order] = folds_within(task[order], folds)
     if len(task) < 2:
         return []
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]

@@ -95,6 +95,15 @@ def task_labels(task: ArrayLike, rows: int) -> Array:
     return labels.ravel()
 
 
+def refuse_feature_as_task(labels: Array, column: object) -> None:
+    """Refuse a column that is a measurement, as when a wrapper has handed over a subset of the columns."""
+    if labels.dtype.kind == "f" and (labels % 1 != 0).any() and len(pd.unique(labels)) ** 2 > len(labels):
+        raise ValueError(
+            f"task_column={column} holds many different fractions, so it is a feature and not the task. A wrapper "
+            "that drops or reorders columns, such as bagging with max_features, cannot be used with a task_column."
+        )
+
+
 def warn_if_not_tasks(labels: Array, y: Array) -> None:
     """Warn of task labels that look like sample weights or row identifiers."""
     rows, tasks = len(labels), len(pd.unique(labels))

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from mtlsim.arrays import Array
 from mtlsim.kernels import Kernel
-from mtlsim.learners.base import KernelEstimator, SharedFunctionMixin, TaskClassifier, Training
+from mtlsim.learners.base import KernelEstimator, SharedFunctionMixin, TaskClassifier
 from mtlsim.learners.parameters import LIST, NONE, POSITIVE, ParameterError, documented, one_of
 from mtlsim.learners.path import Objective, fit_objective, values_along
 from mtlsim.learners.penalties import multitask_coupling, penalty_matrix
 from mtlsim.learners.tasks import task_columns
+from mtlsim.learners.training import Training
 from mtlsim.solvers import Coupling
 
 Rows = tuple[Array, Array, Array, Array | None]  # X, y, task and sample_weight

@@ -10,9 +10,10 @@ from sklearn.utils import check_random_state
 
 from mtlsim.arrays import Array, dense
 from mtlsim.learners import inputs
-from mtlsim.learners.base import SharedFunctionMixin, TaskClassifier, Training
+from mtlsim.learners.base import SharedFunctionMixin, TaskClassifier
 from mtlsim.learners.parameters import NONE, POSITIVE, SEED, between, documented, whole_from
 from mtlsim.learners.streaming import Schedule, Stream
+from mtlsim.learners.training import Training
 
 MERGE_ROWS, MERGE_ENTRIES = 2000, 200_000
 

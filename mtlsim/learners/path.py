@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from mtlsim.arrays import Array, Points
-from mtlsim.learners.base import KernelEstimator, Training
+from mtlsim.learners.base import KernelEstimator
+from mtlsim.learners.training import Training
 from mtlsim.losses import get_loss
 from mtlsim.solvers import Expansion, Problem, Solution, solve, solve_along
 

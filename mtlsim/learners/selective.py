@@ -5,9 +5,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mtlsim.arrays import Array
-from mtlsim.learners.base import KernelEstimator, SharedFunctionMixin, TaskClassifier, TaskRegressor, Training
+from mtlsim.learners.base import KernelEstimator, SharedFunctionMixin, TaskClassifier, TaskRegressor
 from mtlsim.learners.parameters import NOT_NEGATIVE, POSITIVE, ParameterError, documented, one_of
 from mtlsim.learners.path import Objective, fit_objective
+from mtlsim.learners.training import Training
 from mtlsim.losses import LOSSES
 from mtlsim.solvers import SharedSparsity, SparseDeviations, TraceNorm
 
@@ -41,7 +42,7 @@ class StructuredModel(KernelEstimator):
     def components_(self) -> Array:
         """Under the subspace penalty with a linear kernel, an orthonormal basis, the most used direction first."""
         rank = self.rank_
-        return np.linalg.svd(self.coef_, full_matrices=False).Vh[:rank]
+        return np.linalg.svd(self._linear_functions().weights[:-1], full_matrices=False).Vh[:rank]
 
     def _fit_outcome(self, data: Training) -> None:
         for name in REPORTS:

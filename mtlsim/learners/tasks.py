@@ -1,6 +1,7 @@
 """The base of every estimator: it checks the parameters, reads X and y, and numbers the tasks."""
 
 import warnings
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -108,6 +109,8 @@ class TaskEstimator(BaseEstimator):
             self.tasks_, self.frequencies_, self.n_tasks_in_ = np.zeros(1, int), np.ones(1), 0
             return np.zeros(len(y), int)
         labels = inputs.task_labels(task, len(y))
+        if isinstance(self.task_column, Integral):
+            inputs.refuse_feature_as_task(labels, self.task_column)
         inputs.warn_if_not_tasks(labels, y)
         codes, names = pd.factorize(labels, sort=True)
         totals = np.bincount(codes, weight)

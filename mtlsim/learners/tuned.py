@@ -16,7 +16,6 @@ from mtlsim.arrays import Array
 from mtlsim.learners.base import SharedFunctionMixin, TaskClassifier, TaskRegressor
 from mtlsim.learners.heldout import Split, cross_predict, scores_within_tasks, task_splits
 from mtlsim.learners.parameters import (
-    BOOLEAN,
     COMMON_PARAMETERS,
     INTEGER,
     NONE,
@@ -68,12 +67,10 @@ class TunedModel(SharedFunctionMixin):
         "scoring": NONE | SCORER,
         "n_jobs": NONE | INTEGER,
         "random_state": SEED,
-        "stratify": BOOLEAN,
     }
 
     learner = "multitask_cv"
-    random_state: Any = 0  # for pickles that lack these parameters
-    stratify = False
+    random_state: Any = 0  # for pickles that lack the parameter
 
     def fit(
         self,
@@ -82,6 +79,7 @@ class TunedModel(SharedFunctionMixin):
         task: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        target: ArrayLike | None = None,
     ) -> Self:
         """Cross-validate every pair of a cost and a share, and fit the best to all rows.
 
@@ -92,13 +90,19 @@ class TunedModel(SharedFunctionMixin):
         groups : array-like of shape (n_rows,), optional
             Labels of rows that must stay in one fold, such as one patient's. They are passed to the splitter `cv`,
             and a number of folds then means `GroupKFold`.
+        target : label or list of labels, optional
+            The tasks whose held-out rows are scored, if they have any. By default, all are.
 
         Returns
         -------
         self
         """
         data = self._training(X, y, task, sample_weight)
-        self._choose(data, self._splits(data, groups))
+        splits = self._splits(data, groups)
+        if target is not None:
+            scored = np.isin(data.task, task_columns(self.tasks_, np.atleast_1d(target)))
+            splits = [(train, test[scored[test]]) for train, test in splits if scored[test].any()] or splits
+        self._choose(data, splits)
         self._fit_outcome(data)
         self._warn_if_short()
         return self
@@ -114,8 +118,7 @@ class TunedModel(SharedFunctionMixin):
         """The training and test rows of each fold, without rows of no weight or folds that these leave empty."""
         if isinstance(self.cv, Integral) and groups is None:
             rows = np.flatnonzero(data.weight)
-            labels = data.y[rows] if self.stratify else None
-            splits = task_splits(data.task[rows], int(self.cv), self.random_state, labels)
+            splits = task_splits(data.task[rows], int(self.cv), self.random_state)
         else:
             rows = np.arange(len(data.y))
             splitter = GroupKFold(int(self.cv)) if isinstance(self.cv, Integral) else check_cv(self.cv)
@@ -183,9 +186,6 @@ class MultiTaskSVCCV(TunedModel, TaskClassifier):
     Parameters
     ----------
     {common}
-    stratify : bool, default=False
-        Spread each class of each task evenly over the folds. With small tasks this favours too little sharing, so
-        use it only to reproduce results that were computed that way.
 
     Attributes
     ----------
@@ -231,7 +231,6 @@ class MultiTaskSVCCV(TunedModel, TaskClassifier):
         tol: float = 1e-6,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
-        stratify: bool = False,
         task_column: str | int | None = None,
     ) -> None:
         self.Cs = Cs
@@ -247,7 +246,6 @@ class MultiTaskSVCCV(TunedModel, TaskClassifier):
         self.tol = tol
         self.n_jobs = n_jobs
         self.random_state = random_state
-        self.stratify = stratify
         self.task_column = task_column
 
     def _row_scores(self, y: Array, values: Array) -> Array:

@@ -90,7 +90,7 @@ def decomposition(cell: FittedCell) -> dict[str, Any]:
     checks_lemmas = cell.spec.loss in CHEN_GAO_LOSSES and len(cell.p) <= MAX_TASKS
     if not (cell.fit.has_functions and (wanted or checks_lemmas)):
         return {}
-    sample, terms = getattr(cell.fit, "sample", None) or cell.sample, {}
+    sample, terms = cell.fit.sample, {}
     fit = FitTerms(cell.model, sample.X, sample.y, sample.task, cell.counts, sample.weight)
     if checks_lemmas:
         cell.violates(fit.failed_lemmas())

@@ -79,7 +79,7 @@ def interaction(cell: FittedCell) -> dict[str, Any]:
 def _risks_and_differences(cell: FittedCell, single: Expansion) -> tuple[Array, Array]:
     """Each task's single-task excess risk, and the three `differences` between the two fits."""
     family = cell.family
-    if family.linear is not None and (fit := cell.once(linear_fit)) is not None:
+    if (fit := cell.once(linear_fit)) is not None:
         other = Coefficients(single.weights, single.intercepts)
         return exact_risks(family, other, cell.loss).risk.value, linear_differences(family, fit, other)
     singles = kernel_predictors(single, len(family))

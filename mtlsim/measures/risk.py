@@ -23,12 +23,14 @@ KNOWN_LINEAR = frozenset(
 
 
 def linear_fit(cell: FittedCell) -> Coefficients | None:
-    """Each task's fitted weights and intercept, if the tasks have true weights and every function is linear."""
+    """Each task's fitted weights and intercept, if the tasks and the fitted functions are all linear."""
     family, fit = cell.family, cell.fit
-    if family.true_weights is None:
+    if family.linear is None:
         return None
     declared = None if fit.linear is None else Coefficients(*fit.linear)
-    if fit.has_functions or (declared is not None and cell.spec.estimator in KNOWN_LINEAR):
+    models = fit.model if isinstance(fit.model, list) else [fit.model]
+    only_coefficients = cell.spec.function and not any(isinstance(each, dict) and "predict" in each for each in models)
+    if fit.has_functions or (declared is not None and (only_coefficients or cell.spec.estimator in KNOWN_LINEAR)):
         return declared
     functions = [partial(cell.function, 0)] * len(family) if fit.mode == "pooled" else cell.functions
     try:
@@ -59,7 +61,7 @@ def values_at_nodes(cell: FittedCell) -> list[Array]:
 
 def task_risks(cell: FittedCell) -> TaskRisks:
     """Each task's excess risk and excess loss."""
-    if cell.family.linear is not None and (fit := cell.once(linear_fit)) is not None:
+    if (fit := cell.once(linear_fit)) is not None:
         return exact_risks(cell.family, fit, cell.loss)
     return integrated_risks(cell.family, cell.once(predictors), cell.loss)
 

@@ -15,7 +15,7 @@ from mtlsim.solvers.binning import solve_binned, suits_binning
 from mtlsim.solvers.coupling import Coupling
 from mtlsim.solvers.dual import solve_dual
 from mtlsim.solvers.features import linear_rank
-from mtlsim.solvers.kernel import Expansion, Kernel, rows_by_task
+from mtlsim.solvers.kernel import Expansion, rows_by_task
 from mtlsim.solvers.lowrank import solve_lowrank
 from mtlsim.solvers.problem import Problem, Solution
 from mtlsim.solvers.reference import solve_reference
@@ -27,7 +27,6 @@ __all__ = [
     "SOLVERS",
     "Coupling",
     "Expansion",
-    "Kernel",
     "Penalty",
     "Problem",
     "SharedSparsity",

@@ -17,15 +17,12 @@ CHUNK = 1000
 
 
 class Kernel(kernels.Gaussian):
-    """`mtlsim.kernels.make_kernel` under the name that saved models and older programs use."""
-
-    def __init__(self, name: str = "rbf", gamma: float = 1.0, constant: float = 0.0) -> None:
-        self.__setstate__({"name": name, "gamma": gamma, "constant": constant})
+    """What the first release's saved models call their kernel. Loading one turns it into today's."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Pickle has already made this object, so it has to become the kernel in place.
         kernel = kernels.make_kernel(state["name"], state["gamma"], state["constant"])
-        vars(self).update(vars(kernel), gamma=state["gamma"])
+        vars(self).update(vars(kernel))
         object.__setattr__(self, "__class__", type(kernel))
 
 

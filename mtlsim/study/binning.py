@@ -23,7 +23,7 @@ from mtlsim.study.learners.types import learner_type
 from mtlsim.study.sampling import Sample, draw_frequencies, point_streams, random_tasks
 
 if TYPE_CHECKING:
-    from mtlsim.study.learners.fitting import Fit
+    from mtlsim.study.learners.fit import Fit
 
 MAX_UNBINNED = 10**7
 MIN_BINS = 2**16  # across a task's window

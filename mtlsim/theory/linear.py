@@ -1,25 +1,26 @@
 """Linear predictors of linear tasks: their exact risks in any dimension, and the errors in their weights."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import ndtri, owens_t
 
 from mtlsim.arrays import Array, chunks
-from mtlsim.families import Family, LinearModel
+from mtlsim.families import Family
 from mtlsim.families.linear_tasks import LinearClassificationTask, along_and_across
 from mtlsim.families.links import excess_risks
 from mtlsim.losses import Loss
 
 Function = Callable[[Array], Array]
 
-PROBE_RADII = np.repeat([1, 10, 0.01], [160, 80, 16])  # of the points at which a function must be linear
+# A function must be linear on draws from its task, and on some moved far out, where it may be clipped, or far in.
+PROBE_RADII = np.repeat([1, 10, 0.01], [160, 80, 16])
 AXES_AT_ONCE = 512
 SEGMENTS_AT_ONCE = 800  # over the tasks that are integrated together, to stay in the processor's cache
 # A Fibonacci lattice of standard normal points in the plane.
 LATTICE = ndtri((np.outer([1, 2584], np.arange(4181)) % 4181 + 0.5) / 4181)
-ZERO_WEIGHT = 1e-8  # relative to the largest weight of its task
 
 
 class Coefficients(NamedTuple):
@@ -97,50 +98,41 @@ def checked_coefficients(
 
     A learner's own `declared` ones are tried first. Otherwise they are read from the functions' values.
     """
-    probes = _Probes(family)
-    if declared is not None and declared.weights.shape[1] == family.dim and _agree(probes, functions, declared):
+    model = family.linear
+    assert model is not None
+    normals = PROBE_RADII[:, None] * np.random.default_rng(0).standard_normal((len(PROBE_RADII), family.dim))
+
+    @lru_cache(maxsize=1)
+    def probes(root: int) -> Array:
+        return normals * model.roots[root] if model.roots[root].ndim == 1 else normals @ model.roots[root].T
+
+    def agrees(t: int, weights: Array, intercept: float) -> bool:
+        X = probes(model.root_index[t])
+        size = (np.abs(X) @ np.abs(weights)).max() + abs(intercept)
+        return bool(np.abs(X @ weights + intercept - functions[t](X)).max() <= 1e-10 * size)
+
+    # A pooled learner has one function for all the tasks, which is probed once for each covariance.
+    distinct = {(f, root): t for t, (f, root) in enumerate(zip(functions, model.root_index.tolist(), strict=True))}
+    if (
+        declared is not None
+        and declared.weights.shape[1] == family.dim
+        and all(agrees(t, declared.weights[t], declared.intercepts[t]) for t in distinct.values())
+    ):
         return declared
-    read = {}
-    for t, f in enumerate(functions):
-        if f not in read:  # a pooled learner has one function for all the tasks
-            read[f] = _values_on_axes(f, np.ptp(probes.of(t), axis=0))
-            if t == 0 and not _agree(probes, [f], Coefficients(*(np.array([each]) for each in read[f]))):
-                return None  # most learners that are not linear end here
+    read: dict[Function, tuple[Array, float]] = {}
+    for (f, root), t in distinct.items():
+        if f not in read:
+            read[f] = _values_on_axes(f, probes(root).std(axis=0))
+        if not agrees(t, *read[f]):
+            return None
     found = Coefficients(*(np.array(column) for column in zip(*(read[f] for f in functions), strict=True)))
-    if family.outcome.has_classes and not found.weights.any():
-        return None  # a tree may give one score everywhere but in a small leaf
-    return found if _agree(probes, functions, found) else None
-
-
-class _Probes:
-    """Points of each task. Some are moved towards its centre and some far out, where a function may be clipped."""
-
-    def __init__(self, family: Family) -> None:
-        self.family, self.key, self.points = family, -1, np.empty(0)
-
-    def of(self, t: int) -> Array:
-        """The very same array for linear tasks in a row that have one covariance."""
-        key = t if self.family.linear is None else self.family.linear.root_index[t]
-        if key != self.key:
-            X = self.family.tasks[t].sample(len(PROBE_RADII), np.random.default_rng(0))[0]
-            self.key, self.points = key, X.mean(axis=0) + PROBE_RADII[:, None] * (X - X.mean(axis=0))
-        return self.points
-
-
-def _agree(probes: _Probes, functions: Sequence[Function], fit: Coefficients) -> bool:
-    last: tuple[Function, Array] | None = None
-    for t, f in enumerate(functions):
-        X = probes.of(t)
-        if last is None or last[0] is not f or last[1] is not X:
-            last, size = (f, X), np.abs(X) @ np.abs(fit.weights[t]) + abs(fit.intercepts[t])
-            if not np.abs(X @ fit.weights[t] + fit.intercepts[t] - f(X)).max() <= 1e-10 * size.max():
-                return False
-    return True
+    # A classification tree may give one score everywhere but in a small leaf.
+    return None if family.outcome.has_classes and not found.weights.any() else found
 
 
 def _values_on_axes(f: Function, steps: Array) -> tuple[Array, float]:
     """The weights and the intercept that f has if it is linear, from a step along each axis and from the origin."""
-    dim, steps = len(steps), np.where(steps > 0, steps, 1)
+    dim = len(steps)
     blocks = (np.eye(len(range(dim + 1)[rows]), dim, rows.start) * steps for rows in chunks(dim + 1, AXES_AT_ONCE))
     values = np.concatenate([f(points) for points in blocks])
     return (values[:-1] - values[-1]) / steps, float(values[-1])
@@ -158,12 +150,3 @@ def subspace_error(basis: Array, learned: Array) -> float:
     # From the part outside the subspace, since 1 − cos² would lose half the digits of a small angle.
     outside = directions[:rank] - directions[:rank] @ basis @ basis.T
     return min(float(np.linalg.norm(outside, 2)), 1.0)
-
-
-def support_scores(model: LinearModel, weights: Array) -> tuple[Array, Array, Array]:
-    """For each task: whether the nonzero weights are the true ones, their true positive and false discovery rates."""
-    sizes = np.abs(weights)
-    chosen = sizes > ZERO_WEIGHT * sizes.max(axis=1, keepdims=True)
-    missed, false = (model.support & ~chosen).sum(axis=1), (chosen & ~model.support).sum(axis=1)
-    true_positive_rate = 1 - missed / np.maximum(model.support.sum(axis=1), 1)
-    return (missed + false == 0).astype(float), true_positive_rate, false / np.maximum(chosen.sum(axis=1), 1)

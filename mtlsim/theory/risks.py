@@ -163,9 +163,7 @@ def _squared_error(family: Family, t: int, predictor: Predictor) -> Integral:
         parts, errors = 0 * parts, 0 * errors
     if family.tasks[t].atoms() is None:
         unseen = rule.tail_error(errors)
-        if not predictor.smooth and rule.segmented:
-            unseen += error(parts)
-        if not predictor.smooth and len(np.unique(f)) < len(f) / 2:
+        if not predictor.smooth and not (rule.segmented and family.dim == 1) and len(np.unique(f)) < len(f) / 2:
             # A step function may miss a step of μ by less than the nodes show. A step is about two deviations high.
             unseen += UNSEEN_NODES / len(f) * 4 * np.cov(f, aweights=rule.weights, ddof=0)
     return Integral(np.array([parts, parts]), np.full(2, unseen))

@@ -9,6 +9,7 @@ import sklearn
 from helpers import task_data
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import BaggingClassifier
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.inspection import permutation_importance
 from sklearn.metrics import accuracy_score, get_scorer, make_scorer
@@ -79,12 +80,20 @@ def test_calibration_several_classes_and_importance():
 
 
 @pytest.mark.parametrize("selector", [RFE, SelectFromModel])
-def test_a_feature_selector_refuses_a_task_column_with_advice_that_works(selector):
+def test_a_feature_selector_is_right_or_refused_with_advice_that_works(selector):
     points = np.column_stack([np.random.default_rng(0).normal(size=len(Y)), X[:, 0]])
-    table = np.column_stack([CODES, points])
     with pytest.raises(ValueError, match=r"task=\.\.\."):
-        selector(MultiTaskSVC(kernel="linear", task_column=0)).fit(table, Y).transform(table)
+        selector(MultiTaskSVC(kernel="linear", task_column=0)).fit(np.column_stack([CODES, points]), Y).get_support()
     assert selector(MultiTaskSVC(kernel="linear")).fit(points, Y, task=CODES).get_support().tolist() == [False, True]
+    last = RFE(MultiTaskSVC(kernel="linear", task_column=-1), n_features_to_select=2)
+    assert last.fit(np.column_stack([points, CODES]), Y).get_support().tolist() == [False, True, True]
+
+
+def test_bagging_is_refused_when_it_drops_or_reorders_the_columns():
+    table, model = np.column_stack([X, X**2, CODES]), MultiTaskSVC(task_column=-1)
+    assert BaggingClassifier(model, 3, random_state=0).fit(table, Y).score(table, Y) > 0.8
+    with pytest.raises(ValueError, match="a feature and not the task"):
+        BaggingClassifier(model, 3, max_features=0.75, random_state=0).fit(table, Y)
 
 
 def test_a_column_transformer_passes_the_task_through():

@@ -5,8 +5,9 @@ import pytest
 from helpers import task_data
 from scipy.spatial.distance import cdist
 
+from mtlsim.kernels import make_kernel
 from mtlsim.learners.penalties import multitask_coupling
-from mtlsim.solvers import Kernel, Problem, binning, solve
+from mtlsim.solvers import Problem, binning, solve
 
 
 def weighted_problem(n, d):
@@ -15,7 +16,7 @@ def weighted_problem(n, d):
     X[0] = 3  # an outlier, which needs a pivot of its own
     c = rng.uniform(0, 2, n) * (rng.random(n) > 0.1)
     coupling = multitask_coupling("eq5", np.bincount(task) / n, 1.0, 1.0)
-    return Problem(X, y.astype(float), task, c, rng.normal(1, 0.01, n), Kernel("rbf", 2 / d**2, 0.5), coupling)
+    return Problem(X, y.astype(float), task, c, rng.normal(1, 0.01, n), make_kernel("rbf", 2 / d**2, 0.5), coupling)
 
 
 @pytest.mark.slow
@@ -34,6 +35,6 @@ def test_a_binned_fit_is_certified_on_the_original_points(d):
 def test_a_rank_too_high_for_bins_takes_another_path(monkeypatch):
     monkeypatch.setitem(binning.MIN_POINTS, 1, 100)
     monkeypatch.setattr(binning, "MAX_RANK", 20)
-    problem = replace(weighted_problem(400, 1), kernel=Kernel("rbf", 200.0))
+    problem = replace(weighted_problem(400, 1), kernel=make_kernel("rbf", 200.0))
     assert binning.solve_binned(problem, 1e-6) is None
     assert solve(problem).gap <= 1e-6

@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 
 from mtlsim.kernels import Gaussian, Linear, make_kernel
 from mtlsim.losses import HINGE, LOGISTIC, LOSSES, SQUARED, get_loss
-from mtlsim.solvers import Coupling, Kernel, Problem, dual, smooth_loss, solve, solve_along
+from mtlsim.solvers import Coupling, Problem, dual, smooth_loss, solve, solve_along
 
 KERNELS = {
     "rbf": (make_kernel("rbf", 0.7, 0.5), lambda X, Z: np.exp(-0.7 * cdist(X, Z, "sqeuclidean")) + 0.5),
@@ -194,5 +194,5 @@ def test_what_a_solver_cannot_take_is_refused_with_the_reason():
 
 
 def test_the_older_spelling_of_a_kernel_makes_the_same_object():
-    assert Kernel("rbf", 2.0, 1.0) == Gaussian(2.0, 1.0)
-    assert pickle.loads(pickle.dumps(Kernel("linear", constant=1.0))) == Linear(1.0)
+    assert make_kernel("rbf", 2.0, 1.0) == Gaussian(2.0, 1.0)
+    assert pickle.loads(pickle.dumps(make_kernel("linear", constant=1.0))) == Linear(1.0)

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from helpers import task_data
 
+from mtlsim.kernels import make_kernel
 from mtlsim.learners.penalties import multitask_coupling
-from mtlsim.solvers import Kernel, Problem, coordinate_descent, design, factor, features, solve
+from mtlsim.solvers import Problem, coordinate_descent, design, factor, features, solve
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +35,7 @@ def test_an_indefinite_system_is_solved_in_panels():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("solver", ["lowrank", "dual", "cvxopt"])
-@pytest.mark.parametrize("kernel", [Kernel("rbf", 0.3), Kernel("linear", constant=1.0)])
+@pytest.mark.parametrize("kernel", [make_kernel("rbf", 0.3), make_kernel("linear", constant=1.0)])
 def test_fits_in_pieces_reach_the_same_optimum(monkeypatch, kernel, solver):
     X, y, task = task_data(200, 2)
     coupling = multitask_coupling("eq7", np.bincount(task) / 200, 0.01, 0.01)
@@ -54,7 +55,7 @@ def test_an_interrupt_anywhere_in_a_fit_arrives_as_itself(monkeypatch, solver):
     monkeypatch.undo()
     X, y, task = task_data(300 if solver == "cvxopt" else 4000, 1)
     coupling = multitask_coupling("eq5", np.bincount(task) / len(y), 0.01, 0.01)
-    problem = Problem(X, y, task, np.ones(len(y)), np.ones(len(y)), Kernel("rbf", 2.0), coupling)
+    problem = Problem(X, y, task, np.ones(len(y)), np.ones(len(y)), make_kernel("rbf", 2.0), coupling)
     solve(problem, solver)  # compiles
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:

@@ -8,14 +8,15 @@ from helpers import coupled_optimum, task_data
 from scipy.spatial.distance import cdist
 
 from mtlsim import MultiTaskSVC
+from mtlsim.kernels import make_kernel
 from mtlsim.learners.penalties import multitask_coupling
-from mtlsim.solvers import Kernel, Problem, lowrank, smo, solve
+from mtlsim.solvers import Problem, lowrank, smo, solve
 from mtlsim.solvers.features import factorise
 
 SOLVERS = ("lowrank", "dual", "cvxopt")
 
 
-def problem_for(X, y, task, kernel=Kernel("rbf", 2.0), lambdas=(1.0, 1.0), form="eq5"):  # noqa: B008
+def problem_for(X, y, task, kernel=make_kernel("rbf", 2.0), lambdas=(1.0, 1.0), form="eq5"):  # noqa: B008
     q, ones = np.bincount(task) / len(task), np.ones(len(y))
     return Problem(X, y.astype(float), task, ones, ones, kernel, multitask_coupling(form, q, *lambdas))
 
@@ -49,7 +50,7 @@ def test_random_problems_hold_the_solvers_together(seed):
     X[rng.integers(n, size=n // 4)] = X[0]
     task = np.unique(rng.integers(3, size=n), return_inverse=True)[1]
     y = np.where(X[:, 0] / np.abs(X[:, 0]).max() + rng.choice([0, 0.5]) * rng.normal(size=n) > 0, 1, -1)
-    kernel = Kernel(rng.choice(["rbf", "linear"]), 1.0, rng.choice([0.0, 1.0]))
+    kernel = make_kernel(rng.choice(["rbf", "linear"]), 1.0, rng.choice([0.0, 1.0]))
     problem = problem_for(X, y, task, kernel, 10 ** rng.uniform(-4, 4, 2), rng.choice(["eq5", "eq7"]))
     costs = rng.uniform(0.1, 3, n) * np.append(True, rng.random(n - 1) > 0.2)
     problem = replace(problem, c=costs, b=np.append(1, rng.normal(1, seed % 3, n - 1)))
@@ -87,7 +88,7 @@ def test_thinned_newton_steps_and_a_small_cache_agree_on_a_large_problem(monkeyp
 
 @pytest.mark.parametrize(("d", "path"), [(1, "lowrank"), (20, "dual")])
 def test_auto_follows_the_rank(d, path):
-    assert solve(problem_for(*task_data(6000 // d, d), Kernel("rbf", 2 / d))).solver == path
+    assert solve(problem_for(*task_data(6000 // d, d), make_kernel("rbf", 2 / d))).solver == path
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
@@ -113,14 +114,14 @@ def test_kernel_products_are_accurate_at_any_scale(scale, offset):
     X = offset + rng.normal(size=(700, 3)) * [scale, 1, 1]
     Z, coef = X[:300] + 0.1, rng.normal(size=(300, 2))
     K = np.exp(-0.7 * cdist(X, Z, "sqeuclidean")) + 0.5
-    kernel = Kernel("rbf", 0.7, 0.5)
+    kernel = make_kernel("rbf", 0.7, 0.5)
     np.testing.assert_allclose(kernel(X, Z), K, rtol=1e-14)
     np.testing.assert_allclose(kernel.apply(X, Z, coef), K @ coef, atol=1e-11)
 
 
 def test_gaussian_values_are_accurate_down_to_their_cut_off():
     x = np.sqrt(np.linspace(0, 600, 4801))[:, None]
-    values, exact = Kernel("rbf", np.log(2))(x, np.zeros((1, 1))), np.exp2(-(x**2))
+    values, exact = make_kernel("rbf", np.log(2))(x, np.zeros((1, 1))), np.exp2(-(x**2))
     np.testing.assert_allclose(values[x**2 < 499], exact[x**2 < 499], rtol=1e-14)
     assert not values[x**2 > 501].any()
 
@@ -136,7 +137,7 @@ def test_cvxopt_fits_badly_scaled_features_or_gives_advice(scale):
 
 @pytest.mark.parametrize(("d", "C"), [(2, 1e6), (3, 1e4), (12, 1e3)])
 def test_a_stiff_problem_is_certified_for_the_exact_kernel(d, C):
-    problem = problem_for(*task_data(500, d), Kernel("rbf", 1 / d), (1 / C, 1 / C))
+    problem = problem_for(*task_data(500, d), make_kernel("rbf", 1 / d), (1 / C, 1 / C))
     solution = solve(problem, "dual")
     losses = np.maximum(1 - problem.y * solution.functions.at(problem.X, problem.task), 0)
     primal = losses.sum() + np.vdot(problem.coupling.A, solution.functions.gram())
@@ -149,7 +150,7 @@ def test_kernel_entries_in_many_dimensions_survive_outliers():
     X = np.random.default_rng(0).normal(size=(300, 20))
     X[:40] += 1e5
     K = np.exp(-0.05 * cdist(X, X, "sqeuclidean"))
-    np.testing.assert_allclose(Kernel("rbf", 0.05)(X, X), K, atol=1e-14)
+    np.testing.assert_allclose(make_kernel("rbf", 0.05)(X, X), K, atol=1e-14)
 
 
 @pytest.mark.slow

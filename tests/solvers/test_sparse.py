@@ -6,8 +6,9 @@ import pytest
 from scipy import sparse
 from sklearn.svm import LinearSVC
 
+from mtlsim.kernels import make_kernel
 from mtlsim.learners.penalties import multitask_coupling
-from mtlsim.solvers import Coupling, Expansion, Kernel, Problem, solve
+from mtlsim.solvers import Coupling, Expansion, Problem, solve
 
 
 def sparse_problem(n, d, per_row, kernel, tasks=3, form="eq5"):
@@ -21,7 +22,9 @@ def sparse_problem(n, d, per_row, kernel, tasks=3, form="eq5"):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("solver", ["auto", "dual", "lowrank", "cvxopt"])
-@pytest.mark.parametrize("kernel", [Kernel("linear"), Kernel("linear", constant=2.0), Kernel("rbf", 0.5, 1.0)])
+@pytest.mark.parametrize(
+    "kernel", [make_kernel("linear"), make_kernel("linear", constant=2.0), make_kernel("rbf", 0.5, 1.0)]
+)
 def test_sparse_points_give_the_fit_of_dense_ones(kernel, solver):
     problem = sparse_problem(150, 160, 3, kernel, form="eq7")  # some rows are empty
     X = problem.X.toarray()
@@ -37,7 +40,7 @@ def test_sparse_points_give_the_fit_of_dense_ones(kernel, solver):
 
 
 def test_repeated_entries_add_up_and_the_input_is_left_alone():
-    problem = sparse_problem(150, 160, 3, Kernel("rbf", 0.5))
+    problem = sparse_problem(150, 160, 3, make_kernel("rbf", 0.5))
     X = problem.X
     halves = sparse.csr_array((np.repeat(X.data / 2, 2), np.repeat(X.indices, 2), 2 * X.indptr), shape=X.shape)
     assert solve(replace(problem, X=halves)).objective == pytest.approx(solve(problem).objective, rel=1e-9)
@@ -45,8 +48,8 @@ def test_repeated_entries_add_up_and_the_input_is_left_alone():
 
 
 def test_a_wide_sparse_fit_matches_liblinear_in_little_memory():
-    solve(sparse_problem(150, 160, 3, Kernel("linear")))  # compiles
-    problem = sparse_problem(3000, 50_000, 30, Kernel("linear"), tasks=1)
+    solve(sparse_problem(150, 160, 3, make_kernel("linear")))  # compiles
+    problem = sparse_problem(3000, 50_000, 30, make_kernel("linear"), tasks=1)
     problem = replace(problem, coupling=Coupling.independent(np.array([0.5])))
     tracemalloc.start()
     solution = solve(problem, tol=1e-9)
@@ -60,9 +63,9 @@ def test_a_wide_sparse_fit_matches_liblinear_in_little_memory():
 @pytest.mark.parametrize("constant", [0.0, 4.0])
 def test_functions_from_weights_keep_them(constant):
     weights, intercepts = np.array([[1.0, 2.0], [0.0, -3.0]]), constant * np.array([0.5, -1.0])
-    functions = Expansion.from_weights(Kernel("linear", constant=constant), weights, intercepts)
+    functions = Expansion.from_weights(make_kernel("linear", constant=constant), weights, intercepts)
     np.testing.assert_array_equal(functions.weights, weights)
     np.testing.assert_array_equal(functions.intercepts, intercepts)
     np.testing.assert_array_equal(functions.at(np.ones((2, 2)), np.arange(2)), intercepts + np.array([3, -3]))
     np.testing.assert_allclose(functions.gram().diagonal(), [5 + constant / 4, 9 + constant])
-    assert not hasattr(replace(functions, kernel=Kernel("rbf")), "weights")
+    assert not hasattr(replace(functions, kernel=make_kernel("rbf")), "weights")

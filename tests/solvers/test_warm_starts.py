@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from helpers import task_data
 
+from mtlsim.kernels import make_kernel
 from mtlsim.learners.penalties import multitask_coupling
-from mtlsim.solvers import Kernel, Problem, kernel_cache, solve, solve_along, warm_starts
+from mtlsim.solvers import Problem, kernel_cache, solve, solve_along, warm_starts
 from mtlsim.solvers.features import factorise
 
 
@@ -20,7 +21,7 @@ def path(kernel, n=250):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("solver", ["auto", "dual", "lowrank"])
-@pytest.mark.parametrize("kernel", [Kernel("rbf", 0.5, 1.0), Kernel("linear", constant=1.0)])
+@pytest.mark.parametrize("kernel", [make_kernel("rbf", 0.5, 1.0), make_kernel("linear", constant=1.0)])
 def test_warm_fits_are_certified_and_repeatable(kernel, solver):
     runs = []
     for _ in range(2):
@@ -33,7 +34,7 @@ def test_warm_fits_are_certified_and_repeatable(kernel, solver):
 
 
 def test_only_the_same_problem_inside_the_block_starts_solved():
-    problem = next(path(Kernel("rbf", 2.0)))
+    problem = next(path(make_kernel("rbf", 2.0)))
     with warm_starts():
         cold = solve(problem, "dual")
         assert solve(problem, "dual").iterations == 0 < cold.iterations
@@ -43,7 +44,7 @@ def test_only_the_same_problem_inside_the_block_starts_solved():
 @pytest.mark.parametrize("n", [250, 2100])
 @pytest.mark.parametrize("change", ["points in place", "kernel", "rows"])
 def test_other_points_are_not_mistaken_for_remembered_ones(change, n):
-    problem = next(path(Kernel("rbf", 2.0), n))
+    problem = next(path(make_kernel("rbf", 2.0), n))
     problem = problem.take(np.argsort(problem.task))
     with warm_starts():
         solve(problem, "dual")
@@ -51,7 +52,7 @@ def test_other_points_are_not_mistaken_for_remembered_ones(change, n):
         if change == "points in place":
             problem.X[:] *= 2
         elif change == "kernel":
-            problem = replace(problem, kernel=Kernel("rbf", 1.0))
+            problem = replace(problem, kernel=make_kernel("rbf", 1.0))
         else:
             problem = replace(problem, c=problem.c * (np.arange(n) > 0))
         found = solve(problem, "dual")
@@ -63,7 +64,7 @@ def test_features_are_computed_again_only_for_more_accuracy(monkeypatch):
     monkeypatch.setattr(
         "mtlsim.solvers.features.factorise", lambda *arguments: calls.append(1) or factorise(*arguments)
     )
-    problem = next(path(Kernel("rbf", 0.5)))
+    problem = next(path(make_kernel("rbf", 0.5)))
     with warm_starts():
         for cost in (1, 0.5, 0.1):
             assert solve(replace(problem, c=cost * problem.c), "lowrank").gap <= 1e-6
@@ -82,7 +83,7 @@ def grid(problem, costs=(0.1, 3, 100)):
 def test_a_path_reports_the_values_of_the_whole_hessian(solver, stored_rows, monkeypatch):
     monkeypatch.setattr(kernel_cache, "WHOLLY_STORED", 0)
     monkeypatch.setattr(kernel_cache, "STORED_ENTRIES", 250 * stored_rows)
-    problem = next(path(Kernel("rbf", 2.0, 1.0)))
+    problem = next(path(make_kernel("rbf", 2.0, 1.0)))
     couplings = grid(problem)
     for coupling, found in zip(couplings, solve_along(problem, couplings, solver), strict=True):
         G = coupling.M[np.ix_(problem.task, problem.task)] * problem.kernel(problem.X, problem.X)
@@ -96,7 +97,7 @@ def test_a_path_reports_the_values_of_the_whole_hessian(solver, stored_rows, mon
 
 def test_a_path_returns_to_the_solution_that_a_larger_cost_only_scales():
     # So narrow a kernel separates the points, and under a hard margin α is inversely proportional to the cost.
-    problem = next(path(Kernel("rbf", 500.0)))
+    problem = next(path(make_kernel("rbf", 500.0)))
     first = [replace(problem, coupling=coupling) for coupling in grid(problem, costs=[1e4])]
     later = [replace(problem, coupling=coupling) for coupling in grid(problem, costs=[1e5])]
     with warm_starts():
@@ -108,7 +109,7 @@ def test_a_path_returns_to_the_solution_that_a_larger_cost_only_scales():
 @pytest.mark.slow
 @pytest.mark.parametrize("n", [250, 2100])
 def test_finer_features_begin_with_the_coarser_ones(n):
-    problem = next(path(Kernel("rbf", 2.0), n))
+    problem = next(path(make_kernel("rbf", 2.0), n))
     coarse = factorise(problem, 1e-4, n)
     fine = factorise(problem, 1e-12, n, coarse)
     np.testing.assert_array_equal(fine.values[: len(coarse.values)], coarse.values)
