@@ -18,7 +18,7 @@ from mtlsim.study.measuring import integrates, measure
 from mtlsim.study.quantities import INTEGRATION_ERROR, Quantity
 from mtlsim.theory.floors import own_space_floor, pooling_floor
 from mtlsim.theory.population import is_linear, kernels_of
-from mtlsim.theory.risks import Estimate
+from mtlsim.theory.risks import Computed
 from mtlsim.validation import listed
 
 FIRST_REPLICATES = 10  # that get a population problem, where each has its own
@@ -115,12 +115,12 @@ def _obstacle(cell: FittedCell) -> str:
     return ""
 
 
-def _curve(cell: FittedCell, weights: Array) -> Estimate:
+def _curve(cell: FittedCell, weights: Array) -> Computed:
     if reason := _obstacle(cell):
-        return Estimate(reason=reason)
+        return Computed(reason=reason)
     problem = cell.population()
     if problem.ridge is None and not is_linear(problem.learner) and _is_coarse_plane(cell.family):
-        return Estimate(reason=SLOW_IN_PLANE)
+        return Computed(reason=SLOW_IN_PLANE)
     return remembered(cell.family, (problem, weights.tobytes()), lambda: problem.risk(weights))
 
 
@@ -128,7 +128,7 @@ def _is_coarse_plane(family: Family) -> bool:
     return family.dim == 2 and family.resolution < PLANE_RESOLUTION and any(map(has_lines, family.tasks))
 
 
-def _floor(cell: FittedCell, weights: Array) -> Estimate:
+def _floor(cell: FittedCell, weights: Array) -> Computed:
     """The surest of the floors that apply to this learner, with the tasks so weighted in the risk."""
     floors = []
     if _is_pooled(cell):
@@ -137,10 +137,10 @@ def _floor(cell: FittedCell, weights: Array) -> Estimate:
         key = ("limit", cell.spec.estimator, cell.loss, json.dumps(cell.params), cell.p.tobytes(), weights.tobytes())
         floors.append(remembered(cell.family, key, lambda: _limit(cell, weights)))
     known = [floor for floor in floors if not floor.reason]
-    return max(known, key=lambda floor: floor.value - floor.error, default=Estimate())
+    return max(known, key=lambda floor: floor.value - floor.error, default=Computed())
 
 
-def _limit(cell: FittedCell, weights: Array) -> Estimate:
+def _limit(cell: FittedCell, weights: Array) -> Computed:
     """The excess risk that the learner tends to, if its functions are too few to reach every task's best one."""
     problem = cell.population()
     shared, *own = kernels_of(problem.learner)
@@ -149,7 +149,7 @@ def _limit(cell: FittedCell, weights: Array) -> Estimate:
     return problem.limit(weights)
 
 
-def _pooling_floor(cell: FittedCell, weights: Array) -> Estimate:
+def _pooling_floor(cell: FittedCell, weights: Array) -> Computed:
     return remembered(cell.family, ("pooling", weights.tobytes()), lambda: pooling_floor(cell.family, weights))
 
 

@@ -40,7 +40,7 @@ __all__ = [
 ]
 
 
-class Path(NamedTuple):
+class Route(NamedTuple):
     """A way to solve, with the losses and the penalties that it takes.
 
     `run` takes a problem with positive costs, sorted by task, the relative duality gap to reach, and what is known
@@ -52,29 +52,29 @@ class Path(NamedTuple):
     penalty: type = Coupling
 
 
-SOLVERS: dict[str, list[Path]] = {
+SOLVERS: dict[str, list[Route]] = {
     "auto": [
-        Path(solve_auto, Hinge),
-        Path(smooth_loss.solve_auto, SmoothLoss),
-        Path(selective.solve_auto, Loss, Penalty),
+        Route(solve_auto, Hinge),
+        Route(smooth_loss.solve_auto, SmoothLoss),
+        Route(selective.solve_auto, Loss, Penalty),
     ],
     "lowrank": [
-        Path(solve_lowrank, Hinge),
-        Path(smooth_loss.solve_lowrank, SmoothLoss),
-        Path(selective.solve_lowrank, Loss, Penalty),
+        Route(solve_lowrank, Hinge),
+        Route(smooth_loss.solve_lowrank, SmoothLoss),
+        Route(selective.solve_lowrank, Loss, Penalty),
     ],
     "dual": [
-        Path(solve_dual, Hinge),
-        Path(smooth_loss.solve_dual, SmoothLoss),
-        Path(selective.solve_dual, Loss, GramPenalty),
+        Route(solve_dual, Hinge),
+        Route(smooth_loss.solve_dual, SmoothLoss),
+        Route(selective.solve_dual, Loss, GramPenalty),
     ],
-    "cvxopt": [Path(solve_reference, Hinge)],
+    "cvxopt": [Route(solve_reference, Hinge)],
 }
 MERGE_POINTS, MERGE_ENTRIES = 2000, 200_000
 SMALL_ENTRIES = 20_000  # sparse points that fit in this many entries are quicker to use as an array
 
 
-def check_solver(solver: str, loss: Loss, penalty: type = Coupling) -> Path:
+def check_solver(solver: str, loss: Loss, penalty: type = Coupling) -> Route:
     """The solver's path for this loss and type of penalty, or a ValueError that names the solvers that have one."""
     suitable = {
         name: path
@@ -147,7 +147,7 @@ def _zero_solution(problem: Problem, solver: str) -> Solution:
     return Solution(problem.functions(alpha), alpha, 0.0, 0.0, solver, 0, sizes=sizes)
 
 
-def _prepare(problem: Problem, path: Path, tol: float, many: bool) -> Callable[[Coupling | Penalty], Solution]:
+def _prepare(problem: Problem, path: Route, tol: float, many: bool) -> Callable[[Coupling | Penalty], Solution]:
     """Arrange the rows as the paths take them, once. Returns a solver for any coupling, in the problem's own order."""
     memory, costly = recall(problem), problem.c > 0
     memory.many = many

@@ -9,7 +9,7 @@ from mtlsim.arrays import Array, chunks
 from mtlsim.learners.joint import MultiTaskModel
 from mtlsim.learners.penalties import rhos
 from mtlsim.losses import HINGE, get_loss
-from mtlsim.theory.population import Penalty, Population
+from mtlsim.theory.population import FitPenalty, Population
 from mtlsim.theory.risks import Integral
 
 CHEN_GAO_LOSSES = (HINGE.name,)  # under which their Lemmas 1 and 6 and their Theorem 3 are checked
@@ -26,7 +26,7 @@ class FitTerms:
         self.model, self.X, self.y, self.task = model, X, y, task
         self.n, self.q = int(counts.sum()), counts / counts.sum()
         self.functions = model.functions_for(len(counts))
-        self.penalty = Penalty(model, self.functions)
+        self.penalty = FitPenalty(model, self.functions)
         losses = get_loss(model.loss).value(y, self.functions.at(X, task))
         self.losses = np.bincount(task, losses if weight is None else weight * losses, len(counts))  # by task
 

@@ -19,7 +19,7 @@ from mtlsim.families.marginals import standard_normal
 from mtlsim.kernels import Kernel
 from mtlsim.losses import Loss, SmoothLoss
 from mtlsim.theory.linear import label_tasks
-from mtlsim.theory.risks import NEGLIGIBLE, ROUNDING, UNSEEN_NODES, Estimate, Unresolved
+from mtlsim.theory.risks import NEGLIGIBLE, ROUNDING, UNSEEN_NODES, Computed, Unresolved
 
 POINTS = {1: 2**15, 2: 2**14}  # by dimension: in each scrambling, over all the tasks
 POINTS_ABOVE, ENTRIES_ABOVE = 2**12, 2**17  # the second limits the points in many dimensions
@@ -38,7 +38,7 @@ class _Points:
     sampled: int  # how many of the points, which come first, are Sobol points and not atoms
 
 
-def pooling_floor(family: Family, p: Array) -> Estimate:
+def pooling_floor(family: Family, p: Array) -> Computed:
     """The least excess risk of any one function that serves every task, or the reason that it is unknown."""
 
     def losses(points: _Points) -> Array:
@@ -55,18 +55,18 @@ def pooling_floor(family: Family, p: Array) -> Estimate:
         return _integral(family, losses, _linear_scramblings(family, p))
     weights = np.broadcast_to(p @ model.weights, model.weights.shape)
     floor = float(p @ model.squared_errors(weights, np.full(len(p), p @ model.intercepts)))
-    return Estimate(floor if floor > ROUNDING * family.scale else 0.0, 0.0)
+    return Computed(floor if floor > ROUNDING * family.scale else 0.0, 0.0)
 
 
-def own_space_floor(family: Family, p: Array, own: Kernel, loss: Loss, weights: Array) -> Estimate:
+def own_space_floor(family: Family, p: Array, own: Kernel, loss: Loss, weights: Array) -> Computed:
     """The excess risk of the best fit h + g_t, where h is any function and each g_t belongs to a linear kernel.
 
     The fit minimises the loss at frequencies p, and `weights` weights the tasks in its risk.
     """
     if not isinstance(loss, SmoothLoss):
-        return Estimate(reason="a loss with kinks has many minimisers, and the penalty chooses among them")
+        return Computed(reason="a loss with kinks has many minimisers, and the penalty chooses among them")
     if (weights[p == 0] > 0).any():
-        return Estimate(reason="a target task has no data")
+        return Computed(reason="a target task has no data")
 
     def losses(points: _Points) -> Array:
         features = np.asarray(own.features(points.X))
@@ -118,7 +118,7 @@ def _mean_over_tasks(mass: Array, values: Array) -> Array:
     return (mass * values).sum(axis=0) / np.maximum(mass.sum(axis=0), np.finfo(float).tiny)
 
 
-def _integral(family: Family, losses: Callable[[_Points], Array], scramblings: Iterator[_Points]) -> Estimate:
+def _integral(family: Family, losses: Callable[[_Points], Array], scramblings: Iterator[_Points]) -> Computed:
     """The total of the losses, which are already weighted by their points' masses, over the scramblings."""
     totals, sampled = [], []
     try:
@@ -127,7 +127,7 @@ def _integral(family: Family, losses: Callable[[_Points], Array], scramblings: I
             totals.append(weighted.sum())
             sampled.append(weighted[: points.sampled] / points.mass[:, : points.sampled].sum(axis=0))
     except Unresolved as reason:
-        return Estimate(reason=str(reason))
+        return Computed(reason=str(reason))
     parts, pointwise = np.resize(totals, SCRAMBLES), np.concatenate(sampled)
     zero = unseen = NEGLIGIBLE if family.outcome.has_classes else ROUNDING * family.scale
     if family.outcome.has_classes and len(pointwise):  # labels may be wrong in a region between the points
@@ -135,7 +135,7 @@ def _integral(family: Family, losses: Callable[[_Points], Array], scramblings: I
     elif len(pointwise):
         unseen += TAIL_NODES * pointwise.max() / len(pointwise)
     floor = float(value(parts))
-    return Estimate(floor if floor > zero else 0.0, float(error(parts) + unseen))
+    return Computed(floor if floor > zero else 0.0, float(error(parts) + unseen))
 
 
 def _point_count(family: Family, tasks: int, work_per_value: float) -> float:

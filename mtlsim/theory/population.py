@@ -42,7 +42,7 @@ def is_linear(learner: KernelEstimator) -> bool:
     return all(kernel.is_linear for kernel in kernels_of(learner))
 
 
-class Penalty:
+class FitPenalty:
     """Ω_w(f): the multi-task penalty of some fitted functions, as a function of the frequencies w."""
 
     def __init__(self, model: MultiTaskModel, functions: Expansion) -> None:
@@ -75,7 +75,7 @@ class Population:
     n: int
     p: Array
     functions: Expansion
-    penalty: Penalty
+    penalty: FitPenalty
     excess_loss: Integral  # E(f^H) − E*
     node_value: float  # D as the solver saw it, on its own nodes
     converged: bool
@@ -184,4 +184,4 @@ def _minimiser_on(
     if family.outcome.has_classes:
         mass, eta = _masses(rules, p)
         node_value -= float(mass @ loss.bayes_value(eta))
-    return Population(model, n, p, functions, Penalty(model, functions), excess_loss, node_value, model.gap_ <= tol)
+    return Population(model, n, p, functions, FitPenalty(model, functions), excess_loss, node_value, model.gap_ <= tol)

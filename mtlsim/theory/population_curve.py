@@ -27,7 +27,7 @@ from mtlsim.theory.population import (
     minimise_population,
 )
 from mtlsim.theory.ridge_curves import RidgeCurves, require_nodes
-from mtlsim.theory.risks import NEGLIGIBLE, Estimate, Integral, Unresolved, expansion_risks
+from mtlsim.theory.risks import NEGLIGIBLE, Computed, Integral, Unresolved, expansion_risks
 
 # The boundary is far more sensitive than the objective, so the solver is asked for more than it must certify.
 TOLERANCE, PLANE_TOLERANCE, LARGEST_GAP = 1e-8, 1e-6, 1e-4
@@ -62,37 +62,37 @@ class PopulationProblem:
         other.ridge = self.ridge
         return other
 
-    def risk(self, weights: Array | None = None) -> Estimate:
+    def risk(self, weights: Array | None = None) -> Computed:
         """The solution's excess risk, with the tasks weighted by p or by `weights`; or why it is unknown."""
         weights = self.p if weights is None else weights
         if self.ridge is not None:
             return self.ridge.population_risk(self.n, weights)
         fits, reason = self._solved
         if reason:
-            return Estimate(reason=reason)
+            return Computed(reason=reason)
         risk, error = _risk(fits, weights)
         safety = PLANE_SAFETY if self.family.dim == 2 and len(fits) > 1 else 1
         error *= safety
         # Where the true risk is zero, the nodes' own bias is a positive value, which can exceed their spread.
         if safety * error >= risk and error > 10 * NEGLIGIBLE:
-            return Estimate(reason="its integration error is about as large as its value")
+            return Computed(reason="its integration error is about as large as its value")
         # Rounding noise would stretch a logarithmic axis.
-        return Estimate(risk, error) if risk > NEGLIGIBLE else Estimate(0.0, error + risk)
+        return Computed(risk, error) if risk > NEGLIGIBLE else Computed(0.0, error + risk)
 
-    def limit(self, weights: Array | None = None) -> Estimate:
+    def limit(self, weights: Array | None = None) -> Computed:
         """The excess risk as N grows, for a learner that cannot reach every function, if the curve has settled."""
         # A Gaussian kernel's curve can stay flat for decades of N and then fall, so it is never taken for a limit.
         if not (is_linear(self.learner) or self.learner._has_fixed_cost()):
-            return Estimate(reason="the learner's functions keep changing as N grows")
+            return Computed(reason="the learner's functions keep changing as N grows")
         earlier, last = (self.at(n * self._delay()).risk(weights) for n in LIMIT_SIZES)
         if reason := earlier.reason or last.reason:
-            return Estimate(reason=reason)
+            return Computed(reason=reason)
         change, zero = abs(last.value - earlier.value), NEGLIGIBLE * self.family.scale
         if change > SETTLED * last.value + zero:
-            return Estimate(reason="the population curve has not settled")
+            return Computed(reason="the population curve has not settled")
         if last.value <= zero:
-            return Estimate(0.0, last.value + last.error + change)
-        return Estimate(last.value, last.error + change)
+            return Computed(0.0, last.value + last.error + change)
+        return Computed(last.value, last.error + change)
 
     def _delay(self) -> float:
         """A factor on N that lets the data outweigh the penalty in every direction, however small its variance."""

@@ -17,7 +17,7 @@ from mtlsim.solvers.features import factorise
 from mtlsim.theory.linear import Coefficients, best_linear_predictors
 from mtlsim.theory.population import is_linear
 from mtlsim.theory.ridge import LinearRidge, RidgeOperator, has_common_axes, operator_on_nodes
-from mtlsim.theory.risks import ROUNDING, Estimate, Unresolved, exact_risks
+from mtlsim.theory.risks import ROUNDING, Computed, Unresolved, exact_risks
 
 RESOLUTIONS = {1: (0.3, 0.5), 2: (0.2, 0.3)}  # of two sets of nodes, whose results differ by the stated error
 MAX_FEATURES = 600
@@ -50,25 +50,25 @@ class RidgeCurves:
             return False
         return not family.outcome.has_classes or (family.linear is not None and is_linear(learner))
 
-    def population_risk(self, n: int, weights: Array) -> Estimate:
+    def population_risk(self, n: int, weights: Array) -> Computed:
         """The population curve at N = n, with the tasks so weighted."""
         if isinstance(self._operators, str):
-            return Estimate(reason=self._operators)
+            return Computed(reason=self._operators)
         if self.family.outcome.has_classes:
             fit = Coefficients(*self._linear.minimiser(n))
             risk = exact_risks(self.family, fit, get_loss(self.learner.loss)).risk.weighted(weights)
-            return Estimate(float(risk.value) if risk.value > risk.error else 0.0, float(risk.error))
+            return Computed(float(risk.value) if risk.value > risk.error else 0.0, float(risk.error))
         return self._agreed([float(weights @ operator.risks(1 / n)) for operator in self._operators])
 
-    def predicted_risk(self, n: int) -> Estimate:
+    def predicted_risk(self, n: int) -> Computed:
         """The predicted curve at N = n: an approximation to the mean excess risk over samples."""
         if self.family.outcome.has_classes or not self._constant_noise:
-            return Estimate(reason="it needs a continuous outcome, with noise that does not depend on x")
+            return Computed(reason="it needs a continuous outcome, with noise that does not depend on x")
         if isinstance(self._operators, str):
-            return Estimate(reason=self._operators)
+            return Computed(reason=self._operators)
         risks = [operator.predicted_risk(n, self.family.bayes_risks) for operator in self._operators]
         if np.isnan(risks).any():
-            return Estimate(reason="some task has about as many degrees of freedom as points, or more")
+            return Computed(reason="some task has about as many degrees of freedom as points, or more")
         return self._agreed(risks)
 
     @cached_property
@@ -130,11 +130,11 @@ class RidgeCurves:
         if work > MAX_WORK * self.family.resolution**4:
             raise Unresolved("it is too costly for so many tasks or features; raise integration.resolution")
 
-    def _agreed(self, risks: list[float]) -> Estimate:
+    def _agreed(self, risks: list[float]) -> Computed:
         """The last of the values from several sets of nodes, unless they disagree."""
         zero = ROUNDING * self.family.scale
         risk = risks[-1] if risks[-1] > zero else 0.0
         error = np.ptp(risks) + 1e-9 * risk + zero + self._beyond_reach
         if error >= risk > 0:
-            return Estimate(reason="its integration error is about as large as its value")
-        return Estimate(risk, float(error))
+            return Computed(reason="its integration error is about as large as its value")
+        return Computed(risk, float(error))

@@ -87,7 +87,7 @@ class Integral:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Computed:
     """A number with its integration error. If there is no number, both are NaN and `reason` says why."""
 
     value: float = np.nan
