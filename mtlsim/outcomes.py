@@ -4,7 +4,7 @@ An outcome says how a fitted function's values become predictions, how predictio
 estimators suit it.
 """
 
-from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,15 +12,16 @@ from mtlsim.arrays import Array
 from mtlsim.validation import ConfigError
 
 
-class Outcome(ABC):
+@dataclass(frozen=True)
+class Outcome:
     """The type of y."""
 
     name: str  # as a stored study records it
     description: str  # for sentences, such as "the tasks have …"
     losses: tuple[str, ...]  # the names of the losses that suit it, the default first
-    estimator_type: str  # scikit-learn's word: "classifier" or "regressor"
-    risk_name: str  # what the mean of `errors` is called
-    dtype: type  # of a sample's y
+    estimator_type: str = "classifier"  # scikit-learn's word
+    risk_name: str = "error rate"  # what the mean of `errors` is called
+    dtype: type = int  # of a sample's y
     regression_range: tuple[float, float] = (0, 1)  # of the regression function
 
     @property
@@ -40,63 +41,28 @@ class Outcome(ABC):
             raise ConfigError(f"the {loss} loss does not suit {self.description}; use {suitable}", "loss")
         return loss
 
-    @abstractmethod
     def decide(self, values: Array) -> Array:
         """The predictions that a fitted function's values stand for."""
+        if self is BINARY:
+            return np.where(values >= 0, 1, -1)
+        return np.argmax(values, axis=-1) if self is MULTICLASS else values
 
     def errors(self, y: Array, values: Array) -> Array:
-        """Each point's contribution to the risk."""
-        return (self.decide(values) != y).astype(float)
+        """Each point's contribution to the risk. That of a vector is the sum over its components."""
+        if self.has_classes:
+            return (self.decide(values) != y).astype(float)
+        return np.square(values - y).sum(axis=tuple(range(1 - y.ndim, 0)))
 
     def __reduce__(self) -> str:
         return self.name.upper()  # a copy in a worker is that worker's one instance, so `is` keeps working
 
 
-class Binary(Outcome):
-    """Labels ±1. The regression function is η(x) = P(y = 1 | x), and a value of 0 predicts +1."""
-
-    name = "binary"
-    description = "binary labels"
-    losses = ("hinge", "logistic", "squared")
-    estimator_type = "classifier"
-    risk_name = "error rate"
-    dtype = int
-
-    def decide(self, values: Array) -> Array:
-        return np.where(values >= 0, 1, -1)
-
-
-class Multiclass(Outcome):
-    """Classes numbered from 0, which tables and generators may have. A fit has a column for each class."""
-
-    name = "multiclass"
-    description = "several classes"
-    losses = ("logistic",)
-    estimator_type = "classifier"
-    risk_name = "error rate"
-    dtype = int
-
-    def decide(self, values: Array) -> Array:
-        return np.argmax(values, axis=-1)
-
-
-class Continuous(Outcome):
-    """y = μ(x) + noise. The regression function is the mean μ, and a fitted function's value is the prediction."""
-
-    name = "continuous"
-    description = "a continuous outcome"
-    losses = ("squared",)
-    estimator_type = "regressor"
-    risk_name = "mean squared error"
-    dtype = float
-    regression_range = (-np.inf, np.inf)
-
-    def decide(self, values: Array) -> Array:
-        return values
-
-    def errors(self, y: Array, values: Array) -> Array:
-        return np.square(values - y).sum(axis=tuple(range(1 - y.ndim, 0)))  # over the components of a vector
-
-
-BINARY, MULTICLASS, CONTINUOUS = Binary(), Multiclass(), Continuous()
+# Labels ±1. The regression function is η(x) = P(y = 1 | x), and a value of 0 predicts +1.
+BINARY = Outcome("binary", "binary labels", ("hinge", "logistic", "squared"))
+# Classes numbered from 0, which tables and generators may have. A fit has a column of values for each class.
+MULTICLASS = Outcome("multiclass", "several classes", ("logistic",))
+# y = μ(x) + noise. The regression function is the mean μ, and a fitted function's value is the prediction.
+CONTINUOUS = Outcome(
+    "continuous", "a continuous outcome", ("squared",), "regressor", "mean squared error", float, (-np.inf, np.inf)
+)
 OUTCOMES: dict[str, Outcome] = {outcome.name: outcome for outcome in (BINARY, MULTICLASS, CONTINUOUS)}

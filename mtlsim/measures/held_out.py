@@ -1,5 +1,6 @@
 """The scores of a fit on held-out rows: a generator's test set, or part of a table."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,74 +11,59 @@ from mtlsim.outcomes import BINARY
 from mtlsim.solvers.kernel import rows_by_task
 from mtlsim.study.fitted import FittedCell
 from mtlsim.study.learners.fit import Fit
-from mtlsim.study.measuring import PerTask, measure
+from mtlsim.study.measuring import PerTask, measure, on_target
 from mtlsim.study.quantities import Quantity
 from mtlsim.study.sampling import Sample
 
 MIN_PROBABILITY = 1e-6  # otherwise one row of a class that training lacked would make the log loss infinite
 
-RISK = Quantity(
-    "risk",
-    "error rate",
-    "the error rate",
-    by_task=True,
-    leads_tasks=True,
-    position=1,
-    compared=0,
-    best="low",
-    meaning="the average error on held-out rows: 0 or 1 for a label, and the squared difference for a number",
-)
-TARGET_RISK = Quantity(
-    "target_risk", "target's error rate", "the target's error rate", compared=2, best="low", needs="target"
-)
-EXCESS_RISK = Quantity(
-    "excess_risk",
-    "excess risk",
-    "the excess risk",
-    meaning="how far a learner's error on the test points is above that of their true means",
-    by_task=True,
-    compared=1,
-    best="low",
-)
-TARGET_EXCESS_RISK = Quantity(
-    "target_excess_risk", "target's excess risk", "the target's excess risk", compared=3, best="low", needs="target"
-)
-
-
-def _with_error(quantity: Quantity) -> tuple[Quantity, Quantity]:
-    """A score, and its standard error as a mean over the test set."""
-    label = f"test-set error of the {quantity.name.replace('_', ' ')}"
-    return quantity, Quantity(f"{quantity.name}_se", label, f"the {label}", needs=quantity.needs, replaceable=True)
-
-
-@measure(
-    *_with_error(RISK),
-    *_with_error(EXCESS_RISK),
+SCORES = (
+    Quantity(
+        "risk",
+        "error rate",
+        "the error rate",
+        meaning="the average error on held-out rows: 0 or 1 for a label, and the squared difference for a number",
+        leads_tasks=True,
+        position=1,
+        compared=0,
+        best="low",
+    ),
+    Quantity(
+        "excess_risk",
+        "excess risk",
+        "the excess risk",
+        meaning="how far a learner's error on the test points is above that of their true means",
+        compared=2,
+        best="low",
+    ),
     Quantity(
         "auc",
         "AUC",
         "the AUC",
-        best="high",
-        by_task=True,
+        meaning="the chance that a positive held-out row ranks above a negative one of the same task",
         leads_tasks=True,
         position=2,
-        meaning="the chance that a positive held-out row ranks above a negative one of the same task",
+        best="high",
     ),
     Quantity(
         "log_loss",
         "log loss",
         "the log loss",
-        best="low",
-        by_task=True,
         meaning="the average of minus the logarithm of the probability that a held-out row's true label was given",
         replaceable=True,
+        best="low",
     ),
-    *_with_error(TARGET_RISK),
-    *_with_error(TARGET_EXCESS_RISK),
-    Quantity("target_auc", "target's AUC", "the target's AUC", best="high", needs="target"),
-    Quantity(
-        "target_log_loss", "target's log loss", "the target's log loss", best="low", needs="target", replaceable=True
-    ),
+)
+TEST_ERRORS = [
+    Quantity(f"{each.name}_se", phrase=f"the standard error of the {each.name.replace('_', ' ')}", replaceable=True)
+    for each in SCORES[:2]
+]
+
+
+@measure(
+    *(replace(each, by_task=True) for each in SCORES),
+    *TEST_ERRORS,
+    *map(on_target, (*SCORES, *TEST_ERRORS)),
     Quantity("split_overlap", "held-out rows over the others", random=False),
     scoring="held_out",
     essential=True,

@@ -1,5 +1,6 @@
 """How well a fit recovers the true weights, where the tasks have any. Intercepts do not count."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,58 +11,32 @@ from mtlsim.families import Family
 from mtlsim.measures.risk import linear_fit
 from mtlsim.study.arguments import name_of
 from mtlsim.study.fitted import FittedCell
-from mtlsim.study.measuring import measure
+from mtlsim.study.measuring import measure, on_target
 from mtlsim.study.quantities import Quantity
 from mtlsim.theory.linear import subspace_error
 from mtlsim.validation import ConfigError
 
 ZERO_WEIGHT = 1e-8  # of a task's largest weight
 ROUNDING = 1e-12  # of the length of the true weights
-SUPPORT = {
-    "support_recovered": ("share of supports recovered", "high"),
-    "support_true_positive_rate": ("true positive rate", "high"),
-    "support_false_discovery_rate": ("false discovery rate", "low"),
-}
 Replaceable = partial(Quantity, best="low", replaceable=True)  # users may have measures under these names
 
 
-@measure(
+# Each of these is measured in every task, and averaged over all tasks and over the target.
+BY_TASK = (
     Replaceable(
         "parameter_error",
         r"parameter error $\|\hat w - w\|_2$",
         "the parameter error",
-        meaning="the Euclidean distance from a task's fitted weights to its true ones, averaged over the tasks",
-        by_task=True,
+        meaning="the Euclidean distance from a task's fitted weights to its true ones",
         slopes=True,
         compared=-2,
-    ),
-    Replaceable(
-        "worst_task_parameter_error",
-        "worst task's parameter error",
-        "the worst task's parameter error",
-        meaning="the largest distance from any task's fitted weights to its true ones",
-    ),
-    Replaceable(
-        "target_parameter_error",
-        "target's parameter error",
-        "the target's parameter error",
-        meaning="the distance from the fitted weights to the true ones, on the target tasks",
-        compared=-1,
-        needs="target",
-    ),
-    Replaceable(
-        "subspace_error",
-        r"subspace error $\sin\theta$",
-        "the subspace error",
-        meaning="the sine of the largest angle between the true subspace and the learned one",
     ),
     Replaceable(
         "support_recovered",
         "share of supports recovered",
         "the share of supports recovered",
-        meaning="the share of tasks in which exactly the right weights are nonzero",
+        meaning="the share of fits in which exactly the right weights are nonzero",
         best="high",
-        by_task=True,
     ),
     Replaceable(
         "support_true_positive_rate",
@@ -69,18 +44,30 @@ Replaceable = partial(Quantity, best="low", replaceable=True)  # users may have 
         "the true positive rate",
         meaning="the share of the truly nonzero weights that the fit keeps",
         best="high",
-        by_task=True,
     ),
     Replaceable(
         "support_false_discovery_rate",
         "false discovery rate",
         "the false discovery rate",
         meaning="the share of the fit's nonzero weights that are truly zero",
-        by_task=True,
     ),
-    *(
-        Replaceable(f"target_{name}", f"target's {words}", f"the target's {words}", best=best, needs="target")
-        for name, (words, best) in SUPPORT.items()
+)
+
+
+@measure(
+    *(replace(each, by_task=True) for each in BY_TASK),
+    *map(on_target, BY_TASK),
+    Replaceable(
+        "worst_task_parameter_error",
+        "worst task's parameter error",
+        "the worst task's parameter error",
+        meaning="the largest distance from any task's fitted weights to its true ones",
+    ),
+    Replaceable(
+        "subspace_error",
+        r"subspace error $\sin\theta$",
+        "the subspace error",
+        meaning="the sine of the largest angle between the true subspace and the learned one",
     ),
 )
 def parameters(cell: FittedCell) -> dict[str, Any]:
@@ -96,11 +83,11 @@ def parameters(cell: FittedCell) -> dict[str, Any]:
     errors, size = np.linalg.norm(weights - truth, axis=1), np.linalg.norm(truth, axis=1)
     by_task = {"parameter_error": np.where(errors <= ROUNDING * size, 0.0, errors)}
     if not truth.all():
-        by_task |= zip(SUPPORT, _support_scores(truth != 0, weights), strict=True)
-    found |= by_task | {"worst_task_parameter_error": by_task["parameter_error"].max()}
+        by_task |= zip((each.name for each in BY_TASK[1:]), _support_scores(truth != 0, weights), strict=True)
+    found["worst_task_parameter_error"] = by_task["parameter_error"].max()
     if cell.target is not None:
         found |= {f"target_{name}": values[cell.target].mean() for name, values in by_task.items()}
-    return found
+    return found | by_task
 
 
 def _fitted_weights(cell: FittedCell, count: int, checked: bool) -> Array | None:

@@ -1,22 +1,21 @@
 """The unit of work: one replicate at one N and one point of the axes, for the learners that lack it."""
 
 import json
-import time
 import warnings
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from statistics import fmean
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from joblib import parallel_config
 from threadpoolctl import ThreadpoolController
 
 from mtlsim.config.allotment import target_tasks
 from mtlsim.execution.isolation import announce, compiling_is_free
-from mtlsim.store.design import Learner, Setting, has_user_code
+from mtlsim.store.design import Learner, Setting
 from mtlsim.store.rows import OUTLOOK, CellResult, Row
 from mtlsim.store.streams import Stream, generator, global_state_kept, seed_global_generators
 from mtlsim.study.clock import wall_clock
@@ -30,8 +29,6 @@ from mtlsim.study.pictures import take_picture
 from mtlsim.study.sampling import Sample
 from mtlsim.study.sources import source_of
 from mtlsim.usercode import helpers_importable, unpack
-
-GROUP_DRAWING_SECONDS = 0.015  # a group's samples are held together, and so many take little memory
 
 
 @dataclass(frozen=True)
@@ -54,26 +51,6 @@ class Cell:
     def runs_outside_code(self) -> bool:
         """Whether it calls anything that was named by a dotted path."""
         return any("." in path for path in self.code)
-
-    @property
-    def has_separate_fits(self) -> bool:
-        """Whether one fit surely leaves another intact. A user's learner may keep its model in a file or in R."""
-        return not has_user_code(self.code)
-
-    def result(self, attempts: Iterable["_Attempt"]) -> CellResult:
-        """The rows. All share the time of drawing, and equal learners that of their fit, whichever came first."""
-        attempts = list(attempts)
-        drawing = fmean(attempt.drawing_seconds for attempt in attempts)
-        equals: dict[Any, list[Row]] = defaultdict(list)
-        for row in (attempt.row for attempt in attempts):
-            spec = self.learners[row.learner]
-            code = self.code.get(spec.estimator, spec.estimator)  # one function may stand under two names
-            equals[code, spec.fit, repr((spec.params, spec.candidates))].append(row)
-        for rows in equals.values():
-            seconds = drawing + fmean(row.seconds for row in rows)
-            for row in rows:
-                row.seconds = seconds
-        return CellResult(self.point, self.n, self.replicate, [attempt.row for attempt in attempts])
 
 
 @dataclass(frozen=True)
@@ -134,75 +111,48 @@ def run_cell(cell: Cell, steps: Steps | None = None) -> CellResult:
 
 
 def run_cells(cells: Sequence[Cell], steps: Steps | None = None) -> list[CellResult]:
-    """The same for cells of one point of the axes. No row depends on which cells it is computed with.
-
-    Quick cells go through each stage as a group, since the stage's code then stays in the processor's caches.
-    """
-    steps, waiting, results = steps or Steps(), deque(cells), []
+    """The same for cells of one point of the axes. No row depends on which cells it is computed with."""
+    steps = steps or Steps()
     with _reproducible(cells[0]), compiling_is_free() if steps.time_limit is not None else nullcontext():
-        while waiting:
-            results += _run_group(waiting, steps)
-    return results
+        return [CellResult(cell.point, cell.n, cell.replicate, _rows(cell, steps)) for cell in cells]
 
 
-def _run_group(waiting: deque[Cell], steps: Steps) -> list[CellResult]:
-    """Take the first of these cells and, if its data are small, a few more."""
-    if not waiting[0].has_separate_fits:
-        cell = waiting.popleft()
-        return [cell.result(attempt.run(_fit).run(_measure) for attempt in _attempts(cell, steps))]
-    group: list[tuple[Cell, list[_Attempt]]] = []
-    deadline = time.perf_counter() + GROUP_DRAWING_SECONDS
-    while waiting and waiting[0].has_separate_fits and (not group or time.perf_counter() < deadline):
-        cell = waiting.popleft()
-        group.append((cell, list(_attempts(cell, steps))))
-    for stage in (_fit, _measure):
-        for _, attempts in group:
-            for attempt in attempts:
-                attempt.run(stage)
-    return [cell.result(attempts) for cell, attempts in group]
+def _rows(cell: Cell, steps: Steps) -> list[Row]:
+    """All learners share the time of drawing, and equal ones that of their fit, whichever of them came first."""
+    start, draw = wall_clock(), cache(partial(_draw, cell))
+    rows = [_row(cell, name, draw, steps) for name in cell.learners]
+    drawing = (wall_clock() - start - sum(row.seconds for row in rows)) / len(rows)
+    equals: dict[Any, list[Row]] = defaultdict(list)
+    for row, spec in zip(rows, cell.learners.values(), strict=True):
+        code = cell.code.get(spec.estimator, spec.estimator)  # one function may stand under two names
+        equals[code, spec.fit, repr((spec.params, spec.candidates))].append(row)
+    for group in equals.values():
+        seconds = drawing + fmean(row.seconds for row in group)
+        for row in group:
+            row.seconds = seconds
+    return rows
 
 
-def _attempts(cell: Cell, steps: Steps) -> Iterator["_Attempt"]:
-    draw = cache(partial(_draw, cell))
-    return (_Attempt(cell, name, draw, steps) for name in cell.learners)
-
-
-class _Attempt:
-    """One learner's row on its way through the stages. It begins by drawing, and ends at the first error."""
-
-    def __init__(self, cell: Cell, name: str, draw: Callable[[float | None], Fitter], steps: Steps) -> None:
-        self.cell, self.steps, self.row = cell, steps, Row(name)
-        self.known_tasks: dict[str, list[Any]] = {}  # what a failed row keeps
-        with self._recorded("drawing the data"):
-            steps.begin(DRAWING, limited=False)
-            self.fitted = _describe(cell, draw(_bin_width(cell, name)), self.row)
-            self.known_tasks = dict(self.row.tasks)
-        self.drawing_seconds, self.row.seconds = self.row.seconds, 0.0
-
-    def run(self, stage: Callable[[Cell, FittedCell, Steps], None]) -> Self:
-        if self.row.run["status"] != "failed":
-            with self._recorded(f"the learner {self.row.learner}"):
-                stage(self.cell, self.fitted, self.steps)
-        return self
-
-    @contextmanager
-    def _recorded(self, subject: str) -> Iterator[None]:
-        """Add the block's time to the row, and turn its error into a failed row.
-
-        `sys.exit` ends the process, as a signal handler means it to. Users' code runs in a child, whose end is a row.
-        """
-        start = wall_clock()
-        try:
-            yield
-        except Exception as error:
-            self.row = Row(self.row.learner, {"status": "failed"}, self.known_tasks, seconds=self.row.seconds)
-            if isinstance(error, StepLost):
-                self.row.say(f"{subject} {error}")
-            elif isinstance(error, MemoryError):
-                self.row.say(f"MemoryError: {subject} ran out of memory. {error}")
-            else:
-                self.row.say(f"{type(error).__name__}: {error}")
-        self.row.seconds += wall_clock() - start
+def _row(cell: Cell, name: str, draw: Callable[[float | None], Fitter], steps: Steps) -> Row:
+    """`sys.exit` ends the process, as a signal handler means it to. Users' code runs in a child, whose end is a row."""
+    row, subject, start = Row(name), "drawing the data", None
+    known_tasks: dict[str, list[Any]] = {}  # what a failed row keeps
+    try:
+        steps.begin(DRAWING, limited=False)
+        fitted = _describe(cell, draw(_bin_width(cell, name)), row)
+        subject, start, known_tasks = f"the learner {name}", wall_clock(), dict(row.tasks)
+        _fit(cell, fitted, steps)
+        _measure(cell, fitted, steps)
+    except Exception as error:
+        row = Row(name, {"status": "failed"}, known_tasks)
+        if isinstance(error, StepLost):
+            row.say(f"{subject} {error}")
+        elif isinstance(error, MemoryError):
+            row.say(f"MemoryError: {subject} ran out of memory. {error}")
+        else:
+            row.say(f"{type(error).__name__}: {error}")
+    row.seconds = 0.0 if start is None else wall_clock() - start
+    return row
 
 
 def replay_cell(cell: Cell, learner: str) -> Replay:

@@ -1,15 +1,11 @@
 """A family of tasks with a known distribution, as a study's source."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, cast
-
 import numpy as np
 
 from mtlsim.arrays import Array
 from mtlsim.config.allotment import target_tasks
 from mtlsim.config.schema import MAX_POPULATION, MAX_SAMPLE
-from mtlsim.families import Family, FamilySpec
+from mtlsim.families import Family
 from mtlsim.families.frequencies import Linear
 from mtlsim.outcomes import Outcome
 from mtlsim.store.design import Code, Learner, Setting, Shape
@@ -17,7 +13,7 @@ from mtlsim.study import binning
 from mtlsim.study.payloads import WorkerPayloads
 from mtlsim.study.sampling import Sample, draw_sample, draw_shares
 from mtlsim.study.sources import Source
-from mtlsim.usercode import find, pack, unpack
+from mtlsim.usercode import unpack
 from mtlsim.validation import ConfigError, at_key
 
 
@@ -25,10 +21,6 @@ class FamilySource(Source):
     """Simulated tasks, whose risks are integrals against the known distribution."""
 
     scoring = "integration"
-    knows_truth = True
-
-    def __init__(self, setting: Setting) -> None:
-        self.setting, self.spec = setting, cast(FamilySpec, setting.family)
 
     @property
     def drawable(self) -> bool:
@@ -37,9 +29,6 @@ class FamilySource(Source):
     def load(self, payloads: WorkerPayloads) -> tuple[Setting, dict[str, bytes]]:
         with at_key("family.class"):
             return self.setting, {path: payloads.code(path) for path in self.spec.code_paths()}
-
-    def reload(self, folders: Sequence[Path], table: Any = None) -> dict[str, bytes]:
-        return {path: pack(path, find(path, folders), folders) for path in self.spec.code_paths()}
 
     def settled(self, n: int, code: Code) -> Setting:
         with at_key("family"):
@@ -78,10 +67,6 @@ class FamilySource(Source):
         family = self.setting.build(n, replicate, code)
         shape = self.setting.shape(n, len(family), family.dim)
         return binning.bin_width(family, learner, self.setting.names(n, shape))
-
-    def typical_points(self, n: int, count: int, code: Code) -> Array:
-        tasks, rng = self.setting.build(n, 0, code).tasks, np.random.default_rng(0)
-        return np.concatenate([task.sample(count // 2, rng)[0] for task in (tasks[0], tasks[-1])])
 
     def _checked_family(self, size: dict[str, int], code: Code, checked: set[str]) -> Family:
         variables = {**self.setting.variables, **size}

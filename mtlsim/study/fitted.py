@@ -48,10 +48,6 @@ class FittedCell:
         return get_loss(self.spec.loss)
 
     @property
-    def draw(self) -> "FittedCell":
-        return self
-
-    @property
     def N(self) -> int:
         """The total number of points."""
         return int(self.sample.counts.sum())

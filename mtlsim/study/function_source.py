@@ -30,9 +30,6 @@ class FunctionSource(Source):
 
     scoring = "held_out"
 
-    def __init__(self, setting: Setting) -> None:
-        self.setting, self.spec = setting, setting.family
-
     @property
     def uses_n(self) -> bool:
         return "n" in self.setting.variables_used()

@@ -99,6 +99,21 @@ def quantities_of(measures: Iterable[Measure]) -> dict[str, Quantity]:
     return {quantity.name: quantity for each in measures for quantity in each.quantities}
 
 
+def on_target(quantity: Quantity) -> Quantity:
+    """A quantity's plain mean over the target tasks. Learners are compared on it before the overall value."""
+    words = f"target's {quantity.phrase.removeprefix('the ')}"
+    return Quantity(
+        f"target_{quantity.name}",
+        words,
+        f"the {words}",
+        meaning=f"{quantity.meaning}, on the target tasks",
+        compared=None if quantity.compared is None else quantity.compared + 1,
+        needs="target",
+        replaceable=quantity.replaceable,
+        best=quantity.best,
+    )
+
+
 def columns(measure: Measure, result: Any, cell: FittedCell) -> Row:
     """A measure's result as part of a row. Raises ValueError if it has the wrong shape."""
     if not isinstance(result, Mapping):

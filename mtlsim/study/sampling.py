@@ -82,8 +82,7 @@ class Sample:
         """What a generator returned as `truth`; or a family's `tasks`, and their weights `w` if they have any."""
         if not isinstance(family := self.origin, Family):
             return self.given.get("truth", {})
-        weights = getattr(family, "true_weights", family.linear and family.linear.weights)
-        return {"tasks": family.tasks} | ({} if weights is None else {"w": weights})
+        return {"tasks": family.tasks} | ({} if family.true_weights is None else {"w": family.true_weights})
 
     def copied(self, part: T) -> T:
         """A copy of the sample or of a part of it, for users' code. The true tasks are shared."""
@@ -96,10 +95,6 @@ class Sample:
         test = self.given.get("test", {})
         lowest = min(np.min(each) for each in (self.given["y"], test.get("y", 0), test.get("mean", 0)))
         return values if lowest < 0 else 2 * values - 1
-
-    @property
-    def sample(self) -> "Sample":
-        return self
 
 
 def draw_frequencies(setting: Setting, replicate: int, tasks: int | None = None) -> Array:

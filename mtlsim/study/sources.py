@@ -6,14 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mtlsim.arrays import Array
 from mtlsim.config.sources import source_class
 from mtlsim.outcomes import Outcome
 from mtlsim.store.design import Code, Learner, Setting, Shape
 from mtlsim.study.measuring import built_in_measures, quantities_of
 from mtlsim.study.quantities import Quantity
 from mtlsim.study.sampling import Sample
-from mtlsim.usercode import find, pack
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,13 +22,15 @@ if TYPE_CHECKING:
 class Source(ABC):
     """Draws each cell's data, and says how a fit is scored. `code` is what `load` gave, as workers receive it."""
 
-    setting: Setting
     scoring: str  # how a fit is scored: by "integration" against a `Family`, or on "held_out" rows
     independent = True  # whether replicates are. A table's splits share rows.
     knows_truth = False
     score: str | None = None  # the quantity on which learners are compared, if the source names one
     files: Sequence[str] = ()  # the data files that are needed to run the study again
     presenter: str | None = None  # the dotted name of a class that adds to the report
+
+    def __init__(self, setting: Setting) -> None:
+        self.setting, self.spec = setting, setting.family
 
     def quantities(self) -> dict[str, Quantity]:
         """The built-in quantities by name, with the risk called what it is for this outcome."""
@@ -63,8 +63,12 @@ class Source(ABC):
         """The setting with what only loading shows, such as a table's digest; and the `code` for its cells."""
 
     def reload(self, folders: Sequence[Path], table: Any = None) -> dict[str, bytes]:
-        """The `code` for replaying a cell of a stored study. `table` stands in for a file that has moved."""
-        return {path: pack(path, find(path, folders), folders) for path in self.setting.family.code_paths()}
+        """The `code` for replaying a cell, if the setting has `data`. `table` stands in for a file that has moved."""
+        raise NotImplementedError
+
+    def settled(self, n: int, code: Code) -> Setting:
+        """The setting with what only running the user's code at one n shows."""
+        return self.setting
 
     def sizes(self, wanted: list[int], code: Code) -> list[int]:
         """The values of `sweep.n`, cut to what the source can supply if they are a built-in sweep's."""
@@ -84,10 +88,6 @@ class Source(ABC):
 
     def bin_width(self, n: int, replicate: int, code: Code, learner: Learner) -> float | None:
         """The width within which `draw` may merge points for this learner, or None if it needs every row."""
-        return None
-
-    def typical_points(self, n: int, count: int, code: Code) -> Array | None:
-        """Points on which to measure a kernel's rank, or None if no low rank is to be expected."""
         return None
 
 

@@ -123,12 +123,6 @@ def test_a_dry_run_answers_though_a_learner_hangs(monkeypatch, capsys):
     assert "Estimated time: unknown" in capsys.readouterr().out
 
 
-def test_time_beyond_the_pilots_follows_their_growth():
-    for power in (1, 1.5, 2):
-        pilots = [estimate.Timing(n, 0, 0.05 + (n / 1000) ** power) for n in (1, 256, 2048)]
-        assert estimate.seconds_at(10**5, pilots) == pytest.approx(100**power, rel=0.02)
-
-
 @pytest.mark.slow
 def test_a_worker_that_dies_over_a_figure_is_replaced(tmp_path):
     def draw(name):

@@ -15,7 +15,7 @@ from mtlsim.solvers.reference import MAX_POINTS as MAX_CVXOPT_POINTS
 from mtlsim.study.arguments import check_parameter_names
 from mtlsim.study.learners.estimators import estimator_type, resolve, variables_in
 from mtlsim.study.learners.grids import Params
-from mtlsim.study.learners.types import BUILT_IN, LearnerType
+from mtlsim.study.learners.types import LEARNER_TYPES, LearnerType
 from mtlsim.validation import ConfigError
 
 
@@ -28,7 +28,7 @@ def in_words(kinds: Iterable[LearnerType]) -> str:
 
 
 def what_suits(outcome: Outcome) -> str:
-    built_in = in_words(kind for kind in BUILT_IN.values() if suits(kind, outcome))
+    built_in = in_words(kind for kind in LEARNER_TYPES.values() if suits(kind, outcome))
     return f"use one of {built_in}, or any scikit-learn {outcome.estimator_type}"
 
 

@@ -18,7 +18,7 @@ from mtlsim.study.arguments import ORACLE_ARGUMENTS, name_of, parameters_of
 from mtlsim.study.learners import checks, inheritance
 from mtlsim.study.learners.estimators import default_mode, predicts_from_functions
 from mtlsim.study.learners.grids import Params
-from mtlsim.study.learners.types import BUILT_IN, LearnerType, type_named
+from mtlsim.study.learners.types import LEARNER_TYPES, LearnerType, type_named
 from mtlsim.study.payloads import WorkerPayloads
 from mtlsim.usercode import unpack
 from mtlsim.validation import ConfigError, at_key, parse, suggest
@@ -73,7 +73,7 @@ class Definer:
             chosen = {name: each for name, each in chosen.items() if self._found(name, each)[0].has_population}
             if not chosen:
                 able = checks.in_words(
-                    each for each in BUILT_IN.values() if each.has_population and checks.suits(each, outcome)
+                    each for each in LEARNER_TYPES.values() if each.has_population and checks.suits(each, outcome)
                 )
                 raise ConfigError(f"none of these has a population problem, so include one of {able}", "learners")
         return [self._draft(name, section) for name, section in chosen.items()]
@@ -81,11 +81,13 @@ class Definer:
     def _found(self, name: str, section: LearnerSection) -> tuple[LearnerType, Any]:
         """A learner's type, and its class or function unless it is built in."""
         path = section.estimator
-        if path in BUILT_IN:
-            return BUILT_IN[path], None
+        if path in LEARNER_TYPES:
+            return LEARNER_TYPES[path], None
         with at_key(f"learner.{name}.estimator"):
             if "." not in path:
-                raise ConfigError(f"must be a path such as sklearn.svm.SVC, or a built-in; {suggest(path, BUILT_IN)}")
+                raise ConfigError(
+                    f"must be a path such as sklearn.svm.SVC, or a built-in; {suggest(path, LEARNER_TYPES)}"
+                )
             found = unpack(self.payloads.code(path))
             if not (hasattr(found, "fit") and hasattr(found, "predict") if inspect.isclass(found) else callable(found)):
                 raise ConfigError(f"{path} is not an estimator: it must be a function, or a class with fit and predict")

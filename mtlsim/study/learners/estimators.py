@@ -2,8 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sklearn.utils import get_tags
@@ -13,16 +12,12 @@ from mtlsim.formula import evaluate
 from mtlsim.learners.base import KernelEstimator, TaskClassifier, TaskRegressor
 from mtlsim.store.design import Code, Learner
 from mtlsim.study.arguments import parameters_of
-from mtlsim.study.learners.types import BUILT_IN, learner_type
-from mtlsim.usercode import find, unpack
+from mtlsim.study.learners.types import learner_type
+from mtlsim.usercode import unpack
 from mtlsim.validation import at_key
 
 _ARITHMETIC = re.compile(r"^[\w\s.]*\(.*\)|^[\d\s.(]+[-+*/^]|^[\w\s.]+[*^]")
 _WHOLE = re.compile(r"\b(round|ceil|floor|int)\s*\(")
-
-
-def find_class(name: str, folders: Sequence[Path] = ()) -> Any:
-    return next(iter(BUILT_IN[name].estimators.values())) if name in BUILT_IN else find(name, folders)
 
 
 def estimator_of(spec: Learner, code: Code) -> Any:

@@ -11,8 +11,8 @@ import numpy as np
 
 from mtlsim.arrays import Array
 from mtlsim.execution.warned import Warned, recording
-from mtlsim.learners.base import UnseenTaskWarning
 from mtlsim.learners.inputs import TaskLabelsWarning
+from mtlsim.learners.tasks import UnseenTaskWarning
 from mtlsim.outcomes import MULTICLASS
 from mtlsim.solvers import Expansion
 from mtlsim.solvers.kernel import rows_by_task

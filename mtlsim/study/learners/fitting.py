@@ -29,7 +29,7 @@ from mtlsim.study.learners.estimators import default_mode, new_estimator, resolv
 from mtlsim.study.learners.fit import Fit, recording_for_study
 from mtlsim.study.learners.grids import PENALTIES, Params
 from mtlsim.study.learners.results import MethodResult
-from mtlsim.study.learners.types import BUILT_IN
+from mtlsim.study.learners.types import LEARNER_TYPES
 from mtlsim.study.sampling import Sample
 from mtlsim.validation import ConfigError
 
@@ -80,8 +80,8 @@ class Fitter:
 
     def single_task_twin(self, fit: Fit) -> Fit:
         """A multi-task fit with the transfer removed, under the same loss, kernels and λ."""
-        single = BUILT_IN["single"].estimators[fit.model.loss]
-        is_subclass = type(fit.model) not in BUILT_IN["multitask"].estimators.values()
+        single = LEARNER_TYPES["single"].estimators[fit.model.loss]
+        is_subclass = type(fit.model) not in LEARNER_TYPES["multitask"].estimators.values()
         params = values_for(single, fit.model) if is_subclass else fit.params
         return self.fit(single, fit.mode, {key: params[key] for key in params if key not in ("coupling", "graph")})
 
@@ -195,7 +195,7 @@ class Fitter:
 
 def _has_path(kind: Any) -> bool:
     """Whether fits under several λ can share their work. A user's subclass may fit in a way of its own."""
-    return any(kind in each.estimators.values() for each in BUILT_IN.values()) and issubclass(kind, JointModel)
+    return any(kind in each.estimators.values() for each in LEARNER_TYPES.values()) and issubclass(kind, JointModel)
 
 
 def _weight_argument(estimator: Any) -> str:

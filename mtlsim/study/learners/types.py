@@ -146,15 +146,16 @@ _TYPES = [
         grid=grids.no_search,
     ),
 ]
-BUILT_IN = {each.name: each for each in _TYPES}
+LEARNER_TYPES = {each.name: each for each in _TYPES}
+BUILT_IN = LEARNER_TYPES
 
 
 @cache
 def type_named(estimator: str, base: str | None = None) -> LearnerType:
     """The built-in of this name. A class named by its path has the abilities of `base`, and inherits nothing."""
-    if estimator in BUILT_IN:
-        return BUILT_IN[estimator]
-    return replace(BUILT_IN[base] if base else LearnerType(estimator), inherits=(), built_in=False)
+    if estimator in LEARNER_TYPES:
+        return LEARNER_TYPES[estimator]
+    return replace(LEARNER_TYPES[base] if base else LearnerType(estimator), inherits=(), built_in=False)
 
 
 def learner_type(spec: Learner) -> LearnerType:
