@@ -28,6 +28,7 @@ sphinx_gallery_conf = {
     "filename_pattern": r"\.py$",
     "image_scrapers": ("rendering.scrape_figures",),
     "within_subsection_order": "FileNameSortKey",
+    "capture_repr": (),  # a page shows what its script prints, and no more
     "abort_on_example_error": True,
     "download_all_examples": False,
     "write_computation_times": False,

@@ -1,27 +1,57 @@
 """Formulas and figures for the site. Formulas become MathML when it is built, so it needs no script and no network."""
 
+import html
 import re
 from typing import Any
+from xml.etree.ElementTree import Element, tostring
 
 from docutils import nodes
-from latex2mathml.converter import convert
+from latex2mathml.converter import convert_to_element
 from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
 from sphinx.application import Sphinx
 from sphinx.writers.html5 import HTML5Translator
 from sphinx_gallery.scrapers import figure_rst
 
-# One letter with a short subscript, unless it is inside `code`.
-SUBSCRIPTED = re.compile(r"(?P<code>`+[^`]*`+)|(?<![\w.])[A-Za-zα-ω]_(?:\{[^{}]*\}|[a-z0-9](?!\w))")
+# Plain text writes f_t, Σ_{s,t}, x^2 and n^(−1/2).
+SCRIPT = re.compile(
+    r"(?:(?<=(?<![\w.])[A-Za-zΑ-ω])|(?<=‖))_(?P<sub>\{[^{}]*\}|[a-z0-9](?!\w))"
+    r"|(?<=\S)\^(?P<sup>\((?:[^()]|\([^()]*\))*\)|[\w*]+)"
+)
+VERBATIM = (nodes.literal, nodes.FixedTextElement, nodes.math, nodes.raw)
+BARS = ("‖", "∥", "|")
+BREAKS_AFTER = ("=", "+", "−", "≤", "≥", "≈", "<", ">", ",")
+LONG = 12  # symbols, from which a formula may take several lines
+
+
+def _mathml(tex: str, display: bool) -> str:
+    """Browsers never break a formula, so a long one becomes several, each ending on an operator."""
+    row = convert_to_element(tex)[0]
+    for element in row.iter():
+        element.text = element.text and html.unescape(element.text)
+        if element.text in BARS and element.get("stretchy") != "true":  # or one under a power would be the shorter
+            element.tag, element.attrib = "mo", {"stretchy": "false", "lspace": "0", "rspace": "0"}
+    pieces, is_long = [Element("math")], sum(bool(element.text) for element in row.iter()) > LONG
+    for element in row:
+        is_sign = element.text == "−" and (not len(pieces[-1]) or pieces[-1][-1].text in ("(", "[", *BREAKS_AFTER))
+        pieces[-1].append(element)
+        if is_sign:
+            element.set("form", "prefix")
+        elif is_long and element.tag == "mo" and element.text in BREAKS_AFTER:
+            element.set("form", "infix")
+            pieces.append(Element("math"))
+    for piece in pieces:
+        piece.set("displaystyle", str(display).lower())
+    return "<wbr>".join(tostring(piece, encoding="unicode") for piece in pieces if len(piece))
 
 
 def _inline_math(writer: HTML5Translator, node: nodes.math) -> None:
-    writer.body.append(convert(node.astext()))
+    writer.body.append(_mathml(node.astext(), display=False))
     raise nodes.SkipNode
 
 
 def _display_math(writer: HTML5Translator, node: nodes.math_block) -> None:
-    writer.body.append(f'<div class="math">{convert(node.astext(), display="block")}</div>')
+    writer.body.append(f'<div class="math">{_mathml(node.astext(), display=True)}</div>')
     raise nodes.SkipNode
 
 
@@ -37,35 +67,29 @@ def scrape_figures(block: Any, state: dict[str, Any], gallery: dict[str, Any]) -
     return figure_rst(paths, gallery["src_dir"])
 
 
-def _typeset_docstring(app: Sphinx, what: str, name: str, item: Any, options: Any, lines: list[str]) -> None:
-    """Docstrings are read as plain text too, so they write formulas as f_t or Σ_t ‖g_t‖². Typeset those."""
-    paragraphs = "\n".join(lines).split("\n\n")
-    for k, paragraph in enumerate(paragraphs):
-        text = paragraph.strip()
-        if k and paragraphs[k - 1].endswith("::"):  # a literal block, which is left alone unless it holds formulas
-            if not re.search("[Σ‖]", text):
-                continue
-            paragraphs[k - 1] = paragraphs[k - 1].removesuffix(":")
-            if "\n" not in text:
-                paragraphs[k] = paragraph.replace(text, f".. math:: {_latex(text)}")
-                continue
-            paragraph = re.sub(r"(?m)^( +)", r"\1| ", paragraph)
-        if ">>>" not in text:
-            paragraphs[k] = SUBSCRIPTED.sub(lambda match: match["code"] or f"\\ :math:`{match[0]}`\\ ", paragraph)
-    lines[:] = "\n\n".join(paragraphs).split("\n")
+def _set_scripts(app: Sphinx, document: nodes.document, name: str) -> None:
+    """Docstrings are read as plain text too, so they write their formulas so. Lower and raise the scripts in those."""
+    for block in list(document.findall(nodes.literal_block)):
+        if re.search("[Σ‖]", text := block.astext()) and block.get("language", "default") == "default":
+            lines = (nodes.line("", line) for line in text.split("\n"))
+            block.replace_self(nodes.line_block("", *lines, classes=["formula"]))
+    for text in list(document.findall(nodes.Text)):
+        if not SCRIPT.search(text) or any(isinstance(each, VERBATIM) for each in _ancestors(text)):
+            continue
+        parts, start = [], 0
+        for match in SCRIPT.finditer(text):
+            kind, script = (nodes.subscript, match["sub"]) if match["sub"] else (nodes.superscript, match["sup"])
+            parts += [nodes.Text(text[start : match.start()]), kind("", script[1:-1] if script[0] in "({" else script)]
+            start = match.end()
+        text.parent.replace(text, [*parts, nodes.Text(text[start:])])
 
 
-def _latex(formula: str) -> str:
-    formula = re.sub(
-        r"[A-Za-z]{3,}( +)?", lambda word: rf"\mathrm{{{word[0].strip()}}}" + (r"\;" if word[1] else ""), formula
-    )
-    formula = re.sub(r"λ(\d)", r"λ_\1", formula)
-    formula = re.sub(r"√(\w+)", r"\\sqrt{\1}", formula)
-    return formula.replace("Σ", r"\sum ").replace("‖", r"\| ").replace("²", "^2").replace("−", "-")
+def _ancestors(node: nodes.Node) -> list[nodes.Node]:
+    return [node.parent, *_ancestors(node.parent)] if node.parent else []
 
 
 def _label_cells(app: Sphinx, document: nodes.document, name: str) -> None:
-    """Give each cell after a row's first the name of its column, which style.css shows on a narrow screen."""
+    """Give each cell the name of its column, which style.css shows on a narrow screen in place of the heading."""
     for table in document.findall(nodes.table):
         head, body = table.next_node(nodes.thead), table.next_node(nodes.tbody)
         if head is None or body is None:
@@ -73,13 +97,13 @@ def _label_cells(app: Sphinx, document: nodes.document, name: str) -> None:
         table["classes"].append("stacked")
         columns = list(head.findall(nodes.entry))
         for row in body.children:
-            for column, cell in list(zip(columns, row.children, strict=False))[1:]:
-                if cell.astext() and column.astext() and len(columns) > 2:
+            for column, cell in zip(columns, row.children, strict=False):
+                if cell.astext() and column.astext():
                     words = [node.deepcopy() for node in column[0].children]
                     cell.insert(0, nodes.inline("", "", *words, nodes.Text(": "), classes=["column-name"]))
 
 
 def setup(app: Sphinx) -> None:
-    app.connect("autodoc-process-docstring", _typeset_docstring, priority=900)
+    app.connect("doctree-resolved", _set_scripts)
     app.connect("doctree-resolved", _label_cells)
     app.add_html_math_renderer("mathml", (_inline_math, None), (_display_math, None))

@@ -1,11 +1,12 @@
-"""Two small studies that the tests of figures and sentences share, and never change."""
+"""Small studies that the tests of figures and sentences share, and never change."""
 
 from contextlib import chdir
 
+import numpy as np
 import pytest
 from helpers import write
 
-from mtlsim import run_study
+from mtlsim import Estimate, run_study
 
 # Its exact values let figures be checked against arithmetic: (1 + t) / sqrt(n q) for task t.
 LAW = """\
@@ -49,3 +50,45 @@ def built_in(tmp_path_factory):
         sweep = {"n": [16, 32, 64], "replicates": 2, "outlook": 100}
         options = {"learners": ["multitask", "pooled"], "decomposition": False, "interaction": False}
         return run_study(sweep=sweep, out="study", **options, **QUIET)
+
+
+def normal_sample(rng, shift):
+    y = shift + rng.normal(size=20)
+    return {"X": np.ones((20, 1)), "y": y, "task": np.zeros(20, int), "truth": {"mu": shift}}
+
+
+def sample_mean(y, scale=1.0):
+    return {"mu": Estimate(scale * y.mean(), se=20**-0.5), "first": scale * y[0]}
+
+
+def half_and_half(y):
+    return {"mu": Estimate((y[:10].mean() + y[10:].mean()) / 2, se=20**-0.5), "first": y[0] + 1}
+
+
+def knows(y, truth):
+    return {"mu": Estimate(truth["mu"], se=1)}
+
+
+def fails_when_poor(y):
+    """It would look best, from the replicates in which it gives an answer."""
+    if abs(y.mean() - round(y.mean())) > 0.15:
+        raise ValueError("poor")
+    return sample_mean(y)
+
+
+@pytest.fixture(scope="session")
+def estimated(tmp_path_factory):
+    """Functions that estimate a normal mean of 2 or 0 from 20 points, with settings and no n."""
+    learners = {"mean": sample_mean, "same": half_and_half, "oracle": knows, "survivor": fails_when_poor}
+    learners["shrunk"] = {"estimator": sample_mean, "params": {"scale": 0.5}}
+    with chdir(tmp_path_factory.mktemp("estimated")):
+        return run_study(
+            family={"kind": "function", "generate": normal_sample},
+            vars={"shift": 0},
+            learner=learners,
+            learners=list(learners),
+            analysis={"baseline": "mean"},
+            sweep={"n": None, "replicates": 40, "settings": {"two": {"vars.shift": 2}, "null": {"vars.shift": 0}}},
+            out="study",
+            **QUIET,
+        )

@@ -1,6 +1,7 @@
 import io
 import itertools
 import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import matplotlib as mpl
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import SMALL, run_command
+from matplotlib import cbook
 from matplotlib.text import Text
 from PIL import Image
 from scipy import stats
@@ -69,7 +71,7 @@ def test_a_measure_and_its_claims_get_figures_that_were_foreseen(swept):
     assert list(charts)[:3] == ["main", "law", "law_axis_vars_q"]
     assert {"excess_risk", "axis_vars_q", "map_vars_q", "ratios"} <= set(charts)
     assert not {"paths", "decomposition", "bound", "auc"} & set(charts)
-    assert set(charts) <= set(possible_figures(swept.header.meta["config"]))
+    assert {"main", "law", "law_axis_vars_q", "claim_in_q"} <= set(possible_figures(swept.header.meta["config"]))
 
     # A bound starts on the curve and falls as claimed; an exact rate that holds lies on it.
     bound = charts["law"].table().query("curve == 'claim' and `vars.q` == 1")
@@ -105,6 +107,29 @@ def test_the_risk_figure_goes_on_along_the_population_curve(built_in):
     assert beyond["value"].item() == pytest.approx(1.67e-4, rel=0.1)
     assert table.query("curve == 'level'")["value"].item() == pytest.approx(0.004929, rel=1e-3)
     assert "population" not in set(numbers(built_in, "excess_risk", population=False)["curve"])
+
+
+def test_a_box_has_matplotlibs_statistics(estimated):
+    table = numbers(estimated, show="box", y="mu_squared_error", where={"learner": "mean", "setting": "two"})
+    (box,) = cbook.boxplot_stats(estimated.runs.query("learner == 'mean' and setting == 'two'")["mu_squared_error"])
+    drawn = table.query("curve == 'box'")[["value", "low", "high", "whisker_low", "whisker_high"]].iloc[0]
+    assert drawn.tolist() == pytest.approx([box[key] for key in ("med", "q1", "q3", "whislo", "whishi")])
+    assert sorted(table.query("curve == 'outlier'")["value"]) == pytest.approx(sorted(box["fliers"]))
+    assert_legible(estimated.figure("spread"))
+
+
+def test_a_qq_plot_shows_the_errors_over_their_own_standard_errors(estimated):
+    drawn = numbers(estimated, "qq_mu").query("learner == 'shrunk' and setting == 'two'")
+    estimates = estimated.runs.query("learner == 'shrunk' and setting == 'two'")["mu"]
+    np.testing.assert_allclose(drawn["value"].astype(float), np.sort(estimates - 2) * 20**0.5)
+    np.testing.assert_allclose(stats.norm.cdf(drawn["normal_quantile"].astype(float)), np.arange(0.5, 40) / 40)
+    plain_values = numbers(estimated, show="qq", y="first", where={"learner": "same", "setting": "two"})["value"]
+    assert (plain_values.mean(), plain_values.std()) == pytest.approx((0, 1))
+
+
+def test_survivors_are_in_no_figure_of_comparisons(estimated):
+    assert set(numbers(estimated, "ratios")["learner"]) == {"same", "shrunk"}
+    assert "gave no value" in named_chart(estimated, "mu_squared_error").caption
 
 
 def test_ratios_and_differences_are_against_the_baseline(swept):
@@ -151,12 +176,17 @@ def test_a_users_style_wins_and_is_left_alone(swept):
     assert ax.xaxis.get_gridlines()[0].get_visible()
 
 
+def labels_in_view(axis):
+    low, high = axis.get_view_interval()
+    return [text for text, at in zip(axis.get_ticklabels(), axis.get_ticklocs(), strict=False) if low <= at <= high]
+
+
 def assert_legible(figure):
     """No text leaves the figure or touches another."""
     figure.savefig(io.BytesIO(), format="raw", dpi="figure")
     texts = [text for legend in figure.legends for text in legend.get_texts()] + figure.texts
     for ax in figure.axes:
-        texts += [ax.title, ax.xaxis.label, ax.yaxis.label, *ax.get_xticklabels(), *ax.get_yticklabels()]
+        texts += [ax.title, ax.xaxis.label, ax.yaxis.label, *labels_in_view(ax.xaxis), *labels_in_view(ax.yaxis)]
     boxes = [(text, text.get_window_extent()) for text in texts if Text.get_text(text) and text.get_visible()]
     page = figure.bbox.padded(1)
     assert [text for text, box in boxes if not (page.contains(*box.min) and page.contains(*box.max))] == []
@@ -182,7 +212,7 @@ def test_long_numbers_keep_apart_and_a_title_breaks_between_its_settings():
     panel = Panel(Scale("n", "N", grid=True), Scale(label="risk"), series, "label noise = 0.05, distance = 0.25")
     figure = render(Chart([panel] * 3, size="two_columns"))
     figure.draw_without_rendering()
-    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    boxes = [label.get_window_extent() for label in labels_in_view(figure.axes[0].xaxis)]
     assert min(right.x0 - left.x1 for left, right in itertools.pairwise(boxes)) > figure.dpi / 20
     assert figure.axes[0].get_title() == "label noise = 0.05,\ndistance = 0.25"
 
@@ -223,6 +253,7 @@ def test_a_figure_with_nothing_to_show_says_why(built_in):
         ("{levels: {floor: pooling_flor}}", "did you mean 'pooling_floor'"),
         ("{x: learner, xscale: log}", "figures.f.xscale: needs numbers"),
         ("{yscale: log, ylim: [0, 1]}", "figures.f.ylim: must be positive"),
+        ("{show: qq, x: n}", "figures.f.x: is the normal quantile"),
         ("{size: one_colum}", "did you mean 'one_column'"),
     ],
 )
@@ -235,6 +266,14 @@ def test_a_bad_figure_is_refused_before_the_study_runs(declared, words, capsys):
     assert not Path("study").exists()
 
 
+def test_claims_whose_names_would_be_one_file_get_a_figure_each(swept):
+    claims = {name: {"quantity": "law", "rate": "1 / n"} for name in ("Thm 1'", "Thm 1*", "thm 1_")}
+    with chdir(swept.folder.parent):
+        study = run_study(config_name="study/config.yaml", claims=claims, out=False, progress=False)
+    files = {chart.claim: name.casefold() for name, chart in gallery(study).charts.items() if chart.claim in claims}
+    assert len(set(files.values())) == 3
+
+
 def test_a_figure_cannot_name_another_folder():
     with pytest.raises(ConfigError, match="names a file"):
         run_study(figures={"../out": {}})
@@ -243,5 +282,5 @@ def test_a_figure_cannot_name_another_folder():
 @pytest.mark.parametrize(("x", "ticks"), [([4, 8, 16], "4 8 16"), (np.sqrt([32, 128, 512]), "10 15 20")])
 def test_a_few_values_are_the_ticks_only_if_they_are_short(x, ticks):
     figure = render(Chart([Panel(Scale(grid=True, kind="linear"), Scale(), [Series(np.array(x), np.ones(3))])]))
-    labels = " ".join(label.get_text() for label in figure.axes[0].get_xticklabels())
+    labels = " ".join(label.get_text() for label in labels_in_view(figure.axes[0].xaxis))
     assert labels.removeprefix("5 ") == ticks

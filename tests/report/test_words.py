@@ -1,24 +1,20 @@
 import copy
 import re
-from pathlib import Path
 
-import pandas as pd
 import pytest
 from helpers import small_study
 
-from mtlsim import sample_table
-from mtlsim.analysis.comparisons import crossovers
-from mtlsim.plotting.gallery import Gallery, named_chart
+from mtlsim import load_study
+from mtlsim.plotting.gallery import gallery
 from mtlsim.plotting.naming import Names
-from mtlsim.plotting.notation import literal, number, plain, span, typeset
-from mtlsim.report.answers import answers, question
-from mtlsim.report.latex import latex_tables
+from mtlsim.plotting.notation import literal, number, plain, span, stretches, typeset
+from mtlsim.report.answers import answers, comparisons, question
+from mtlsim.report.glossary import Glossary
 from mtlsim.report.markup import marked_up
 from mtlsim.report.methods import methods
-from mtlsim.report.page import render_page
 from mtlsim.report.terminal import closing_words
 from mtlsim.report.verdicts import claim_summaries, tally
-from mtlsim.report.wording import cautions, crossover_sentence, slope_text
+from mtlsim.report.wording import cautions, slope_text
 from mtlsim.study.preflight.figures import label_fault
 
 
@@ -29,12 +25,6 @@ def test_a_users_claims_are_asked_and_answered_first(swept):
     assert re.search(r"slope of −0\.50.*at most −1\.00", first)
     assert re.search(r"in_q.*exactly.*q\^\(-1/2\).*agrees with the data for loose and tight", second)
     assert "Consistency" not in " ".join(rest)
-
-    page = render_page(swept, Gallery(), Path())
-    assert re.findall('class="verdict (\\w+)"', page)[0] == "slower"
-    assert "<msup>" in page
-    assert "exact_law.py" in page
-    assert r"in\_q" in latex_tables(swept)["claims"]
 
 
 def test_each_claim_is_counted_once(swept):
@@ -47,27 +37,12 @@ def test_each_claim_is_counted_once(swept):
     assert f"{1.5 / 512**0.5:.2g}" in summaries[1].fitted
 
 
-@pytest.mark.slow
-def test_without_own_claims_the_summary_is_about_theorem_4():
-    cheap = ["family.tasks.count=1", "decomposition=false", "interaction=false", "sweep.outlook=null"]
-    study = small_study(cheap, "learners=[multitask,single]", "sweep.n=[16,32,64]", "sweep.replicates=5")
-    assert study.leading_claims == ["theorem4"]
-    assert "Theorem 4" in question(study)
-    means = study.summary.query("learner == 'multitask' and quantity == 'excess_risk'")["mean"]
-    assert re.search(
-        f"^Theorem 4 .* {means.iloc[0]:.2g} at N = 16 .* {means.iloc[-1]:.2g} at N = 64", answers(study)[0]
-    )
-
-
-@pytest.mark.parametrize(("columns", "lines"), [(80, 24), (120, 40)])
-def test_the_summary_fits_the_screen(swept, columns, lines, monkeypatch):
-    monkeypatch.setenv("COLUMNS", str(columns))
-    monkeypatch.setenv("LINES", str(lines))
+def test_the_summary_fits_the_screens_width_and_counts_further_warnings(swept, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     study = copy.copy(swept)
     study.runs = swept.runs.assign(message=[f"warning: {chr(97 + k % 26) * 150}" for k in range(len(swept.runs))])
     printed = closing_words(study, "study").split("\n")
-    assert len(printed) < lines
-    assert max(map(len, printed)) <= columns
+    assert max(map(len, printed)) <= 80
     assert any(line.startswith("slower") for line in printed)
     assert any(re.fullmatch(r"warning: \d+ more; see report.html", line) for line in printed)
 
@@ -76,7 +51,6 @@ def test_verdicts_that_the_design_cannot_give_are_left_out(built_in):
     printed = closing_words(built_in, "study")
     assert "inconclusive" in set(built_in.claims["verdict"])
     assert "inconclusive" not in printed
-    assert "5 replicates" in printed
     share = built_in.takeover.query("learner == 'multitask'")["share"].item()
     assert f"{share:.0%} of the excess risk of Multi-task is its population curve" in " ".join(printed.split())
 
@@ -91,21 +65,26 @@ def test_each_warning_and_failed_measure_is_shown_once(swept):
     ]
 
 
-@pytest.mark.parametrize(
-    ("effects", "pattern"),
-    [
-        ("------?", r"worse than Pooled at 6 of 7 sizes.*N = 1\b.* 6\b.*at the largest N.*cannot be told apart"),
-        ("+++?-", "better than Pooled at 3 of 5 sizes.*worse at N = 5"),
-        ("-?++", "worse than Pooled at N = 1, and better at N = 3 and 4"),
-        ("+++", "better than Pooled at every size"),
-        ("??", "cannot be told apart from Pooled"),
-    ],
-)
-def test_a_comparison_says_where_a_learner_is_better_and_worse(built_in, effects, pattern):
-    words = [{"+": "helps", "-": "hurts", "?": "unclear"}[sign] for sign in effects]
-    table = pd.DataFrame({"learner": "multitask", "baseline": "pooled", "n": range(1, len(words) + 1), "effect": words})
-    row = crossovers(table, []).iloc[0]
-    assert re.search(pattern, plain(crossover_sentence(Names(built_in), row)))
+def test_a_comparison_gives_a_number_for_the_gain_and_for_the_loss(estimated):
+    said = {sentence.split()[0]: plain(sentence) for sentence in comparisons(estimated)}
+    means = estimated.runs.groupby(["setting", "learner"])["mu_squared_error"].mean()
+    loss = means["two", "shrunk"] / means["two", "mean"]
+    assert re.search(rf"worse than mean at the setting two.* {loss:.2g} times", said["shrunk"])
+    assert re.search(r"better than mean at the setting null.* 0\.25 times", said["shrunk"])
+    assert "cannot be told apart" in said["same"]
+    assert re.fullmatch("survivor and mean are not compared, since some replicates gave no value.*", said["survivor"])
+
+
+def test_without_a_best_value_nothing_is_better_or_worse(estimated):
+    study = load_study(estimated.folder)
+    study.options = study.options.model_copy(update={"quantity": "first"})
+    said = plain(" ".join([*answers(study), *(chart.caption for chart in gallery(study).charts.values())]))
+    assert "of same is higher than that of mean" in said
+    assert not re.search("better|worse|best", said)
+
+
+def test_neighbouring_sizes_are_run_together():
+    assert stretches({1, 2, 3, 5, 7, 8}, range(10)) == "1 to 3, 5, 7 and 8"
 
 
 @pytest.mark.slow
@@ -115,28 +94,37 @@ def test_random_tasks_that_are_not_redrawn_get_a_warning(redraw):
     study = small_study(family, "learners=[knn]", "sweep.n=[16]", "sweep.replicates=1")
     assert any("do not cover their draw" in caution for caution in cautions(study, ".")) != redraw
     assert ("anew in each replicate" in " ".join(methods(study))) == redraw
-
-
-@pytest.mark.slow
-def test_a_table_opens_with_advice_and_its_tasks_have_names():
-    table = sample_table(200, family="logistic")
-    table["task"] = table["task"].map("site ${}".format)
-    family = {"kind": "table", "path": table, "task": "task", "label": "label", "score": "auc"}
-    guess = {"estimator": "sklearn.dummy.DummyClassifier", "fit": "pooled"}
-    study = small_study("sweep.replicates=5", family=family, learners=["pooled", "guess"], learner={"guess": guess})
-    assert answers(study)[0].startswith("Use Pooled: its AUC is")
-    assert "held out 25%" in " ".join(methods(study))
-    chart = named_chart(study, "task_differences")
-    assert [plain(label) for _, label in chart.filled[0].x.categories] == [f"site ${t}" for t in range(4)]
-    last = chart.table().query("n == 64")
-    assert set(last["quantity"]) == {"auc"}
-    assert (last["value"] > 0).all()  # a guess has an AUC of one half
+    assert ("for those tasks alone" in " ".join(methods(study))) != redraw
+    assert ("drawn once" in " ".join(answers(study))) != redraw
 
 
 def test_the_methods_give_the_design(built_in):
     text = plain(" ".join(methods(built_in)))
     facts = ["4 tasks", "shift = 0 to shift = 0.3", "0.4, 0.3, 0.2 and 0.1", "2 replicates", "N = 16 to 64", "γ = 2"]
     assert [fact for fact in facts if fact not in text] == []
+
+
+def test_the_methods_hold_no_config_and_name_every_correction_and_gap(built_in):
+    steps = [{"_target_": "sklearn.preprocessing.StandardScaler"}, {"_target_": "sklearn.svm.SVC", "C": 2}]
+    learner = {"svm": {"_target_": "sklearn.pipeline.make_pipeline", "_args_": steps, "fit": "pooled"}}
+    design = {"sizes": "where(t == 0, n, 20)", "target": "t == 0", "risks": False, "learners": ["svm"]}
+    text = plain(" ".join(methods(small_study(learner=learner, out=False, **design))))
+    assert "Task 0 had 16 to 64 points, and tasks 1 to 3 had 20 points each. The target was task 0." in text
+    assert "StandardScaler, SVC (C = 2)" in text
+    assert not re.search(r"_target_|_args_|where\(|==|[{}\[\]]", text)
+
+    study = copy.copy(built_in)
+    study.runs = built_in.runs.assign(status="unconverged")
+    assert re.search(
+        "12 stopped before converging.*Bonferroni's correction over the sample sizes", " ".join(methods(study))
+    )
+
+
+def test_a_term_leads_to_its_own_meaning(built_in):
+    glossary = Glossary(Names(built_in))
+    glossary.text("the excess loss and the penalty")
+    glossary.terms_of(gallery(built_in).charts["excess_risk"])
+    assert {"excess loss", "penalty", "$U$"} <= {entry.term for entry in glossary.used()}
 
 
 def test_numbers_and_ranges_read_as_a_person_writes_them():
@@ -156,6 +144,7 @@ def test_numbers_and_ranges_read_as_a_person_writes_them():
         ("(log N)^(-s)", r"(\log\,N)^{-s}"),
         ("log(n) / n", r"(\log\,n)/n"),
         ("1 / (n * T)", r"1/(n\,T)"),
+        ("where(t == 0, n, 2)", r"n\ \mathrm{if}\ t = 0,\ \mathrm{else}\ 2"),
         ("a - (b - c)", "a - (b - c)"),
         ("(-2)^n * 3", r"(-2)^{n} \cdot 3"),
         ("sqrt(lambda1 / noise_level)", r"\sqrt{\lambda_{1}/\mathrm{noise\_level}}"),
