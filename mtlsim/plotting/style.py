@@ -10,7 +10,7 @@ import matplotlib as mpl
 from matplotlib.colors import LogNorm, Normalize
 
 from mtlsim.plotting.chart import LineStyle, Ramp
-from mtlsim.study.learners.types import BUILT_IN
+from mtlsim.study.learners.types import LEARNER_TYPES
 
 MAX_POINTS = 12
 # Okabe and Ito's palette, then Tol's muted one; both are safe for colour-blind readers.
@@ -93,6 +93,6 @@ def ramp_colour(ramp: Ramp, value: float) -> Any:
 
 def learner_looks(learners: Sequence[str]) -> dict[str, LineStyle]:
     """Each learner's look. A built-in one has the same in every study."""
-    places = {name: place for place, name in enumerate(BUILT_IN) if name in learners}
+    places = {name: place for place, name in enumerate(LEARNER_TYPES) if name in learners}
     free = (place for place in itertools.count() if place not in set(places.values()))
     return {name: nth_look(places[name] if name in places else next(free)) for name in learners}

@@ -141,6 +141,8 @@ def _described(given: Any) -> str:
         details = ", ".join(filter(None, [*map(_described, given.get("_args_", ())), _assignments(rest)]))
         return f"{name} ({details})".strip() if details else name
     if isinstance(given, list | tuple):
+        if len(given) == 2 and isinstance(given[0], str) and isinstance(given[1], Mapping):  # a pipeline's named step
+            return _described(given[1])
         if len(given) > MAX_LISTED:
             return f"a list of {len(given):,}"
         return _described(given[0]) if len(given) == 1 else f"({', '.join(map(_described, given))})"

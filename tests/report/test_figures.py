@@ -128,7 +128,7 @@ def test_a_qq_plot_shows_the_errors_over_their_own_standard_errors(estimated):
 
 
 def test_survivors_are_in_no_figure_of_comparisons(estimated):
-    assert set(numbers(estimated, "ratios")["learner"]) == {"same", "shrunk"}
+    assert set(numbers(estimated, "ratios")["learner"]) == {"oracle", "same", "shrunk"}
     assert "gave no value" in named_chart(estimated, "mu_squared_error").caption
 
 

@@ -8,7 +8,7 @@ from mtlsim.config.claims import Grid, axis_variables
 from mtlsim.config.figures import built_in_figures
 from mtlsim.config.files import ConfigFiles
 from mtlsim.config.schema import StudyConfig
-from mtlsim.study.learners.types import BUILT_IN
+from mtlsim.study.learners.types import LEARNER_TYPES
 from mtlsim.study.measuring import Measure, quantities_of
 from mtlsim.study.own_measures import as_measure, taken_columns
 from mtlsim.study.payloads import WorkerPayloads
@@ -120,7 +120,7 @@ class RequestedOutputs:
         }
         known = Vocabulary(
             learners={*self.files.choices("learner"), *config.learner},
-            estimators={*BUILT_IN, *(spec.estimator for spec in first.learners.values())},
+            estimators={*LEARNER_TYPES, *(spec.estimator for spec in first.learners.values())},
             axes=config.sweep.axes,
             grid=Grid(list(first.values), cells),
         )
