@@ -21,6 +21,7 @@ from benchmarks import (
     peers,
     releases,
     sampling,
+    search,
     studies,
     tables,
     tuning,
@@ -30,7 +31,10 @@ from benchmarks.timing import Options
 from mtlsim import MultiTaskSVC
 
 # A case is a public function of these modules that takes the options, and yields the rows of its table.
-MODULES = (peers, losses, estimators, tuning, growth, hierarchical, tables, sampling, measures, studies, releases)
+MODULES = (
+    *(peers, losses, estimators, tuning, growth, hierarchical, tables, sampling, measures, studies, releases),
+    *(search,),
+)
 CASES = {
     name: case
     for module in MODULES

@@ -36,6 +36,11 @@ class Trials:
         unordered = np.array([key.choices is not None for key in self.keys])
         return Surface(places, scores[known].clip(finite.min(), finite.max()), replicates, unordered)
 
+    def worst(self) -> Place | None:
+        """The place whose smoothed score is worst, if any has a score."""
+        surface = self.surface()
+        return self.ranked(surface)[0] if surface else None
+
     def ranked(self, surface: Surface) -> list[Place]:
         """The places that have a score, with the worst by the smoothed score first."""
         places = [place for place, score in self.scores.items() if not np.isnan(score)]

@@ -103,8 +103,7 @@ class Searcher:
 
     def _confirmed(self, store: Store) -> Found:
         """A failure is worse than any value, if fresh replicates repeat it. If not, the worst value is the answer."""
-        surface = self.trials.surface()
-        suspects = self.trials.ranked(surface)[:1] if surface else []
+        suspects = [worst] if (worst := self.trials.worst()) else []
         if any(self.failed.values()):
             suspects.insert(0, max(self.failed, key=lambda place: (self.failed[place], self.trials.replicates[place])))
         if not suspects:
