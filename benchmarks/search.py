@@ -69,5 +69,5 @@ def search_cells(options: Options) -> Iterator[Row]:
         ours = next(cells for cells in budgets if _succeeds(problems, Peaks.searched, cells))
         grids = [(side**keys * 2**k, side, 2**k) for side in range(2, 30) for k in range(8) if side**keys <= MAX_GRID]
         grid = next(cells for cells, *shape in sorted(grids) if _succeeds(problems, Peaks.on_grid, *shape))
-        target = verdict(ours / grid <= 0.25) if keys > 1 else ""
-        yield {"keys": keys, "peaks": peaks, "search": ours, "grid": grid, "ratio": ours / grid, "target": target}
+        case, measured = f"{keys} key(s), {peaks} peak(s)", f"{ours / grid:.2g} ({ours:,} cells against {grid:,})"
+        yield verdict(case, measured, "at most 0.25" if keys > 1 else "none", keys == 1 or ours / grid <= 0.25)

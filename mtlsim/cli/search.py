@@ -12,8 +12,10 @@ def main(arguments: Arguments = None) -> int:
     from mtlsim.config.compose import Request
     from mtlsim.config.files import shown
     from mtlsim.config.overrides import parse_overrides
+    from mtlsim.config.study_file import StudyFile
 
-    request = Request(parse_overrides(options.overrides)[0], options.config_dir, options.config_name)
+    study = StudyFile(options.config_dir, options.config_name, options.config_path)
+    request = Request(parse_overrides(options.overrides)[0], study=study)
 
     from mtlsim.search.api import search
 

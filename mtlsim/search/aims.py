@@ -1,7 +1,7 @@
 """What a search makes worst: a mean, a ratio, a distance from a level, or a claim's slope."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -67,7 +67,7 @@ class Mean(Aim):
         if len(values) == 1:  # of a quantity that is not random
             value = low = high = values[0]
         else:
-            value, low, high = mean_interval(values)
+            value, low, high = astuple(mean_interval(values, shares=self.level is not None and 0 < self.level < 1))
         finding = "" if self.level is None else self._finding(low, high, self.level)
         return {"value": value, "low": low, "high": high, "finding": finding}
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from mtlsim.config.values import as_yaml
 from mtlsim.plotting.chart import DASHED, Chart, LineStyle, Panel, Scale, Series
+from mtlsim.plotting.naming import Names
 from mtlsim.plotting.notation import literal
 from mtlsim.plotting.style import nth_look
 from mtlsim.search.aims import Mean, Ratio, Slope
@@ -16,6 +17,7 @@ from mtlsim.search.points import FIXED_REPLICATES
 from mtlsim.search.spec import Key
 from mtlsim.search.worst import Found, Searcher
 from mtlsim.sentences import Sentences
+from mtlsim.store.design import has_user_code
 from mtlsim.store.files import OutputFolder, write_csv, write_text
 
 TABLE_FILES = ["search.csv", "worst.csv", "worst.yaml", "config.yaml"]
@@ -56,7 +58,7 @@ def answer(searcher: Searcher, found: Found) -> list[str]:
         sentences.append(say("failing", failing, bool(found.measured["failed"])))
     if unconverged := int((results.runs["status"] == "unconverged").sum()):
         sentences.append(say("unconverged", unconverged))
-    if searcher.extremes.points[0].setting.family.fixed_draw:
+    if Names(results).has_fixed_tasks:
         sentences.append(say("fixed_tasks"))
     return sentences
 
@@ -87,8 +89,6 @@ def chart(searcher: Searcher, found: Found) -> Chart:
         if len(failing):
             cross = LineStyle(nth_look(1).colour, "x", "none")
             series.append(Series(shown(failing[name]), np.full(len(failing), top), cross, "failed", "failed", keys))
-        else:
-            series.append(Series([], []))
         if not found.measured["failed"]:
             look, (value, low, high) = LineStyle(nth_look(1).colour, "D", "none", rim=True), measured
             series.append(
@@ -116,23 +116,24 @@ def write_files(folder: Path, searcher: Searcher, found: Found, worst: pd.DataFr
         write_text(scratch / "worst.yaml", as_yaml(worst_study(searcher, found)))
         write_text(scratch / "config.yaml", as_yaml(points.request.saved()))
         if points.config.report:
-            from mtlsim.plotting.gallery import write_figure
-            from mtlsim.report.markup import templates
+            _write_report(scratch, searcher, found)
 
-            (scratch / "figures").mkdir()
-            write_figure(chart(searcher, found), scratch / "figures" / "search")
-            page = (
-                templates()
-                .get_template("search.html.jinja")
-                .render(
-                    title=points.request.name or "Search",
-                    answer=answer(searcher, found),
-                    values=found.values,
-                    over=searcher.over,
-                    caption=say("caption"),
-                    methods=say("methods", searcher),
-                    image=base64.b64encode((scratch / "figures" / "search.png").read_bytes()).decode(),
-                    has_own_code=any("." in path for path in searcher.extremes.points[0].code),
-                )
-            )
-            write_text(scratch / "report.html", page)
+
+def _write_report(folder: Path, searcher: Searcher, found: Found) -> None:
+    from mtlsim.plotting.gallery import write_figure
+    from mtlsim.report.markup import templates
+    from mtlsim.report.page import Picture
+
+    drawn, stem = chart(searcher, found), folder / "figures" / "search"
+    stem.parent.mkdir()
+    write_figure(drawn, stem)
+    content = {
+        "title": f"Where {found.results.label(searcher.aim.learner)} does worst",
+        "answer": answer(searcher, found),
+        "picture": Picture(stem.name, drawn, base64.b64encode(stem.with_suffix(".png").read_bytes()).decode()),
+        "values": found.values,
+        "over": searcher.over,
+        "methods": say("methods", searcher),
+        "has_own_code": has_user_code(searcher.extremes.points[0].code),
+    }
+    write_text(folder / "report.html", templates().get_template("search.html.jinja").render(content))

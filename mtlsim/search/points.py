@@ -57,6 +57,8 @@ class Points:
         self.sizes = sweep.n if spec.claim and getattr(claims[spec.claim], "level", None) is None else sweep.n[-1:]
         if sweep.has_n:
             self._changes["sweep.n"] = self.sizes
+        else:  # so that the files which the search writes hold no sizes either
+            self.request = request.changed({"sweep.n": None})
         self.cells_per_replicate = len(self.sizes) * math.prod(map(len, self.config.sweep.axes.values()))
 
     def plan(self, points: Sequence[Values], replicates: int) -> Plan:

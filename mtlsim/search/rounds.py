@@ -1,5 +1,6 @@
 """Where to spend a search's replicates: few on many Sobol points, and then more where the worst may be."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -12,8 +13,11 @@ from mtlsim.search.surface import Surface
 
 Place = tuple[float, ...]  # a point of the unit cube
 # Each round's share of the budget, and its replicates as a multiple of the first round's.
-ROUNDS = ((0.28, 1), (0.1, 1), (0.1, 1), (0.1, 1), (0.1, 2), (0.1, 2), (0.1, 2), (0.12, 4))
-MAX_FIRST_POINTS = 96  # a larger budget buys replicates, since the surface's cost grows as the cube of its points
+ROUNDS = ((0.28, 1), (0.1, 1), (0.1, 1), (0.1, 2), (0.1, 2), (0.1, 4), (0.1, 4), (0.12, 8))
+# The first round has this many points at most. A larger budget buys replicates, since with common random numbers
+# no number of points makes up for too few of those.
+POINTS_PER_KEY, MAX_FIRST_POINTS = 16, 96
+LEAST_RIVALS = 5  # a round takes more replicates only if it can afford them at this many points
 CANDIDATES = 256
 
 
@@ -57,11 +61,13 @@ def explore(
     rng = np.random.default_rng(seed)
     sobol = qmc.Sobol(len(trials.keys), rng=rng)
     cover = _snapped(sobol.random(4 * CANDIDATES), trials.keys)
-    first = max(least, int(np.ceil(ROUNDS[0][0] * budget / min(MAX_FIRST_POINTS, len(cover))))) if random else least
+    first_share, first_points = ROUNDS[0][0], min(POINTS_PER_KEY * len(trials.keys), MAX_FIRST_POINTS)
+    first = max(least, math.ceil(first_share * budget / min(first_points, len(cover)))) if random else least
     allowed = 0.0
     for share, multiple in ROUNDS:
-        replicates, allowed = first * multiple if random else first, allowed + share * budget
-        affordable = min(int(share * budget / first) + 1, int(share / ROUNDS[0][0] * MAX_FIRST_POINTS))
+        allowed += share * budget
+        replicates = max(first, min(first * multiple, int(share * budget / LEAST_RIVALS))) if random else first
+        affordable = math.ceil(share * min(budget / first, first_points / first_share))
         surface = trials.surface()
         wanted = cover if surface is None else _promising(trials, surface, 2 * affordable, sobol, rng)
         chosen, spent = [], sum(trials.replicates.values())

@@ -16,7 +16,7 @@ from mtlsim.search.rounds import Place, Trials, explore
 from mtlsim.store.database import Store, memory_store
 from mtlsim.validation import ConfigError, at_key
 
-FRESH_SHARE, LEAST_FRESH = 0.2, 10  # of the budget, and in replicates
+FRESH_SHARE, LEAST_FRESH = 0.2, 20  # of the budget, and in replicates
 LEAST_POINTS = 20
 
 

@@ -77,7 +77,7 @@ def test_the_answer_owes_nothing_to_the_noise_that_chose_it():
 
     methods = {"lucky": lucky, "plain": lambda y: {"loss": np.exp(np.sin(1e4 * y[1]))}}
     found = searched(methods, quantity="loss", worst="high", relative_to="plain")
-    assert found.points["observed"].max() > 2
+    assert found.points["observed"].max() > found.worst["high"].item()
     assert found.worst["low"].item() < 1 < found.worst["high"].item()
     assert "has not shown" in str(found)
 
@@ -182,7 +182,7 @@ def test_the_command_resumes_and_its_study_file_gives_its_answer(monkeypatch, ca
         ({"quantity": "los"}, "did you mean 'loss'"),
         ({"worst": None}, "does not say whether more or less"),
         ({"relative_to": "other"}, "not among `learners`"),
-        ({"budget": 10}, "at least 50 cells"),
+        ({"budget": 10}, "at least 60 cells"),
         ({"claim": "consistency"}, "cannot be combined"),
     ],
 )
