@@ -100,7 +100,7 @@ def _losses(values: Array, held: Sample, training: Sample) -> dict[str, Array]:
     """Each row's share of the risk, if its outcome is known, and of the excess risk, if its mean is."""
     losses = {"risk": held.outcome.errors(held.y, values)} if _has_outcomes(held) else {}
     if (mean := held.given.get("mean")) is not None and held.outcome is BINARY:
-        margin = training.signed(mean)  # 2η − 1
+        margin = 2 * mean - 1 if training.has_zero_one_labels else mean  # 2η − 1
         losses["excess_risk"] = np.abs(margin) * BINARY.errors(BINARY.decide(margin), values)
     elif mean is not None:
         losses["excess_risk"] = held.outcome.errors(mean, values)

@@ -1,6 +1,7 @@
 """A user's generator as a study's source. A fit is scored on the test set that the generator returns."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 import cloudpickle
@@ -75,13 +76,14 @@ class FunctionSource(Source):
     def _outcome_of(self, data: Mapping[str, Any]) -> Outcome:
         if self.spec.outcome:
             return OUTCOMES[self.spec.outcome]
-        return BINARY if "y" in data and _are_labels(np.asarray(data["y"])) else CONTINUOUS
+        outcomes = [part["y"] for part in (data, data.get("test")) if isinstance(part, Mapping) and "y" in part]
+        return BINARY if outcomes and all(_are_labels(np.asarray(y)) for y in outcomes) else CONTINUOUS
 
     def _generated(self, n: int, replicate: int, code: Code) -> Mapping[str, Any]:
         setting, generate = self.setting, unpack(code[self.spec.generate])
         names = {**setting.variables, "n": n}
         with at_key("family.params"):
-            params = resolve(self.spec.params, names)
+            params = resolve(deepcopy(self.spec.params), names)
         known = names | {"rng": generator(setting.seed, replicate, Stream.POINTS), "replicate": replicate} | params
         data = generate(**params | {name: known[name] for name in named_arguments(generate, known)})
         if not isinstance(data, Mapping):
@@ -136,8 +138,8 @@ def _as_sample(data: Mapping[str, Any], outcome: Outcome) -> Sample:
 
 
 def _rows(part: Mapping[str, Any], prefix: str) -> dict[str, Array]:
-    """These entries as arrays with equally many rows. Without `task`, all rows belong to task 0."""
-    arrays = {key: np.asarray(value) for key, value in part.items()}
+    """These entries as arrays with equally many rows. X may stay a DataFrame, and `task` is 0 by default."""
+    arrays = {key: each if key == "X" and hasattr(each, "columns") else np.asarray(each) for key, each in part.items()}
     if not arrays.keys() & {"X", "y"}:
         raise ValueError(f"there is neither {prefix}X nor {prefix}y")
     if len({each.shape[:1] for each in arrays.values()}) > 1 or not all(each.ndim for each in arrays.values()):
@@ -161,6 +163,8 @@ def _test_rows(test: Mapping[str, Any], training: dict[str, Array]) -> dict[str,
     rows = _rows(test, "test's ")
     for key in rows.keys() - {"task"}:
         like = "X" if key == "X" else "y"
+        if key != "X" and rows[key].dtype.kind not in "biuf":
+            raise ValueError(f"test's {key} does not hold numbers")
         if like in training and rows[key].shape[1:] != training[like].shape[1:]:
             raise ValueError(f"test's {key} has the shape {rows[key].shape}, but {like} has {training[like].shape}")
     return rows

@@ -88,13 +88,11 @@ class Sample:
         """A copy of the sample or of a part of it, for users' code. The true tasks are shared."""
         return deepcopy(part, {id(each): each for each in (self.origin, getattr(self.origin, "tasks", None))})
 
-    def signed(self, values: Array) -> Array:
-        """Values on the scale of a generator's binary labels, which may be 0 and 1, moved to that of ±1."""
-        if "y" not in self.given:
-            return values
+    @cached_property
+    def has_zero_one_labels(self) -> bool:
+        """Whether a generator coded its binary labels as 0 and 1. `y` has them as ±1 all the same."""
         test = self.given.get("test", {})
-        lowest = min(np.min(each) for each in (self.given["y"], test.get("y", 0), test.get("mean", 0)))
-        return values if lowest < 0 else 2 * values - 1
+        return all(np.min(each) >= 0 for each in (self.given.get("y", -1), test.get("y", 0), test.get("mean", 0)))
 
 
 def draw_frequencies(setting: Setting, replicate: int, tasks: int | None = None) -> Array:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from functions.helpers import W, least_squares, linear, study_of
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
@@ -107,6 +108,23 @@ def test_a_vector_outcome_has_its_squared_distance_for_a_risk_and_can_be_tuned_o
 
     runs = study_of(generate, {"mine": {"estimator": shifted, "tune": {"shift": [0, 0.5, 1]}}}).runs
     assert runs["risk"].tolist() == pytest.approx([1 + 4] * 2)
+
+
+def test_a_data_frame_stays_one_and_scores_as_its_array_does():
+    def framed(rng, n):
+        data = linear(rng, n)
+        for part in (data, data["test"]):
+            part["X"] = pd.DataFrame(part["X"], columns=[*"abcd"])
+        return data
+
+    def by_name(X, y):
+        return {"predict": lambda X: X["a"]}
+
+    methods = {"mine": least_squares, "ridge": {"estimator": "sklearn.linear_model.Ridge", "tune": {"alpha": [1, 9]}}}
+    methods["built_in"] = {"estimator": "multitask", "tune": {"lambda1": [1, 9]}}
+    frames, arrays = study_of(framed, methods | {"named": by_name}).runs, study_of(linear, methods).runs
+    assert set(frames["status"]) == {"ok"}
+    assert frames.query("learner != 'named'")["risk"].tolist() == pytest.approx(arrays["risk"].tolist())
 
 
 def changed(**changes):

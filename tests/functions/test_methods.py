@@ -27,6 +27,18 @@ def test_a_method_has_the_exact_risk_on_a_linear_family_however_it_predicts():
     assert np.isnan(rows.loc["estimates", "excess_risk"])
 
 
+def test_a_method_on_a_family_of_labels_has_the_risk_of_its_boundary():
+    family = {"kind": "posterior", "marginal": {"kind": "uniform", "low": -1, "high": 1}, "eta": "(1 + x1) / 2"}
+    family["tasks"] = [{}]
+    methods = {
+        "scores": lambda: {"coef": [2], "intercept": -1},
+        "labels": lambda: {"predict": lambda X: np.sign(X[:, 0] - 0.5)},
+    }
+    assert study_of(family, methods, replicates=1).runs["excess_risk"].tolist() == pytest.approx([1 / 16] * 2, rel=1e-4)
+    with pytest.raises(ConfigError, match="returns 0 and 1, but the labels are −1 and 1"):
+        study_of(family, {"mine": lambda: {"predict": lambda X: X[:, 0] > 0}})
+
+
 def test_each_way_to_fit_gives_a_method_its_rows():
     def seen(y, rows, **hidden):
         assert not hidden
@@ -104,6 +116,7 @@ def test_a_wrong_result_is_refused_before_anything_is_written(result, words):
         ({"estimator": Informed}, r"Informed.fit takes `target`"),
         ({"estimator": least_squares, "params": {"alpha": 1}}, "params.alpha: least_squares has no such parameter"),
         ({"estimator": least_squares, "fit": "target_only"}, "needs the study's `target`"),
+        ({"estimator": lambda alpha: {}, "tune": {"alpha": [1, 2]}}, "neither `predict` nor `coef`, so it cannot be"),
     ],
 )
 def test_a_wrong_argument_is_refused(definition, words):

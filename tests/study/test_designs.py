@@ -96,7 +96,7 @@ def test_redrawn_tasks_differ_between_replicates_and_not_along_n():
     def weights(chosen, n, replicate):
         return chosen.build(n, replicate).tasks[0].params["w"].tolist()
 
-    fixed, redrawn = setting(family=family), setting(family=family | {"redraw": True})
+    fixed, redrawn = setting(family=family | {"redraw": False}), setting(family=family)
     assert weights(fixed, 10, 0) == weights(fixed, 10, 1)
     assert weights(redrawn, 10, 0) == weights(redrawn, 99, 0) != weights(redrawn, 10, 1)
     sample = draw_sample(redrawn, 50, 1)
@@ -120,9 +120,9 @@ def test_a_variable_may_change_only_if_no_row_used_it():
     [
         ({"sizes": [10, "n"]}, "sizes", "has length 2, but the family has 4 tasks"),
         ({"sizes": "n - 20"}, "sizes", "gives task 0 -4 points"),
-        ({"sizes": [1, 2.5, 3, 4]}, "sizes.1", "2.5 points"),
-        ({"sizes": 0}, "sizes", "no task a point"),
-        ({"sizes": "m"}, "sizes", "unknown name 'm'"),
+        ({"sizes": ["n", 2.5, 3, 4]}, "sizes.1", "2.5 points"),
+        ({"sizes": "0 * n"}, "sizes", "no task a point"),
+        ({"sizes": "m + n"}, "sizes", "unknown name 'm'"),
         ({"sizes": "n^9"}, "sizes", "past the limit"),
         ({"sizes": "n", "frequencies": "zipf"}, "frequencies", "has no effect"),
         ({"target": [4]}, "target", "there is no task 4"),

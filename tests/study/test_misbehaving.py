@@ -93,7 +93,7 @@ def test_each_way_to_crash_is_a_named_row_and_the_same_for_any_number_of_workers
 
 @pytest.mark.slow
 def test_a_learner_that_always_crashes_spares_the_process_of_the_others():
-    runs = study_of("sweep.n=[64]", "sweep.replicates=6", calm={}, bad={"how": "segfault"}).runs
+    runs = study_of("sweep.n=[64]", "sweep.replicates=6", "risks=false", calm={}, bad={"how": "segfault"}).runs
     assert runs.groupby("learner")["status"].agg(set).to_dict() == {"calm": {"ok"}, "bad": {"failed"}}
     assert len(list(Path().glob("worker-*"))) == 2
 

@@ -123,7 +123,7 @@ class Definer:
             estimator=section.estimator,
             base=kind.name if kind.estimators and not kind.built_in else None,
             function=draft.is_function,
-            oracle=bool(ORACLE_ARGUMENTS & parameters_of(draft.fit).keys()),
+            oracle=bool(ORACLE_ARGUMENTS & (parameters_of(draft.fit).keys() - params.keys())),
             fit=mode,
             loss=draft.loss if kind.built_in else self._outside_loss(draft, model),
             params=params,

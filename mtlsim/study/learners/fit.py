@@ -89,6 +89,7 @@ class Fit:
     def values(self, X: Array, t: int | Array) -> Array:
         """f_t(X), for one task or for each row's own. With several classes, the predicted one's column holds a 1."""
         if self.has_functions:
+            X = np.asarray(X, float)
             return self.functions.at(X, t) if isinstance(t, np.ndarray) else self.functions(X, t)
         return self._from_models(self._values, X, t)
 
@@ -130,7 +131,7 @@ class Fit:
             if self.mode == "pooled" or not isinstance(t, np.ndarray):
                 return evaluate(self._model(t), X, {})
             by_task = rows_by_task(t, self.tasks)
-            parts = [evaluate(model, X[rows], {}) for model, rows in zip(self.model, by_task, strict=True) if len(rows)]
+            parts = [evaluate(self.model[s], X.take(rows, axis=0), {}) for s, rows in enumerate(by_task) if len(rows)]
         return np.concatenate(parts)[np.argsort(np.concatenate(by_task))]
 
     def _values(self, model: Any, X: Array, extra: Params) -> Array:

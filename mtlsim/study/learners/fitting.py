@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -28,7 +28,7 @@ from mtlsim.study.clock import cpu_clock
 from mtlsim.study.learners.estimators import default_mode, new_estimator, resolve, values_for
 from mtlsim.study.learners.fit import Fit, recording_for_study
 from mtlsim.study.learners.grids import PENALTIES, Params
-from mtlsim.study.learners.results import MethodResult
+from mtlsim.study.learners.results import MethodResult, NoPredictions
 from mtlsim.study.learners.types import LEARNER_TYPES
 from mtlsim.study.sampling import Sample
 from mtlsim.validation import ConfigError
@@ -60,7 +60,10 @@ class Fitter:
         if len(options) == 1:
             return self.fit(kind, spec.fit, options[0])
         start = cpu_clock()
-        errors = self._held_out_errors(kind, spec, options)
+        try:
+            errors = self._held_out_errors(kind, spec, options)
+        except NoPredictions as cause:
+            raise ConfigError(f"{cause}, so it cannot be tuned") from None
         searching = cpu_clock() - start
         fit = self.fit(kind, spec.fit, options[int(np.argmin(errors))])
         return replace(fit, seconds=fit.seconds + searching)
@@ -108,14 +111,16 @@ class Fitter:
 
     def _held_out_values(self, kind: Any, mode: str, options: list[Params], train: Array, test: Array) -> Array:
         """f_t(x) on the test rows after a fit to the training rows, with a row for each candidate."""
-        sample, X, task = self.sample, self.sample.X[test], self.sample.task[test]
+        sample, X, task = self.sample, self.sample.X.take(test, axis=0), self.sample.task[test]
         others = [{key: value for key, value in params.items() if key not in PENALTIES} for params in options]
         has_path = _has_path(kind) and mode == "with_task" and sample.outcome is not MULTICLASS
         if has_path and all(each == others[0] for each in others):
             weight = None if sample.weight is None else sample.weight[train]
-            training = (sample.X[train], sample.y[train], sample.task[train], weight)
+            training = (np.asarray(sample.X, float)[train], sample.y[train], sample.task[train], weight)
             with recording_for_study({}):  # the fit that is kept gives the same warnings
-                return new_estimator(kind, options[0], self.code)._values_along(options, training, X, task)
+                return new_estimator(kind, options[0], self.code)._values_along(
+                    options, training, np.asarray(X, float), task
+                )
         with warm_starts():
             return np.array([self._fit(kind, mode, params, train).values(X, task) for params in options])
 
@@ -164,7 +169,7 @@ class Fitter:
         names = named_arguments(method, self._known | params.keys())
         arguments = {name: self._argument(name, rows) for name in names if name not in params}
         if params:  # with the estimators among them built anew
-            arguments |= new_estimator(dict, params, self.code, self.seed)
+            arguments |= new_estimator(dict, deepcopy(params), self.code, self.seed)
         task = int(self.sample.task[rows[0]]) if mode == "per_task" else None
         try:
             return MethodResult(method, method(**arguments), self.sample, task)
@@ -190,7 +195,7 @@ class Fitter:
             return np.random.default_rng(self.seed)
         if name == "target" and self.target is not None:
             return list(self.target)
-        return sample.copied({**sample.given, "rows": rows, "truth": sample.truth}[name])
+        return sample.copied({"rows": rows, **sample.given, "truth": sample.truth}[name])
 
 
 def _has_path(kind: Any) -> bool:

@@ -49,7 +49,13 @@ class MethodResult(dict[str, Any]):
         if "predict" not in self:
             return self._linear_values(X, task)
         values = np.asarray(_called(self["predict"], X.copy(), task.copy()), float)
-        return self._sample.signed(values) if self._sample.outcome is BINARY else values
+        if self._sample.outcome is not BINARY:
+            return values
+        if self._sample.has_zero_one_labels:
+            return 2 * values - 1
+        if values.min() == 0 and values.max() == 1 and not (values % 1).any():
+            raise ConfigError(f"{self.name}'s predict returns 0 and 1, but the labels are −1 and 1")
+        return values
 
     def _read_coefficients(self, tasks: int) -> None:
         try:
@@ -67,7 +73,7 @@ class MethodResult(dict[str, Any]):
             raise NoPredictions(f"{self.name} returned neither `predict` nor `coef`")
         if not _suits_linear_values(self._sample):
             raise NoPredictions(f"{self.name} needs a `predict`, since `coef` does not say how to predict this outcome")
-        X = X.reshape(len(X), -1)
+        X = np.reshape(np.asarray(X), (len(X), -1))
         if X.shape[1] != self.coef_.shape[1]:
             cause = f"but X has {X.shape[1]} columns; an intercept goes under the key `intercept`"
             raise ConfigError(f"{self.name} returned a coef of {self.coef_.shape[1]} weights, {cause}")
