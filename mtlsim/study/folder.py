@@ -41,9 +41,9 @@ def choose_folder(plan: Plan, refuse_obstacles: Callable[[Path], None]) -> Path:
     """
     if plan.config.out is not None:
         folder = folder_path(plan.config.out)
+        _require_writable(folder)
         if cause := _conflict_in(plan, folder):
             raise ConfigError(cause, "out")
-        _require_writable(folder)
         refuse_obstacles(folder)
         return folder
     choices = plan.request.choices

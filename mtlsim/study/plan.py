@@ -138,8 +138,10 @@ class Plan:
 
     def _point(self, loaded: _Loaded, sizes: Sequence[int]) -> Point:
         values, config, setting, code = loaded
-        source, code = source_of(setting), dict(code)
+        code = dict(code)
         with at_point(values):
+            setting = source_of(setting).settled(sizes[0], code)
+            source = source_of(setting)
             design = setting.model_dump_json(exclude={"shared"})
             for n in sizes:
                 if (design, n) not in self._shapes:

@@ -135,8 +135,7 @@ def test_quick_cells_are_batched_and_slow_ones_are_not():
     assert sum(batch[0].n == 10_000 for batch in found) == 1000
 
 
-def test_a_row_does_not_depend_on_the_cells_that_it_is_computed_with(monkeypatch):
-    monkeypatch.setattr("mtlsim.study.cell.GROUP_DRAWING_SECONDS", 1000)
+def test_a_row_does_not_depend_on_the_cells_that_it_is_computed_with():
     tree = {"estimator": "sklearn.ensemble.ExtraTreesRegressor", "fit": "pooled", "params": {"n_estimators": 2}}
     family = {"kind": "linear", "link": "identity", "weights": [[1.0], [2.0]]}
     config = {"family": family, "learners": ["multitask", "single", "tree"], "learner.tree": tree}
