@@ -1,7 +1,8 @@
 """How often the advice on a real table is false, on tables of pure noise. `make calibrate` runs it.
 
 The tables, splits, scores, intervals and leads are the product's own. Only the learners are stand-ins, cheap enough for
-thousands of tables. Their outcome is independent of every feature, so no learner is better than another.
+thousands of tables. Their outcome is independent of every feature, so no learner is better than another,
+except that a constant may be the best.
 """
 
 from collections.abc import Iterator
@@ -12,32 +13,43 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
-from mtlsim.analysis.comparisons import split_differences
+from calibration import heterogeneity
 from mtlsim.arrays import Array
-from mtlsim.measures.held_out import auc_within_tasks, mean_over_rows, split_overlap
+from mtlsim.measures.held_out import auc_within_tasks, mean_over_rows
 from mtlsim.outcomes import BINARY, CONTINUOUS
 from mtlsim.study.measuring import PerTask
 from mtlsim.study.quantities import Quantity
 from mtlsim.study.sampling import Sample
-from mtlsim.tables.advice import leads_of
+from mtlsim.tables.advice import against_references, leads_of
+from mtlsim.tables.differences import OVERLAP, replicated_scores, split_differences
 from mtlsim.tables.loading import load_table
+from mtlsim.tables.source import split_overlap
 from mtlsim.tables.spec import TableSpec
 from mtlsim.tables.table import Table
 
 LEVEL = 0.05
-FALSE_CLAIMS = ["headline", "beats", "any pair", "any task"]
+FALSE_CLAIMS = ["worse", "any pair", "any task"]
 
 
 @dataclass(frozen=True)
 class Case:
-    """`score` is "error", "auc" (with a tenth of the rows positive) or "squared"."""
+    """`score` is "error", "auc" (with a tenth of the rows positive), "squared" or "skewed".
+
+    A skewed outcome is lognormal, and is scored by squared error. With a `reference`, the first learner is a constant
+    and the others shrink toward it as far as the training rows suggest, so that only a claim against it is false.
+    """
 
     tasks: int
     rows: int
     splits: int
     learners: int
     score: str = "error"
-    hold_out_tasks: bool = False
+    split: str = "rows"  # or "tasks", or "time"
+    reference: bool = False
+
+    @property
+    def continuous(self) -> bool:
+        return self.score in ("squared", "skewed")
 
 
 CASES = [
@@ -55,8 +67,18 @@ CASES = [
     Case(5, 200, 10, 4, "auc"),
     Case(20, 10, 20, 2, "squared"),
     Case(5, 100, 3, 4, "squared"),
-    Case(4, 50, 20, 2, hold_out_tasks=True),
-    Case(30, 20, 20, 2, hold_out_tasks=True),
+    Case(5, 100, 20, 6, "squared"),
+    Case(60, 4, 20, 6, "skewed"),
+    Case(5, 40, 20, 2, "skewed"),
+    Case(10, 100, 20, 6, "skewed"),
+    Case(60, 4, 20, 2, "squared", reference=True),
+    Case(60, 4, 20, 6, "skewed", reference=True),
+    Case(10, 30, 20, 2, "skewed", reference=True),
+    Case(30, 8, 20, 2, reference=True),
+    Case(4, 50, 20, 2, split="tasks"),
+    Case(30, 20, 20, 2, split="tasks"),
+    Case(30, 12, 1, 4, split="time"),
+    Case(8, 60, 1, 6, "skewed", split="time"),
 ]
 
 
@@ -64,13 +86,14 @@ def noise_tables(case: Case, count: int, rng: np.random.Generator) -> Iterator[T
     """Tables of one layout, each with new outcomes. Reading each anew would take most of the time."""
     rows = np.arange(case.tasks * case.rows)
     frame = pd.DataFrame({"task": rows % case.tasks, "x": rng.normal(size=len(rows)), "y": rng.normal(size=len(rows))})
-    if case.score != "squared":
+    if not case.continuous:
         frame["y"] = frame["y"] > 0
-    spec = TableSpec(kind="table", path=1, task="task", label="y", hold_out_tasks=case.hold_out_tasks)
+    split = {"hold_out_tasks": case.split == "tasks", "time": "x" if case.split == "time" else None}
+    spec = TableSpec(kind="table", path=1, task="task", label="y", **split)
     layout = load_table(spec, frames=[frame])
     for _ in range(count):
-        if case.score == "squared":
-            y = rng.normal(size=len(rows))
+        if case.continuous:
+            y = rng.lognormal(size=len(rows)) - np.exp(0.5) if case.score == "skewed" else rng.normal(size=len(rows))
         else:
             y = np.where(rng.random(len(rows)) < (0.1 if case.score == "auc" else 0.5), 1, -1)
         yield replace(layout, labels=replace(layout.labels, y=y))
@@ -82,16 +105,29 @@ def predictions(case: Case, table: Table, X: Array, training: Array, held: Array
     Under the error rate the first two have a constant for their feature, so they give the commoner label. Under the
     squared error all are fitted to each task, since pooling would really be better.
     """
+    if case.reference:
+        return shrunk_predictions(table, X, training, held)
     values = []
     for learner, x in enumerate(X.T):
         if case.score == "error" and learner < 2:
             x = np.ones(len(x))
         moments = np.bincount(table.task[training], (x * table.y)[training], len(table))
-        pooled = case.hold_out_tasks or (learner % 2 == 1 and case.score != "squared")
+        pooled = case.split == "tasks" or (learner % 2 == 1 and not case.continuous)
         slopes = np.full(len(table), moments.mean()) if pooled else moments
         values.append(slopes[table.task[held]] * x[held] / case.rows)
-    if case.hold_out_tasks:
+    if case.split == "tasks":
         values[0] = -values[0]  # or it would be the second learner again
+    return values
+
+
+def shrunk_predictions(table: Table, X: Array, training: Array, held: Array) -> list[Array]:
+    """The mean; then the mean plus each task's level, or its slope on a feature, by James and Stein's rule."""
+    mean, task = table.y[training].mean(), table.task[training]
+    values, residual = [np.full(len(held), mean)], table.y[training] - mean
+    for x in (np.ones(len(X)), *X.T[2:]):
+        sums, squares = (np.bincount(task, each * x[training], len(table)) for each in (residual, x[training]))
+        kept = max(1 - residual.var() / np.mean(sums**2 / squares), 0)
+        values.append(mean + kept * (sums / (squares + 1))[table.task[held]] * x[held])
     return values
 
 
@@ -99,12 +135,13 @@ def scored_splits(case: Case, table: Table, rng: np.random.Generator) -> list[di
     """Each learner's score in each split, overall and by task. Each learner has a feature of its own."""
     X, found = rng.normal(size=(len(table.y), case.learners)), []
     for replicate in range(case.splits):
-        training, held = table.split(rng)
+        training, held = table.splitter.split(rng)
         sample = Sample(X[held], table.y[held], table.task[held], table.shares, table.outcome)
         split = {"replicate": replicate, "held_out": sample.counts}
         split["split_overlap"] = split_overlap(sample.counts, table.sizes)
         for learner, values in enumerate(predictions(case, table, X, training, held)):
-            found.append(split | {"learner": f"learner {learner}", "score": _score(case, values, sample)})
+            name = "mean" if case.reference and not learner else f"learner {learner}"
+            found.append(split | {"learner": name, "score": _score(case, values, sample)})
     return found
 
 
@@ -125,32 +162,30 @@ def noise_study(case: Case, tables: int, seed: int, name: str) -> tuple[pd.DataF
     runs[name] = [cell["score"].overall for cell in cells]
     tasks = runs.loc[runs.index.repeat(case.tasks)].assign(task=np.tile(np.arange(case.tasks), len(runs)))
     tasks[name] = np.concatenate([cell["score"].values for cell in cells])
+    tasks["p"] = 1 / case.tasks
     tasks["held_out"] = np.concatenate([cell["held_out"] for cell in cells])
     return runs, tasks.merge(pd.concat(sizes).rename(columns={"name": "task_name"}), on=["table", "task"])
 
 
 def false_claims(case: Case, tables: int, seed: int = 0) -> dict[str, float]:
     """The share of tables with each kind of false claim, and the first learner's mean score."""
-    quantity = Quantity("auc", higher_is_better=True) if case.score == "auc" else Quantity("risk")
-    outcome = CONTINUOUS if case.score == "squared" else BINARY
+    quantity = Quantity("auc", best="high") if case.score == "auc" else Quantity("risk", best="low")
+    outcome, by_time = CONTINUOUS if case.continuous else BINARY, case.split == "time"
     runs, tasks = noise_study(case, tables, seed, quantity.name)
-    overall, by_task = (
-        split_differences(runs, tasks, ["table"], "", quantity, each_task, outcome) for each_task in (False, True)
+    scores = against_references(
+        replicated_scores(runs, tasks, ["table"], quantity, False, by_time), runs[OVERLAP].mean()
     )
-    means = runs.groupby(["table", "learner"])[quantity.name].mean().unstack()
-    best = means.idxmax(axis=1) if quantity.higher_is_better else means.idxmin(axis=1)
-    claimed = overall.loc[overall["effect"] != "unclear", "table"].unique()
-    clear = [
-        [lead.clear for lead in leads_of(best[index], overall[overall["table"] == index], quantity.higher_is_better)]
-        for index in claimed
-    ]
-    return {
-        "headline": sum(map(all, clear)) / tables,
-        "beats": sum(map(any, clear)) / tables,
-        "any pair": len(claimed) / tables,
-        "any task": by_task.loc[by_task["effect"] != "unclear", "table"].nunique() / tables,
-        "mean score": means.iloc[:, 0].mean(),
-    }
+    scale, sign = {"error": ("errors", 1), "auc": ("plain", -1)}.get(case.score, ("log", 1))
+    worse = 0
+    for _, own in scores.assign(value=sign * scores["value"]).groupby("table"):
+        leads = leads_of(own.groupby("learner")["value"].mean().idxmin(), own, scale)
+        worse += any(lead.clear and (lead.rival == "mean" or not case.reference) for lead in leads)
+    found = {"worse": worse / tables, "mean score": runs.groupby("learner")[quantity.name].mean().iloc[0]}
+    for name, by_task in (("any pair", False), ("any task", True)):
+        pairs = split_differences(runs, tasks, ["table"], "mean", quantity, by_task, outcome, by_time)
+        false = pairs.query("baseline == 'mean' and effect == 'helps'" if case.reference else "effect != 'unclear'")
+        found[name] = false["table"].nunique() / tables
+    return found
 
 
 def main(tables: int = 200, seed: int = 0) -> int:
@@ -161,12 +196,13 @@ def main(tables: int = 200, seed: int = 0) -> int:
     print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
     for case in CASES:
         found = false_claims(case, tables, seed)
-        score = f"{case.score}, new tasks" if case.hold_out_tasks else case.score
+        score = f"{case.score}, by {case.split}" + ", against a constant" * case.reference
         shares = [f"{found[name]:.1%}" for name in FALSE_CLAIMS]
         cells = [case.tasks, case.rows, case.splits, case.learners, score, *shares, f"{found['mean score']:.3f}"]
         print(f"| {' | '.join(map(str, cells))} |", flush=True)
         missed |= any(found[name] > limit for name in FALSE_CLAIMS)
-    return int(missed)
+    print()
+    return int(missed) | heterogeneity.main(tables, seed)
 
 
 if __name__ == "__main__":

@@ -33,19 +33,19 @@ def main(arguments: Arguments = None) -> int:
 
 def _print(found: "Comparison", report: bool) -> None:
     from mtlsim.config.files import shown
+    from mtlsim.plotting.notation import plain
     from mtlsim.report.wording import cautions
-    from mtlsim.tables.advice import score_format
+    from mtlsim.tables.presenter import TablePresenter
 
     study, findings, folder = found.study, found.findings, shown(found.study.folder)
     assert findings is not None
     _paragraph(findings.reading[:2], before="\n")  # the other notes were printed as the file was read
-    _paragraph(found.advice.sentences)
+    _paragraph(found.advice.sentences[:3])
+    _paragraph(found.advice.sentences[3:])
 
-    last = study.runs[study.runs["n"] == study.runs["n"].max()]
-    scores = last.groupby("learner")[[name for name in ("risk", "auc", "log_loss") if study.has(name)]].mean()
-    scores = scores.sort_values(study.task_quantity.name, ascending=not study.task_quantity.higher_is_better)
-    scores = scores.rename(index=study.label, columns=lambda name: study.quantity(name).axis_label)
-    print(scores.rename_axis(None).to_string(float_format=score_format(found.advice.score), na_rep="") + "\n")
+    table = [[plain(cell) for cell in row] for row in TablePresenter(study).scores()]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    print(*("  ".join(map(str.ljust, row, widths)).rstrip() for row in table), "", sep="\n")
     if study.main_quantity.name == "auc":
         _paragraph(
             ["The AUC is taken within each task. The SVMs weight the classes equally, so they make more errors."]
@@ -82,7 +82,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--categories", **several, metavar="COL", help="columns of numbers that are only codes")
     add("--missing", **several, metavar="TEXT", help="further spellings of a missing value")
     add("--na-task", **switch, help="NA is the name of a task, not a missing value")
-    add("--separator", metavar="CHAR", help="between fields; by default, it is found from the first rows")
+    add("--separator", metavar="CHAR", help="between fields; by default, it is found from the header")
     add("--decimal", choices=[".", ","], metavar="CHAR", help="the decimal mark: . or ,")
     add("--thousands", metavar="CHAR", help="the mark that groups digits")
     add("--sheet", metavar="NAME", help="of an .xlsx file; by default, the first")
@@ -94,6 +94,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--score", choices=["risk", "auc", "log_loss"], help="by default auc if one of two classes is rare, else risk")
     add("--held-out", type=float, metavar="SHARE", help="of each task's rows, for scoring (default 0.25)")
     add("--hold-out-tasks", **switch, help="hold out whole tasks, to ask how well a new one is predicted")
+    add("--time", metavar="COL", help="hold out each task's latest rows by this column, to ask about the future")
     add("--splits", type=int, help="random splits (default 20, and 10 above 5,000 rows)")
     add("--seed", type=int, help="fixes the splits (default 0)")
     add("--n-jobs", type=int, help="workers (default: every core)")

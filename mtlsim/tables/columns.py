@@ -1,15 +1,17 @@
-"""Deciding which columns hold numbers and which hold categories, and reading later rows the same way."""
+"""Deciding which columns hold numbers or dates and which hold categories, and reading later rows the same way."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
+import warnings
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from mtlsim.tables.reading import as_pandas, is_frame
+from mtlsim.tables.dates import as_years, day_comes_first, holds_dates
+from mtlsim.tables.reading import as_pandas
 from mtlsim.tables.spec import option
 from mtlsim.validation import ConfigError, suggest
 
@@ -19,6 +21,7 @@ _LIKE_A_NUMBER = r"\W*\d[\d\s.,'’]*([eE][-+]?\d+)?\W*"
 _WITH_A_COMMA = r"[-+]?\d*,\d+([eE][-+]?\d+)?"
 _BAND = r"[<>≤≥]=? ?\d+|\d+ ?(\+|[-–] ?\d+|[^\W\d][\w ]*)"  # such as "3+", "<5", "1-2" or "7 or more"
 MAX_BANDS = 20
+SPREADSHEET_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
 
 
 def plain_text(value: Any) -> str:
@@ -81,8 +84,10 @@ class TypedColumns(TransformerMixin, BaseEstimator):
     `TableSpec`, and `features` are the columns to keep, before the task's.
     """
 
-    thousands: str | None = None  # for pickles that lack these parameters
-    literal = True
+    # What a saved model has, if it lacks these.
+    thousands: str | None = None
+    dates_: Mapping[str, bool] = {}  # for each column of dates, whether the day comes first
+    literal = True  # whether -999.0 is a number where -999 is missing
 
     def __init__(
         self,
@@ -92,7 +97,6 @@ class TypedColumns(TransformerMixin, BaseEstimator):
         missing: Sequence[str] = (),
         decimal: str = ".",
         thousands: str | None = None,
-        literal: bool = False,
     ) -> None:
         self.features = features
         self.task = task
@@ -100,29 +104,46 @@ class TypedColumns(TransformerMixin, BaseEstimator):
         self.missing = missing
         self.decimal = decimal
         self.thousands = thousands
-        self.literal = literal
+        self.literal = False
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         """Decide the types from the columns of X; y is not used."""
-        self.numeric_ = [name for name in self.features if name not in self.categories and self._numeric(X[name])]
+        typed = [name for name in self.features if name not in self.categories]
+        self.dates_ = {name: first for name in typed if (first := self.day_first(X[name])) is not None}
+        self.numeric_ = [name for name in typed if name in self.dates_ or self._numeric(X[name])]
         texts = [name for name in (*self.features, self.task) if name not in self.numeric_]
         self.levels_ = {name: self._distinct_levels(X[name]) for name in texts}
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         """The features and the task of X, a DataFrame with the table's column names, as floats and text."""
-        if not is_frame(X):
+        if not hasattr(X, "columns"):
             raise ConfigError("the rows must be a DataFrame with the table's column names, as read_table gives")
         X = as_pandas(X).rename(columns=plain_text)
         for name in (*self.features, self.task):
             if name not in X:
                 raise ConfigError(f"the rows have no column '{name}'; {suggest(name, X.columns)}")
         read = {name: self.numbers if name in self.numeric_ else self._levels for name in (*self.features, self.task)}
-        return pd.DataFrame({name: reader(X[name]) for name, reader in read.items()})
+        rows = pd.DataFrame({name: reader(X[name]) for name, reader in read.items()})
+        for name in self.levels_.keys() - {self.task}:
+            if unseen := sorted(set(rows[name].unique()) - set(self.levels_[name])):
+                message = f"No training data for {unseen[:5]} in the column '{name}'; predicting without that column."
+                warnings.warn(message, stacklevel=2)
+        return rows
+
+    def day_first(self, column: pd.Series) -> bool | None:
+        """Whether a column's dates begin with the day, or None if it does not hold dates."""
+        if isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_numeric_dtype(column):
+            return None
+        values = self._distinct(column)
+        return day_comes_first(values) if holds_dates(values) else None
 
     def without_missing(self, column: pd.Series) -> pd.Series:
         """A column as text, which is empty where a value is missing. The code -999 also stands for -999.0."""
         text = as_text(column, (*MISSING, *self.missing))
+        for row, error in text[text.isin(SPREADSHEET_ERRORS)].items():
+            cause = f"row {row} of the column '{column.name}' has the spreadsheet's error {error}"
+            raise ConfigError(f"{cause}. Correct it, or list it in {option('missing')}")
         codes = as_numbers(pd.Series(self.missing, dtype=object).str.replace(self.decimal, ".")).dropna()
         if self.literal or codes.empty:
             return text
@@ -135,16 +156,17 @@ class TypedColumns(TransformerMixin, BaseEstimator):
     def _distinct_levels(self, column: pd.Series) -> list[str]:
         """The sorted values, of which "1" and "1.0" count as one."""
         values = pd.Series(sorted(self._text(column).unique()), dtype=object)
-        if not self.literal:
-            values = values[~values.map(_without_zero_decimals).duplicated()]
-        return values.tolist()
+        return values[~values.map(_without_zero_decimals).duplicated()].tolist()
+
+    def _distinct(self, column: pd.Series) -> pd.Series:
+        return self._text(column.drop_duplicates()).loc[lambda text: text != ""].drop_duplicates()
 
     def _numeric(self, column: pd.Series) -> bool:
         if isinstance(column.dtype, pd.CategoricalDtype) or pd.api.types.is_bool_dtype(column):
             return False
         if pd.api.types.is_numeric_dtype(column):
             return True
-        return holds_numbers(self._text(column).loc[lambda text: text != ""].drop_duplicates())
+        return holds_numbers(self._distinct(column))
 
     def numbers(self, column: pd.Series) -> pd.Series:
         """A column as floats, with NaN where a value is missing. Any other text is refused."""
@@ -154,14 +176,18 @@ class TypedColumns(TransformerMixin, BaseEstimator):
             wrong = np.isinf(numbers)
         else:
             column = self._text(column)
-            numbers = as_numbers(column, self.decimal, self.thousands)
+            if column.name in self.dates_:
+                numbers = as_years(column, self.dates_[str(column.name)])
+            else:
+                numbers = as_numbers(column, self.decimal, self.thousands)
             wrong = ~np.isfinite(numbers) & (column != "")
         if wrong.any():
             raise ConfigError(self._not_a_number(column[wrong].astype(str)))
         return numbers
 
     def _not_a_number(self, wrong: pd.Series) -> str:
-        found = f"the column '{wrong.name}' holds numbers, but row {wrong.index[0]} has {wrong.iloc[0][:40]!r}"
+        kind = "dates" if wrong.name in self.dates_ else "numbers"
+        found = f"the column '{wrong.name}' holds {kind}, but row {wrong.index[0]} has {wrong.iloc[0][:40]!r}"
         decimal, thousands = option("decimal"), option("thousands")
         if self.decimal == "." and wrong.str.fullmatch(_WITH_A_COMMA).all():
             return f"{found}. If that is a decimal comma, set {decimal} to ','; if it groups digits, set {thousands}"
@@ -175,8 +201,6 @@ class TypedColumns(TransformerMixin, BaseEstimator):
         text, known = self._text(column), pd.Series(self.levels_[str(column.name)], dtype=object)
         if pd.api.types.is_numeric_dtype(column):
             spellings = as_text(as_numbers(known)).where(lambda numbers: numbers != "", known.str.capitalize())
-        elif self.literal:
-            return text
         else:
             spellings = known.map(_without_zero_decimals)
         clear = ~spellings.duplicated(keep=False)

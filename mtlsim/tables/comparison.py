@@ -14,15 +14,15 @@ from sklearn.pipeline import Pipeline
 from mtlsim.api import Study, execute, preflight, redraw
 from mtlsim.config.compose import request_from_python
 from mtlsim.outcomes import BINARY
-from mtlsim.report.output import write_tables
-from mtlsim.store.database import Header, open_store
+from mtlsim.store.database import Header
 from mtlsim.store.files import OutputFolder, refuse_obstacles
-from mtlsim.study.folder import locked
+from mtlsim.study.folder import claim
+from mtlsim.study.payloads import take_frames
 from mtlsim.study.plan import Plan
 from mtlsim.tables.advice import Advice, advise
 from mtlsim.tables.findings import FINDINGS_TABLES, MODEL_FILE, Findings, as_meta, describe
 from mtlsim.tables.lineup import Candidate, candidates
-from mtlsim.tables.loading import load_table, take_frames
+from mtlsim.tables.loading import load_table
 from mtlsim.tables.spec import TableSpec
 from mtlsim.tables.table import Table
 from mtlsim.validation import ConfigError, listed, parse, suggest
@@ -88,28 +88,28 @@ def compare_table(
         By default the AUC if one of two classes has under a fifth of the rows, and otherwise the risk: the error
         rate, or the mean squared error.
     splits : int, optional
-        The number of random splits: 20 by default, and 10 above 5,000 rows.
+        The number of random splits: 20 by default, and 10 above 5,000 rows. With `time` there is one.
     seed, n_jobs, report, progress
         As for `run_study`.
     **reading
-        Other keys of `kind: table`, such as `drop`, `outcome`, `positive`, `weight` and `hold_out_tasks`.
+        Other keys of `kind: table`, such as `drop`, `outcome`, `positive`, `weight`, `hold_out_tasks` and `time`.
 
     Returns
     -------
     Comparison
     """
-    path, frames = take_frames(table)
+    frames: list[Any] = []
+    path = take_frames(table, frames)
     if not frames and not isinstance(table, str | Path):
         raise ConfigError(f"the table must be a file's path or a DataFrame, not a {type(table).__name__}")
-    family = {"kind": "table", "path": path if frames else str(path), "task": task, "label": label}
-    family |= reading
+    family = {"kind": "table", "path": path if frames else str(path), "task": task, "label": label} | reading
     rows = load_table(parse(TableSpec, family), frames=frames)
     family["score"] = score or _default_score(rows)
     available = candidates(rows, family["score"])
     chosen = _chosen(available, learners, rows)
 
     config = {
-        "family": family,
+        "family": _as_written(family),
         "learners": list(chosen),
         "learner": {name: candidate.definition(rows) for name, candidate in chosen.items()},
         "sweep": {"n": _sizes(rows), "replicates": _default_splits(rows) if splits is None else splits},
@@ -136,8 +136,17 @@ def compare_table(
     pipeline = available[advice.best].fitted_pipeline(rows, seed)
     findings = describe(rows, advice.best)
     _save(study.folder, pipeline, findings)
-    study = redraw(study.folder) if report else _with_findings(study.folder)
+    study = redraw(study.folder, report)
     return Comparison(study, advice, pipeline, folder / MODEL_FILE, findings)
+
+
+def _as_written(value: Any) -> Any:
+    """A config would take ${...} in a column's name for an interpolation."""
+    if isinstance(value, dict):
+        return {key: _as_written(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_written(entry) for entry in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def _default_score(table: Table) -> str:
@@ -149,6 +158,8 @@ def _default_score(table: Table) -> str:
 
 
 def _default_splits(table: Table) -> int:
+    if table.spec.time:
+        return 1
     return 20 if len(table.y) <= SMALL_ROWS else 10
 
 
@@ -181,16 +192,8 @@ def _why_no_advice(study: Study) -> ConfigError:
     return ConfigError(cause, "score")
 
 
-def _with_findings(folder: Path) -> Study:
-    """The study, with its tables written again now that the findings are among them."""
-    with OutputFolder(folder, []) as output:
-        study = Study(folder)
-        write_tables(output, study)
-    return study
-
-
 def _save(folder: Path, pipeline: Pipeline, findings: Findings) -> None:
-    with locked(folder), open_store(folder, create=True) as store:
+    with claim(folder) as store:
         with OutputFolder(folder, [MODEL_FILE]) as output, output.replacing() as scratch:
             joblib.dump(pipeline, scratch / MODEL_FILE)
         store.register(Header(as_meta(findings), {}, {}))

@@ -23,20 +23,10 @@ def split_differences(
     quantity: Quantity,
     by_task: bool = False,
     outcome: Outcome = BINARY,
+    by_time: bool = False,
 ) -> pd.DataFrame:
-    """Like `paired_differences`, for replicates that are random splits of one table.
-
-    The intervals allow for the rows that the splits share, and for how few rows a score rests on. They hold for all
-    pairs of learners at once, so also for the pairs of the one that turns out best.
-    """
-    cell, within = [*axes, *CELL], ["n", "task"] if by_task else ["n"]
-    table = tasks if by_task else runs
-    measured = table[[*cell, *within[1:]]].assign(value=table[quantity.name])
-    sizes_behind = _sizes_behind(tasks, cell, quantity, by_task)
-    measured = measured.join(runs.set_index(cell)[OVERLAP], on=cell).join(sizes_behind, on=sizes_behind.index.names)
-    measured["overlap"] = shared_variance(measured[OVERLAP], measured["shuffled"].fillna(np.inf))
-    measured = measured.dropna(subset="value")
-
+    """Like `paired_differences`, but the intervals hold for all pairs of learners at once."""
+    measured = replicated_scores(runs, tasks, axes, quantity, by_task, by_time)
     learners, sizes = measured["learner"].nunique(), measured["n"].nunique()
     share = np.ones(len(measured))
     if sizes > 1:
@@ -44,15 +34,48 @@ def split_differences(
         share = np.where(is_largest, LARGEST_SIZE_SHARE, (1 - LARGEST_SIZE_SHARE) / (sizes - 1))
     measured["multiplicity"] = math.comb(learners, 2) / (sizes * share)
 
-    score = quantity.name.removeprefix("target_")
-    counts_errors = outcome.has_classes and score == "risk"
-    differences = all_pairs(measured, axes, within, baseline, quantity, counts_errors)
-    if counts_errors or score == "auc":  # two shares cannot differ by more than 1
+    within, is_rate = ["n", "task"] if by_task else ["n"], counts_errors(quantity, outcome)
+    differences = all_pairs(measured, axes, within, baseline, quantity, is_rate)
+    if is_rate or quantity.name.removeprefix("target_") == "auc":  # two shares cannot differ by more than 1
         ends = ["low", "high", "pointwise_low", "pointwise_high"]
         differences[ends] = differences[ends].clip(-1, 1)
     if by_task and len(differences):
         differences = differences.join(tasks.groupby([*axes, "task"])["task_name"].first(), on=[*axes, "task"])
     return differences
+
+
+def counts_errors(quantity: Quantity, outcome: Outcome) -> bool:
+    return outcome.has_classes and quantity.name.removeprefix("target_") == "risk"
+
+
+def replicated_scores(
+    runs: pd.DataFrame,
+    tasks: pd.DataFrame,
+    axes: list[str],
+    quantity: Quantity,
+    by_task: bool = False,
+    by_time: bool = False,
+) -> pd.DataFrame:
+    """Each replicate's `value`, with its `overlap` with the others and the independent `units` that it rests on."""
+    cell = [*axes, *CELL]
+    table, keys = (tasks, [*cell, "task"]) if by_task else (runs, cell)
+    sizes_behind = _sizes_behind(tasks, cell, quantity, by_task)
+    scores = table[keys].assign(value=table.get(quantity.name, np.nan)).join(sizes_behind, on=keys)
+    overlap = scores.join(runs.set_index(cell)[OVERLAP], on=cell)[OVERLAP]
+    scores["overlap"] = shared_variance(overlap, scores["shuffled"].fillna(np.inf))
+    scores = scores.dropna(subset="value")
+    if not by_time:
+        return scores
+    # Every split holds out the same rows, so only the tasks can stand for replicates.
+    name = quantity.name.removeprefix("target_")
+    if by_task or name not in ("risk", "auc", "log_loss"):
+        return scores.groupby([key for key in keys if key != "replicate"], as_index=False).mean().assign(replicate=0)
+    own = tasks[tasks["in_target"].astype(bool)] if quantity.needs else tasks
+    own = own.dropna(subset=name).merge(scores[[*cell, "units"]], on=cell)
+    weight = own["held_out"] * own["p"] / own["rows"] if name != "auc" and not quantity.needs else own["p"] ** 0
+    own = own.assign(value=own[name] * weight / weight.groupby([own[key] for key in cell]).transform("mean"))
+    means = own.groupby([*axes, "learner", "n", "task"], as_index=False)[["value", "units"]].mean()
+    return means.rename(columns={"task": "replicate"}).assign(overlap=0.0)
 
 
 def shared_variance(overlap: float | pd.Series, shuffled: float | pd.Series = np.inf) -> float | pd.Series:
@@ -73,7 +96,7 @@ def shared_variance(overlap: float | pd.Series, shuffled: float | pd.Series = np
 def _sizes_behind(tasks: pd.DataFrame, cell: list[str], quantity: Quantity, by_task: bool) -> pd.DataFrame:
     """For each score, the independent `units` that it rests on, and how many are `shuffled` together in a split.
 
-    They are rows or, if whole tasks are held out, tasks. Studies from before version 0.3 did not record them.
+    They are rows or, if whole tasks are held out, tasks. A stored study may lack them.
     """
     known = tasks.set_index([*cell, "task"]).reindex(columns=["held_out", "rows", "minority_rows", "in_target"])
     by_rows = ((known["held_out"] > 0) & (known["held_out"] < known["rows"])).groupby(cell).transform("any")

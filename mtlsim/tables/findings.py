@@ -2,9 +2,10 @@
 
 import pkgutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy.stats import norm
 from sklearn.pipeline import Pipeline
@@ -38,11 +39,13 @@ class Findings:
     leaks : list of str
         Warnings that the scores may be too good.
     heterogeneity : DataFrame
-        The hierarchical model's test of each `term`, of the `kind` level, slope or shape: whether it `differs` between
-        the tasks, the `p_value`, and the `spread` of the tasks' estimates.
+        The hierarchical model's test of each `term`, of the `kind` level or slope: whether it `differs` between the
+        tasks, the `p_value`, and the `spread`, which is the standard deviation of the tasks' true values.
     effects : DataFrame
         For the level, and each slope that differs: each `task`'s departure from the shared value (`estimate`), its
         standard error `se`, and whether it `stands_out`. They are in the outcome's units, or in log odds of `class`.
+    features : list of str
+        The columns that the models use, beside the task's.
     """
 
     saved: str
@@ -52,18 +55,18 @@ class Findings:
     leaks: list[str]
     heterogeneity: pd.DataFrame
     effects: pd.DataFrame
+    features: list[str] = field(default_factory=list)
 
     @property
     def sentences(self) -> list[str]:
         """How the tasks differ, and which of them stand out."""
         if self.heterogeneity.empty:
             return []
-        differing = self.heterogeneity[self.heterogeneity["differs"]].sort_values("p_value", kind="stable")
-        kinds, slopes = set(differing["kind"]), differing.loc[differing["kind"] == "slope", "term"].tolist()
-        found = [say("heterogeneity", level="level" in kinds, slopes=slopes, shape="shape" in kinds)]
-        for term, kind in differing.loc[differing["kind"] != "shape", ["term", "kind"]].head(TERMS_NAMED).to_numpy():
-            found.append(self._standouts(term, kind))
-        return found
+        tests = self.heterogeneity
+        differing = tests[tests["differs"]].sort_values(["kind", "p_value"]).to_dict("records")
+        unit = "log odds" if self.classes else "the outcome's units"
+        found = [say("heterogeneity", differing, (tests["kind"] == "slope").any(), unit)]
+        return [*found, *filter(None, (self._standouts(row["term"], row["kind"]) for row in differing[:TERMS_NAMED]))]
 
     def snippet(self, model_file: str = MODEL_FILE) -> str:
         """Python that loads the saved model and predicts.
@@ -86,8 +89,8 @@ class Findings:
     def _standouts(self, term: str, kind: str) -> str:
         rows = self.effects[(self.effects["term"] == term) & (self.effects["kind"] == kind)]
         class_name = None
-        if self.classes:  # of several, the one in which a task departs most clearly
-            class_name = rows.loc[(rows["estimate"] / rows["se"]).abs().idxmax(), "class"]
+        if self.classes and len(rows):  # of several, the one in which a task departs most clearly
+            class_name = rows.loc[(rows["estimate"] / rows["se"]).abs().fillna(0).idxmax(), "class"]
             rows = rows[rows["class"] == class_name]
         rows = rows.sort_values("estimate", ascending=False)
         sure = rows[rows["stands_out"]]
@@ -98,8 +101,6 @@ class Findings:
             class_name=class_name,
             above=sure.loc[sure["estimate"] > 0, "task"].tolist(),
             below=sure.loc[sure["estimate"] < 0, "task"].tolist()[::-1],
-            highest=rows["task"].iloc[0],
-            lowest=rows["task"].iloc[-1],
         )
 
 
@@ -126,23 +127,23 @@ def describe(table: Table, saved: str) -> Findings:
     size = say("size", rows=len(table.y), tasks=len(table), features=len(table.columns.features), weight=spec.weight)
     reading = [size, table.labels.reading, *table.notes]
     classes = [label if isinstance(label, int | float) else str(label) for label in table.labels.classes]
-    return Findings(saved, read_arguments, classes, reading, table.leaks, *_differences_between_tasks(table, classes))
+    tables = _differences_between_tasks(table, classes)
+    return Findings(saved, read_arguments, classes, reading, table.leaks, *tables, list(table.columns.features))
 
 
 def _differences_between_tasks(table: Table, classes: list[Any]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The heterogeneity and the effects, from the hierarchical model fitted to all rows."""
     learner = candidates(table, "risk")["hierarchical"]
     features = _named_features(table.encoder(len(table.y), 0).fit(table.rows), table)
-    data = (features, table.y, table.rows[table.spec.task].to_numpy(), table.weight)
-    kind = pkgutil.resolve_name(learner.estimator)
+    rows = np.arange(len(table.y))
+    if table.has_copies:  # the test takes rows as independent
+        rows = rows[~pd.DataFrame({"unit": table.splitter.unit, "y": table.y}).duplicated()]
+    data = (features.iloc[rows], table.y[rows], table.rows[table.spec.task].to_numpy()[rows], table.weights_of(rows))
     with ignoring_tiny_tasks():
-        # A task's own slopes can stand in for its level, which would blur the level. So that has a fit without them.
-        model, intercepts = kind(**learner.params).fit(*data), kind(own=["constant"]).fit(*data)
+        model = pkgutil.resolve_name(learner.estimator)(**learner.params).fit(*data)
 
-    heterogeneity = model.heterogeneity()
+    heterogeneity, effects = model.heterogeneity(), model.departures().reindex(columns=EFFECT_COLUMNS)
     differing = heterogeneity.loc[heterogeneity["differs"], ["term", "kind"]]
-    slopes = model.effects_.query("kind == 'slope'")
-    effects = pd.concat([intercepts.effects_, slopes], ignore_index=True).reindex(columns=EFFECT_COLUMNS)
     differs = pd.MultiIndex.from_frame(effects[["term", "kind"]]).isin(pd.MultiIndex.from_frame(differing))
     critical = norm.isf(0.025 / max(differs.sum(), 1))  # Bonferroni's, over every task and term that is looked at
     effects["stands_out"] = differs & (effects["estimate"].abs() > critical * effects["se"])

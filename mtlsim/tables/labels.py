@@ -13,7 +13,7 @@ from mtlsim.tables.spec import TableSpec, option
 from mtlsim.validation import ConfigError, suggest
 
 MAX_CLASSES = 50
-MAX_NUMBERED_CLASSES = 10  # more whole numbers than this are read as a continuous outcome
+MAX_NUMBERED_CLASSES = 5  # more whole numbers than this are read as a continuous outcome
 SHOWN_CLASSES = 6
 
 
@@ -42,11 +42,15 @@ def read_labels(column: pd.Series, text: pd.Series, spec: TableSpec, columns: Ty
     values = text
     if np.isfinite(numbers).all():
         values = numbers.astype(int) if (numbers % 1 == 0).all() and numbers.abs().max() < 2**53 else numbers
-    outcome = _outcome(values, spec)
+    is_coded = spec.label in spec.categories or isinstance(column.dtype, pd.CategoricalDtype)
+    outcome = _outcome(values, spec, is_coded)
+    # A few whole numbers may be a rating or codes, and nothing in the column says which.
+    doubt = spec.outcome is None and pd.api.types.is_integer_dtype(values) and values.nunique() <= 10 and not is_coded
     said = f"The outcome '{spec.label}' is read as"
     if outcome is CONTINUOUS:
         y = columns.numbers(column).to_numpy()
-        return Labels(outcome, y, [], f"{said} continuous, from {y.min():,.6g} to {y.max():,.6g}.")
+        hint = f" If its values are only codes, set {option('outcome')} to multiclass." if doubt else ""
+        return Labels(outcome, y, [], f"{said} continuous, from {y.min():,.6g} to {y.max():,.6g}.{hint}")
 
     _refuse_lookalikes(values, spec)
     # A model should answer in a DataFrame's own values, such as True and False. A file has only text.
@@ -55,7 +59,8 @@ def read_labels(column: pd.Series, text: pd.Series, spec: TableSpec, columns: Ty
     if outcome is MULTICLASS:
         _check_classes(values, spec)
         y = pd.Index(originals.index).get_indexer(values)
-        return Labels(outcome, y, originals.tolist(), f"{said} {len(originals)} classes: {_counted(values)}.")
+        hint = f" If its values are amounts or ratings, set {option('outcome')} to continuous." if doubt else ""
+        return Labels(outcome, y, originals.tolist(), f"{said} {len(originals)} classes: {_counted(values)}.{hint}")
 
     positive = originals.index.isin(_positive_values(values, spec))
     classes = [originals[side].tolist() for side in (~positive, positive)]
@@ -66,7 +71,7 @@ def read_labels(column: pd.Series, text: pd.Series, spec: TableSpec, columns: Ty
     return Labels(outcome, y, [side[0] for side in classes], reading)
 
 
-def _outcome(values: pd.Series, spec: TableSpec) -> Outcome:
+def _outcome(values: pd.Series, spec: TableSpec, is_coded: bool) -> Outcome:
     """The type that the spec names, or else the one that the values suggest."""
     distinct = values.drop_duplicates()
     if len(distinct) < 2:
@@ -79,6 +84,8 @@ def _outcome(values: pd.Series, spec: TableSpec) -> Outcome:
         return OUTCOMES[spec.outcome]
     if spec.positive or len(distinct) == 2:
         return BINARY
+    if is_coded:
+        return MULTICLASS
     few = len(distinct) <= min(MAX_NUMBERED_CLASSES, len(values) / 4)
     if pd.api.types.is_numeric_dtype(values):
         return MULTICLASS if few and pd.api.types.is_integer_dtype(values) else CONTINUOUS

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
@@ -55,7 +56,7 @@ class Candidate:
         kind = pkgutil.resolve_name("mtlsim.tables.models.CalibratedSVCCV" if self.estimator == SVM else self.estimator)
         model = kind(**self.params, task_column=-1) if self.uses_task else kind()
         fitted = Pipeline([("encode", ColumnTransformer(parts).set_output(transform="pandas")), ("model", model)])
-        with ignoring_tiny_tasks():
+        with ignoring_tiny_tasks(), config_context(enable_metadata_routing=False):
             fitted.fit(table.rows, table.labels.as_given, model__sample_weight=table.weight)
         return Pipeline([("columns", columns), *fitted.steps])
 

@@ -12,9 +12,10 @@ from mtlsim.arrays import Array
 from mtlsim.outcomes import BINARY
 from mtlsim.tables.columns import MISSING, TypedColumns, as_text, in_order, lookalikes, plain_text
 from mtlsim.tables.labels import Labels, read_labels
-from mtlsim.tables.reading import as_pandas, check_size, is_frame, read_table
+from mtlsim.tables.reading import as_pandas, check_size, is_workbook, read_table
 from mtlsim.tables.spec import TableSpec, option
-from mtlsim.tables.suspicions import leaks, reading_notes
+from mtlsim.tables.splits import Splitter
+from mtlsim.tables.suspicions import copies, is_total, leaks, reading_notes
 from mtlsim.tables.table import Table
 from mtlsim.validation import MAX_TASKS, ConfigError, closest, suggest
 
@@ -22,24 +23,7 @@ MIN_ROWS = 10
 TITLE_ROWS = 10  # how far down to look for a header that is not on top
 
 
-def take_frames(config: Any) -> tuple[Any, list[pd.DataFrame]]:
-    """A config holds only plain values. Returns it with each DataFrame replaced by its number, and the DataFrames."""
-    frames: list[pd.DataFrame] = []
-
-    def numbered(value: Any) -> Any:
-        if is_frame(value):
-            frames.append(as_pandas(value))
-            return len(frames)
-        if isinstance(value, dict):
-            return {key: numbered(entry) for key, entry in value.items()}
-        if isinstance(value, list):
-            return [numbered(entry) for entry in value]
-        return value
-
-    return numbered(config), frames
-
-
-def load_table(spec: TableSpec, folders: Sequence[Path] = (), frames: Sequence[pd.DataFrame] = ()) -> Table:
+def load_table(spec: TableSpec, folders: Sequence[Path] = (), frames: Sequence[Any] = ()) -> Table:
     """The table that a spec names. Its notes are also given as warnings, and an error names the file and the key."""
     frame = _frame(spec, folders, frames)
     try:
@@ -53,7 +37,7 @@ def load_table(spec: TableSpec, folders: Sequence[Path] = (), frames: Sequence[p
     return table
 
 
-def _frame(spec: TableSpec, folders: Sequence[Path], frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+def _frame(spec: TableSpec, folders: Sequence[Path], frames: Sequence[Any]) -> pd.DataFrame:
     if isinstance(spec.path, int):
         if not 1 <= spec.path <= len(frames):
             raise ConfigError("this study was given a DataFrame, which is not stored; pass it again", "path")
@@ -71,9 +55,7 @@ def _checked(frame: pd.DataFrame, spec: TableSpec) -> Table:
     features = sorted(name for name in frame.columns if name not in others)
     if not features:
         raise ConfigError("has no column of features beside the task and the label")
-    columns = TypedColumns(
-        features, spec.task, spec.categories, spec.missing, spec.decimal_mark, spec.thousands, spec.literal
-    )
+    columns = TypedColumns(features, spec.task, spec.categories, spec.missing, spec.decimal_mark, spec.thousands)
 
     notes = ["A column without a name, such as row numbers, is left out."] if "" in frame.columns else []
     frame = _usable_rows(frame, spec, columns, notes)
@@ -83,22 +65,53 @@ def _checked(frame: pd.DataFrame, spec: TableSpec) -> Table:
     _check_score(spec, labels)
 
     rows = columns.fit(frame).transform(frame).reset_index(drop=True)
-    if spec.decimal is None and spec.thousands is None and not spec.literal:
+    if spec.decimal is None and spec.thousands is None and not is_workbook(spec.file_name):
         for name in (*columns.numeric_, spec.label):
             _refuse_ambiguous_points(frame[name])
     names = _task_names(rows[spec.task], spec)
     task = pd.Index(names).get_indexer(rows[spec.task])
-    lone = (np.bincount(task) == 1).sum()
-    if lone and not spec.hold_out_tasks:
-        notes.append(f"{lone:,} task(s) have a single row, which is trained on and never scored.")
-    return Table(spec, rows, labels, task, names, _weights(frame, spec, columns), columns, notes, [])
+    splitter = _splitter(spec, frame, rows, labels.y, task, notes)
+    return Table(spec, rows, labels, task, names, _weights(frame, spec, columns), columns, splitter, notes, [])
+
+
+def _splitter(
+    spec: TableSpec, frame: pd.DataFrame, rows: pd.DataFrame, y: Array, task: Array, notes: list[str]
+) -> Splitter:
+    """How the table is split. Adds a note on the rows that stay together, and on the tasks that cannot be split."""
+    unit, alike = np.arange(len(y)), "have a single row"
+    if spec.time:
+        times = pd.DataFrame({"task": task, "time": _times(frame, spec)})
+        unit, alike = times.groupby(["task", "time"]).ngroup().to_numpy(), "have rows of only one time"
+    elif (copied := copies(rows, y)) is not None:
+        unit, alike = copied, "have only a row and its copies"
+        notes.append(
+            f"{len(y) - unit.max() - 1:,} of the {len(y):,} rows are copies of an earlier one. A row and its copies "
+            "stay on one side of each split, or a learner could gain by memorising."
+        )
+    splitter = Splitter(task, unit, spec.held_out, spec.hold_out_tasks, ordered=bool(spec.time))
+    unscored = 0 if spec.hold_out_tasks else (splitter.training_sizes() == np.bincount(task)).sum()
+    if unscored > task.max():
+        raise ConfigError(f"all tasks {alike}, which leaves nothing to hold out", "time" if spec.time else "task")
+    if unscored:
+        notes.append(f"{unscored:,} task(s) {alike}, and so are trained on and never scored.")
+    return splitter
+
+
+def _times(frame: pd.DataFrame, spec: TableSpec) -> Array:
+    """The column `time` as numbers, whether or not it is a feature."""
+    reader = TypedColumns([str(spec.time)], spec.task, (), spec.missing, spec.decimal_mark, spec.thousands).fit(frame)
+    if not reader.numeric_:
+        raise ConfigError(f"the column '{spec.time}' must hold numbers, or dates such as 2016-07-15", "time")
+    times = reader.numbers(frame[spec.time])
+    for row in times.index[times.isna()]:
+        raise ConfigError(f"the time in row {row} is missing", "time")
+    return times.to_numpy()
 
 
 def _require_columns(frame: pd.DataFrame, spec: TableSpec) -> None:
     names = [name for name in frame.columns if name]
     wanted = {"task": [spec.task], "label": [spec.label], "drop": spec.drop, "categories": spec.categories}
-    if spec.weight:
-        wanted["weight"] = [spec.weight]
+    wanted |= {key: [name] for key, name in (("weight", spec.weight), ("time", spec.time)) if name}
     for key, listed in wanted.items():
         for name in listed:
             if name not in names:
@@ -110,6 +123,8 @@ def _require_columns(frame: pd.DataFrame, spec: TableSpec) -> None:
 def _no_such_column(frame: pd.DataFrame, name: str) -> str:
     names = [each for each in frame.columns if each]
     if closest(name, names, 0.9) is None:
+        if others := frame.attrs.get("other_sheets"):
+            return f"has no column '{name}' on its first sheet; name one of {others} in {option('sheet')}"
         if len(names) < 3 and name in " ".join(names):
             return f"has only the column(s) {names}; if they run together, set {option('separator')}"
         for row, values in frame.head(TITLE_ROWS).iterrows():
@@ -123,12 +138,15 @@ def _usable_rows(frame: pd.DataFrame, spec: TableSpec, columns: TypedColumns, no
     """The rows that have a task, a label and some weight. Adds a note on the others."""
     tasks, labels = as_text(frame[spec.task]), columns.without_missing(frame[spec.label])
     lacking = {"without a task or a label": (tasks == "") | (labels == "")}
-    if not (spec.na_task or spec.literal):
+    if not spec.na_task:
         lacking[f"whose task is NA or the like (if that is a name, set {option('na_task')})"] = tasks.isin(MISSING) & (
             tasks != ""
         )
     if spec.weight:
         lacking["of weight 0"] = columns.numbers(frame[spec.weight]) == 0
+    given = frame[~pd.DataFrame(lacking).any(axis=1)]
+    if is_total(given, columns):
+        lacking["of totals"] = pd.Series(frame.index == given.index[-1], frame.index)
     for reason, rows in lacking.items():
         if rows.any():
             notes.append(f"{rows.sum():,} row(s) {reason} are left out, from row {rows.idxmax()}.")

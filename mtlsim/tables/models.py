@@ -20,6 +20,7 @@ from mtlsim.learners.heldout import task_splits
 from mtlsim.learners.tasks import TaskEstimator
 
 MAX_TASK_CATEGORIES = 255  # scikit-learn's limit
+LARGE_TASK = 50  # rows, with which the categorical feature alone tells a task apart
 MAX_TREES = 300
 VALIDATION_SHARE = 0.2
 CALIBRATION_FOLDS = 5
@@ -28,12 +29,13 @@ CALIBRATION_FOLDS = 5
 class TaskBoosting(TaskEstimator):
     """scikit-learn's histogram gradient boosting, with the task as a categorical feature.
 
-    A random fifth of the rows chooses the number of trees, and that many are then fitted to all rows. Only the 255
-    largest tasks are told apart. The others, and any new task, count as a missing value.
+    That feature tells apart only the 255 largest tasks, and only those of ten rows or more. So each task's mean outcome
+    may join it. A random fifth of the rows decides that, and the number of trees, and all rows are then fitted.
     """
 
     _booster: Any
     _unseen = "the task as a missing value"
+    levels_: Array | None = None  # each task's mean outcome, and last a new task's
 
     def __init__(self, task_column: str | int | None = None, random_state: Any = 0) -> None:
         self.task_column = task_column
@@ -49,42 +51,60 @@ class TaskBoosting(TaskEstimator):
         self.categories_ = np.full(len(self.tasks_) + 1, np.nan)
         self.categories_[largest] = np.arange(len(largest))
 
-        features = self._features(points, codes)
         model = self._booster(
             categorical_features=[points.shape[1]],
             min_samples_leaf=int(np.clip(len(y) // 25, 1, 20)),  # the default of 20 would leave a small table unsplit
             random_state=self.random_state,
         )
         if is_classifier(model) and len(np.unique(y)) == 1:
-            self.model_ = DummyClassifier().fit(features, y)
+            self.levels_ = None
+            self.model_ = DummyClassifier().fit(self._features(points, codes), y)
             return self
         # Boosting bins weighted rows far more slowly, even if the weights are equal.
         given = None if sample_weight is None else weight
-        model.set_params(max_iter=self._best_number_of_trees(model, features, y, given), early_stopping=False)
-        self.model_ = model.fit(features, y, sample_weight=given)
+        held = check_random_state(self.random_state).random(len(y)) < VALIDATION_SHARE
+        if is_classifier(model):  # scikit-learn's own split would look at the labels, and refuses a class of one row
+            held &= np.isin(y, y[~held])
+        trials = []
+        for with_levels in (False, True):
+            self.levels_ = self._levels(y, codes, weight * ~held) if with_levels else None
+            trials.append((*_best_trees(model, self._features(points, codes), y, given, held), with_levels))
+            if np.bincount(codes).min() >= LARGE_TASK and len(self.tasks_) <= MAX_TASK_CATEGORIES:
+                break
+        _, trees, with_levels = min(trials)
+        self.levels_ = self._levels(y, codes, weight) if with_levels else None
+        model.set_params(max_iter=trees, early_stopping=False)
+        self.model_ = model.fit(self._features(points, codes), y, sample_weight=given)
         return self
 
     def predict(self, X: ArrayLike, task: ArrayLike | None = None) -> Array:
         return self.model_.predict(self._features_at(X, task))
 
-    def _best_number_of_trees(self, model: Any, X: Array, y: Array, weight: Array | None) -> int:
-        """scikit-learn's own validation split would look at the labels, and refuses a class of one row."""
-        held = check_random_state(self.random_state).random(len(y)) < VALIDATION_SHARE
-        if is_classifier(model):
-            held &= np.isin(y, y[~held])
-        if not held.any() or len(np.unique(y[~held])) < 2:
-            return 1
-        weights = {} if weight is None else {"sample_weight": weight[~held], "sample_weight_val": weight[held]}
-        trial = clone(model).set_params(max_iter=MAX_TREES, early_stopping=True)
-        trial.fit(X[~held], y[~held], X_val=X[held], y_val=y[held], **weights)
-        return max(int(np.argmax(trial.validation_score_)), 1)
+    def _levels(self, y: Array, codes: Array, weight: Array) -> Array:
+        """Each task's mean outcome, or its share of each class, as if it had one more row at the overall mean."""
+        outcomes = (y[:, None] == np.unique(y) if is_classifier(self) else y[:, None]).astype(float)
+        sums = np.zeros((len(self.tasks_) + 1, outcomes.shape[1]))
+        np.add.at(sums, codes, weight[:, None] * outcomes)
+        overall = sums.sum(axis=0) / max(weight.sum(), 1e-300)
+        return (sums + overall) / (np.bincount(codes, weight, len(sums))[:, None] + 1)
 
     def _features(self, points: Any, codes: Array) -> Array:
-        return np.column_stack([dense(points), self.categories_[codes]])
+        levels = [] if self.levels_ is None else [self.levels_[codes]]
+        return np.column_stack([dense(points), self.categories_[codes], *levels])
 
     def _features_at(self, X: ArrayLike, task: ArrayLike | None) -> Array:
         points, task = self._points_and_task(X, task)
         return self._features(points, self._columns(task, points.shape[0]))
+
+
+def _best_trees(model: Any, X: Array, y: Array, weight: Array | None, held: Array) -> tuple[float, int]:
+    """The least loss on the `held` rows, and the number of trees that gives it."""
+    if not held.any() or len(np.unique(y[~held])) < 2:
+        return np.inf, 1
+    weights = {} if weight is None else {"sample_weight": weight[~held], "sample_weight_val": weight[held]}
+    trial = clone(model).set_params(max_iter=MAX_TREES, early_stopping=True)
+    trial.fit(X[~held], y[~held], X_val=X[held], y_val=y[held], **weights)
+    return -trial.validation_score_.max(), max(int(np.argmax(trial.validation_score_)), 1)
 
 
 class BoostingRegressor(RegressorMixin, TaskBoosting):

@@ -1,13 +1,13 @@
 """From a CSV or Excel file to a DataFrame of text."""
 
 import csv
-import io
 import lzma
 import tarfile
 import warnings
 import zipfile
 import zlib
-from pathlib import Path, PurePosixPath
+from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -19,10 +19,9 @@ MAX_ROWS = 1_000_000
 MAX_COLUMNS = 1000
 MAX_VALUES = 20_000_000
 MAX_BYTES = 400_000_000
-SEPARATORS = "\t;|,"  # in order of preference, since a comma is the likeliest to be part of a value
-PREVIEW_ROWS = 200  # these decide the separator
-AS_TEXT: dict[str, Any] = {"header": None, "dtype": object, "keep_default_na": False}
-DAMAGED = (OSError, EOFError, zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error)
+SEPARATORS = "\t;|,"  # in order of preference, since a comma is the likeliest to be part of a name
+AS_TEXT: dict[str, Any] = {"header": None, "dtype": object, "keep_default_na": False, "encoding": "utf-8-sig"}
+DAMAGED = (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error)
 
 
 def read_table(path: str | Path, separator: str | None = None, sheet: str | None = None) -> pd.DataFrame:
@@ -33,19 +32,20 @@ def read_table(path: str | Path, separator: str | None = None, sheet: str | None
     path : str or Path
         An .xlsx file, or UTF-8 text with a header. Text may be compressed, and have a byte-order mark and blank rows.
     separator : str, optional
-        The character between fields. By default, it is the one that divides the first rows evenly.
+        The character between fields. By default, it is the one that divides the header into the most.
     sheet : str, optional
-        The name of a sheet of an Excel file; by default, the first.
+        The name of a sheet of an Excel file; by default, the first that has rows.
 
     Returns
     -------
     DataFrame
-        Its index is the row's number in a spreadsheet, not counting empty lines.
+        Its index is the row's number in a spreadsheet, not counting a text file's empty lines.
     """
     path = Path(path).expanduser()
     try:
-        _check_bytes(path.stat().st_size)
-        if path.suffix.lower() in (".xlsx", ".xlsm"):
+        if (size := path.stat().st_size) > MAX_BYTES:
+            raise ConfigError(f"has {size / 1e6:,.0f} MB, past the limit of {MAX_BYTES / 1e6:,.0f} MB")
+        if is_workbook(path):
             return _with_header(_sheet_cells(path, sheet))
         if sheet is not None:
             raise ConfigError("is for an .xlsx file", "sheet")
@@ -60,14 +60,13 @@ def read_table(path: str | Path, separator: str | None = None, sheet: str | None
         cause = "is empty"
     except ImportError as error:
         cause = f"cannot be unpacked without a further package ({error}). Install that, or unpack the file first"
-    except (*DAMAGED, ValueError) as error:
+    except DAMAGED as error:
         cause = f"cannot be read: {getattr(error, 'strerror', None) or error}"
     raise ConfigError(cause, file=str(path))
 
 
-def is_frame(value: Any) -> bool:
-    """Whether this is a DataFrame, of pandas or of polars."""
-    return hasattr(value, "columns") and hasattr(value, "to_dict")
+def is_workbook(path: str | Path) -> bool:
+    return Path(path).suffix.lower() in (".xlsx", ".xlsm")
 
 
 def as_pandas(frame: Any) -> pd.DataFrame:
@@ -85,73 +84,54 @@ def check_size(rows: int, columns: int) -> None:
             raise ConfigError(f"has more {name} than the limit of {limit:,}; use a part of it")
 
 
-def _check_bytes(size: int) -> None:
-    if size > MAX_BYTES:
-        raise ConfigError(f"has {size / 1e6:,.0f} MB, past the limit of {MAX_BYTES / 1e6:,.0f} MB")
-
-
 def _sheet_cells(path: Path, sheet: str | None) -> pd.DataFrame:
-    with pd.ExcelFile(path, engine="openpyxl") as book:
-        names = book.sheet_names
-        if sheet is None and len(names) > 1:
-            warnings.warn(f"{path}: only the first of its {len(names)} sheets, '{names[0]}', is read", stacklevel=3)
+    """Read with openpyxl itself, since pandas makes an error or a formula without a value look like an empty cell."""
+    from openpyxl import load_workbook
+
+    with closing(load_workbook(path, True, data_only=True)) as book, closing(load_workbook(path, True)) as formulas:
+        names = [each.title for each in book.worksheets]
         if sheet is not None and sheet not in names:
             raise ConfigError(f"has no sheet '{sheet}'; {suggest(sheet, names)}", "sheet")
-        sheet = sheet or names[0]
-        columns = pd.read_excel(book, sheet, nrows=PREVIEW_ROWS, **AS_TEXT).shape[1]
-        return pd.read_excel(book, sheet, nrows=_row_limit(columns), **AS_TEXT).fillna("").astype(str).astype(object)
+        others = []
+        if sheet is None:
+            sheet, *others = [name for name in names if book[name].max_row != 1] or names
+        if others:
+            warnings.warn(f"{path}: only '{sheet}' is read, of its {len(names)} sheets", stacklevel=3)
+        rows = []
+        for each in (book, formulas):
+            each[sheet].reset_dimensions()  # some programs store the wrong ones
+        for cells, written in zip(book[sheet].rows, formulas[sheet].rows, strict=True):
+            for cell, formula in zip(cells, written, strict=True):
+                if formula.data_type == "f" and cell.value is None and cell.data_type == "n":
+                    cause = f"the formula in {formula.coordinate} has no stored value"
+                    raise ConfigError(f"{cause}; open the workbook in a spreadsheet, and save it again")
+            rows.append(["" if cell.value is None else str(cell.value) for cell in cells])
+            check_size(len(rows) - 1, sum(map(bool, rows[-1])))
+    table = pd.DataFrame(rows, dtype=object).fillna("")
+    table.attrs["other_sheets"] = others
+    return table
 
 
 def _text_cells(path: Path, separator: str | None) -> pd.DataFrame:
     if path.suffix.lower() in (".xls", ".ods", ".numbers", ".parquet"):
         raise ConfigError("is in a format that mtlsim does not read; save it as CSV or as .xlsx")
-    source = _zipped_table(path) if path.suffix.lower() == ".zip" else path
-    separator = separator or _likeliest_separator(source)
-    rows, columns = _parse(source, separator, nrows=PREVIEW_ROWS).shape
-    if rows == PREVIEW_ROWS and separator:
-        # Counting with the fast parser refuses a huge file in seconds. Only the slow one notices a short row.
-        rows = len(_parse(source, separator, engine="c", usecols=[0], nrows=_row_limit(columns)))
-        check_size(rows - 1, columns)
-    cells = _parse(source, separator, nrows=_row_limit(columns))
-    if separator:
-        _refuse_swallowed_rows(cells, separator)
+    first = pd.read_csv(path, sep="\0", quoting=csv.QUOTE_NONE, nrows=1, **AS_TEXT).iloc[0, 0]
+    declared = first.startswith("sep=") and len(first) > 4  # Excel's way to name the separator
+    likeliest = (
+        first[4] if declared else max(SEPARATORS, key=lambda mark: len(next(csv.reader([first], delimiter=mark))))
+    )
+    separator = separator or (likeliest if likeliest in first else " ")
+    options = {"sep": separator, "skiprows": int(declared), **AS_TEXT}
+    # Counting with the fast parser refuses a huge file in seconds. Only the slow one notices a short row.
+    columns = pd.read_csv(path, nrows=1, **options).shape[1]
+    most = min(MAX_ROWS, MAX_VALUES // columns) + 2
+    check_size(len(pd.read_csv(path, usecols=[0], nrows=most, **options)) - 1, columns)
+    cells = pd.read_csv(path, engine="python", **options)
+    for _, column in cells.items():  # two stray quotation marks turn the rows between them into one value
+        for row, value in column[["\n" in str(value) for value in column]].items():
+            if value.count(separator) >= columns - 1:
+                raise ConfigError(f'row {row + 1} opens a quotation mark (") that only a later row closes; remove both')
     return cells
-
-
-def _row_limit(columns: int) -> int:
-    """Enough rows to find out that a table is too large."""
-    return min(MAX_ROWS, MAX_VALUES // max(columns, 1)) + 2
-
-
-def _parse(source: Path | bytes, separator: str | None, engine: str = "python", **options: Any) -> pd.DataFrame:
-    file = io.BytesIO(source) if isinstance(source, bytes) else source
-    return pd.read_csv(file, sep=separator, engine=engine, encoding="utf-8-sig", **AS_TEXT, **options)
-
-
-def _zipped_table(path: Path) -> bytes:
-    """The archive's one file. A Mac adds hidden ones, for which pandas would refuse it."""
-    with zipfile.ZipFile(path) as archive:
-        files = [each for each in archive.infolist() if not each.is_dir()]
-        files = [each for each in files if not PurePosixPath(each.filename).name.startswith(".")]
-        if len(files) != 1:
-            raise ConfigError(f"holds {len(files)} files, not one table; unpack it and name the table")
-        _check_bytes(files[0].file_size)
-        return archive.read(files[0])
-
-
-def _likeliest_separator(source: Path | bytes) -> str | None:
-    """The usual separator that gives the most complete rows, and then the most columns. None if there is none."""
-    quality = {}
-    for separator in SEPARATORS:
-        try:
-            cells = _parse(source, separator, engine="c", nrows=1)
-            if cells.shape[1] > 1:
-                quality[separator] = (0, cells.shape[1])
-                complete = _parse(source, separator, nrows=PREVIEW_ROWS).notna().all(axis=1)
-                quality[separator] = (int(complete.sum()), cells.shape[1])
-        except (pd.errors.ParserError, csv.Error):
-            continue
-    return max(quality, key=quality.__getitem__, default=None)
 
 
 def _irregular(error: Exception) -> str:
@@ -163,17 +143,8 @@ def _irregular(error: Exception) -> str:
     )
 
 
-def _refuse_swallowed_rows(cells: pd.DataFrame, separator: str) -> None:
-    """Two stray quotation marks in one column turn the rows between them into one value."""
-    for _, column in cells.items():
-        lines = column[["\n" in str(value) for value in column]]
-        for row, value in lines.items():
-            if value.count(separator) >= cells.shape[1] - 1:
-                raise ConfigError(f'row {row + 1} opens a quotation mark (") that only a later row closes; remove both')
-
-
 def _with_header(cells: pd.DataFrame) -> pd.DataFrame:
-    check_size(len(cells) - 1, cells.shape[1])
+    attrs = cells.attrs
     cells.index += 1
     short = cells.isna().any(axis=1)
     cells = cells.fillna("").apply(lambda column: column.str.strip())
@@ -190,4 +161,6 @@ def _with_header(cells: pd.DataFrame) -> pd.DataFrame:
             )
         raise ConfigError(cause)
     table = cells.iloc[1:].set_axis(cells.iloc[0].tolist(), axis=1)
-    return table.loc[:, (table.columns != "") | (table != "").any().to_numpy()]
+    table = table.loc[:, (table.columns != "") | (table != "").any().to_numpy()]
+    table.attrs = attrs
+    return table

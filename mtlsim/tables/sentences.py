@@ -25,6 +25,17 @@ def _rivals(leads: Iterable[Any], label: Callable[[str], str]) -> list[str]:
     return [label(lead.rival) for lead in leads]
 
 
+def factor(ratio: float) -> str:
+    """A ratio of two errors, with the digits that tell it from 1."""
+    return "∞" if ratio > 1e6 else f"{max(ratio, 0):,.{2 if ratio < 2 else 1 if ratio < 10 else 0}f}"
+
+
 say = Sentences(
-    "mtlsim.tables", "sentences.jinja", listed=_listed, named=_named, rivals=_rivals, count="{:,.0f}".format
+    "mtlsim.tables",
+    "sentences.jinja",
+    listed=_listed,
+    named=_named,
+    rivals=_rivals,
+    factor=factor,
+    count="{:,.0f}".format,
 )

@@ -9,7 +9,6 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from mtlsim.analysis.results import Results
 from mtlsim.arrays import Array
 from mtlsim.config.allotment import target_tasks
 from mtlsim.config.files import BUILT_IN, parse_yaml
@@ -17,12 +16,12 @@ from mtlsim.families.frequencies import Linear
 from mtlsim.outcomes import Outcome
 from mtlsim.store.design import Code, Setting, Shape
 from mtlsim.store.streams import Stream, generator
-from mtlsim.study.payloads import WorkerPayloads
+from mtlsim.study.payloads import WorkerPayloads, take_frames
 from mtlsim.study.quantities import Quantity
 from mtlsim.study.sampling import Sample
 from mtlsim.study.sources import Source
 from mtlsim.tables.differences import OVERLAP, shared_variance, split_differences
-from mtlsim.tables.loading import load_table, take_frames
+from mtlsim.tables.loading import load_table
 from mtlsim.tables.spec import TableSpec
 from mtlsim.tables.table import Table
 from mtlsim.usercode import unpack
@@ -34,7 +33,7 @@ class TableSource(Source):
 
     scoring = "held_out"
     independent = False
-    knows_truth = False
+    presenter = "mtlsim.tables.presenter.TablePresenter"
 
     def __init__(self, setting: Setting) -> None:
         self.setting, self.spec = setting, cast(TableSpec, setting.family)
@@ -42,20 +41,23 @@ class TableSource(Source):
         self.files = [self.spec.path] if isinstance(self.spec.path, str) else []
 
     def shared_variance(self, runs: pd.DataFrame) -> pd.Series | float:
+        if self.spec.time:  # the splits are all the same, so they say nothing of the error
+            return np.nan
         return shared_variance(runs[OVERLAP]) if OVERLAP in runs else 0.0
 
-    def differences(self, results: Results, quantity: Quantity, by_task: bool) -> pd.DataFrame:
-        tables = results.runs, results.tasks
-        return split_differences(*tables, results.axes, results.baseline, quantity, by_task, self.setting.outcome)
+    def differences(self, results: Any, quantity: Quantity, by_task: bool) -> pd.DataFrame:
+        study = results.runs, results.tasks, results.axes, results.baseline
+        return split_differences(*study, quantity, by_task, self.setting.outcome, bool(self.spec.time))
 
     def load(self, payloads: WorkerPayloads) -> tuple[Setting, dict[str, bytes]]:
         if (key := self.spec.model_dump_json()) not in payloads.data:
             payloads.data[key] = packed_table(self.spec, payloads.folders, payloads.frames)
         digest, packed = payloads.data[key]
-        return self.setting.model_copy(update={"data": digest, "split_by_class": False}), {digest: packed}
+        return self.setting.model_copy(update={"data": digest}), {digest: packed}
 
     def reload(self, folders: Sequence[Path], table: Any = None) -> dict[str, bytes]:
-        path, frames = take_frames(self.spec.path if table is None else table)
+        frames: list[Any] = []
+        path = take_frames(self.spec.path if table is None else table, frames)
         spec = self.spec.model_copy(update={"path": path if isinstance(path, int) else str(path)})
         digest, packed = packed_table(spec, folders, frames)
         if digest != self.setting.data:
@@ -87,7 +89,7 @@ def split_overlap(held_out: Array, rows: Array) -> float:
     return float(held_out.sum() / (rows - held_out).sum())
 
 
-def packed_table(spec: TableSpec, folders: Sequence[Path], frames: Sequence[pd.DataFrame] = ()) -> tuple[str, bytes]:
+def packed_table(spec: TableSpec, folders: Sequence[Path], frames: Sequence[Any] = ()) -> tuple[str, bytes]:
     """The table's digest, and the table as workers receive it: they may not see its file."""
     with at_key("family"):
         table = load_table(spec, folders, frames)
@@ -113,7 +115,7 @@ def checked_table_shape(setting: Setting, n: int, table: Table) -> Shape:
         raise ConfigError("a table has no known population, so its learners must be trained", "sweep.train")
     if not isinstance(setting.frequencies, Linear):  # the default
         raise ConfigError("has no effect, since a table's rows give each task its share", "frequencies")
-    shape, available = setting.shape(n, len(table), table.dim), table.training_sizes
+    shape, available = setting.shape(n, len(table), table.dim), table.splitter.training_sizes()
     if setting.sizes is None and n > table.training_rows:
         cause = f"{n:,} is more than the {table.training_rows:,} of its {len(table.y):,} rows that a split trains on"
         raise ConfigError(cause, "sweep.n")
@@ -134,7 +136,7 @@ def checked_table_shape(setting: Setting, n: int, table: Table) -> Shape:
 def draw_split(setting: Setting, n: int, replicate: int, table: Table) -> tuple[Sample, Sample]:
     """The training sample, nested in n, and the held-out rows, which are the same at every n."""
     rng = generator(setting.seed, replicate, Stream.POINTS)
-    pool, held = table.split(rng)
+    pool, held = table.splitter.split(rng)
     if setting.sizes is None:
         training = pool[:n]
     else:

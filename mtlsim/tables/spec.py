@@ -1,10 +1,9 @@
 """The config of `kind: table`."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -35,12 +34,6 @@ def naming_flags() -> Iterator[None]:
         _flags.reset(token)
 
 
-def _path_or_number(value: Any) -> Any:
-    """Studies from before version 0.3 stored a DataFrame's number as text."""
-    stored = re.fullmatch(r"<DataFrame (\d+)>", str(value))
-    return int(stored[1]) if stored else value
-
-
 class TableSpec(Section):
     """Real data, scored on held-out rows. docs/tables.md explains each key.
 
@@ -48,7 +41,7 @@ class TableSpec(Section):
     """
 
     kind: Literal["table"]
-    path: Annotated[Annotated[str, Field(min_length=1)] | int, BeforeValidator(_path_or_number)]
+    path: Annotated[str, Field(min_length=1)] | int
     task: Name
     label: Name
     outcome: Literal["binary", "multiclass", "continuous"] | None = None
@@ -64,17 +57,16 @@ class TableSpec(Section):
     sheet: Name | None = None
     held_out: Annotated[Number, Field(ge=0.05, le=0.9)] = 0.25
     hold_out_tasks: bool = False
+    time: Name | None = None
     components: Annotated[Count, Field(le=4000)] | None = None
     score: Literal["risk", "auc", "log_loss"] = "risk"
-    literal: bool = False  # take each spelling as written, as releases before 0.3 did
 
     redraw: ClassVar[bool] = False
     random_tasks: ClassVar[bool] = False
     checks_without_loading: ClassVar[bool] = False
     # These may change when a study is extended. The score affects no fit, and the table's digest covers the rest.
     READING_KEYS: ClassVar[frozenset[str]] = frozenset(
-        {"path", "sheet", "separator", "decimal", "thousands", "missing", "na_task", "literal"}
-        | {"outcome", "positive", "score"}
+        {"path", "sheet", "separator", "decimal", "thousands", "missing", "na_task", "outcome", "positive", "score"}
     )
 
     @model_validator(mode="after")
@@ -87,6 +79,12 @@ class TableSpec(Section):
             raise ConfigError(f"cannot drop '{name}', which holds the task or the label", "drop")
         if self.positive and self.outcome not in (None, "binary"):
             raise ConfigError(f"is for a binary outcome, but {option('outcome')} is {self.outcome}", "positive")
+        if self.time in (self.task, self.label):
+            raise ConfigError("is the column of the task or the label; name another", "time")
+        if self.time and self.hold_out_tasks:
+            raise ConfigError(
+                f"asks about later rows, and {option('hold_out_tasks')} about new tasks; choose one", "time"
+            )
         if self.thousands == self.decimal_mark:
             raise ConfigError("is the decimal mark too", "thousands")
         return self

@@ -3,13 +3,14 @@
 None of these is proof, so each gives a note and the study goes on.
 """
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from mtlsim.arrays import Array
-from mtlsim.tables.columns import lookalikes
+from mtlsim.tables.columns import TypedColumns, as_numbers, as_text, lookalikes
 from mtlsim.tables.spec import option
 from mtlsim.tables.table import MAX_CATEGORIES, Table
 
@@ -21,7 +22,7 @@ def reading_notes(table: Table) -> Iterator[str]:
     """What is odd about how each feature was read."""
     for name in table.columns.features:
         column = table.rows[name]
-        like_identifier = f"The column '{name}' looks like an identifier or a date; if so, name it in {option('drop')}."
+        like_identifier = f"The column '{name}' looks like an identifier; if so, name it in {option('drop')}."
         if name in table.columns.numeric_:
             if _is_identifier(column):
                 yield like_identifier
@@ -56,11 +57,51 @@ def leaks(table: Table) -> Iterator[str]:
                 f"The outcome may leak through '{name}', which predicts it almost perfectly on its own. If it is a "
                 f"copy of the outcome, or is known only afterwards, name it in {option('drop')}."
             )
-    if repeats := _repeated_rows(table):
-        yield (
-            f"{repeats:,} of the {len(table.y):,} rows are duplicates of an earlier one. A held-out row then leaks "
-            "into training through its copy, which favours the learners that memorise. Remove the copies."
-        )
+
+
+def is_total(frame: pd.DataFrame, columns: TypedColumns) -> bool:
+    """Whether the last row is alone in its task, and is called a total or holds the sums of the rows above."""
+    tasks = as_text(frame[columns.task])
+    if len(tasks) < 3 or (tasks == tasks.iloc[-1]).sum() > 1:
+        return False
+    if re.fullmatch(r"((grand )?totals?|sum|average|mean):?", tasks.iloc[-1].casefold()):
+        return True
+    numbers = frame.apply(lambda column: as_numbers(as_text(column), columns.decimal, columns.thousands))
+    last, sums = numbers.iloc[-1], numbers.iloc[:-1].sum()
+    return bool(np.isclose(last, sums, rtol=1e-3)[sums != 0].sum() > last.count() / 2)
+
+
+def copies(rows: pd.DataFrame, y: Array) -> Array | None:
+    """A number for each row that its copies share, or None if there are no more copies than chance can explain.
+
+    Rows with equal features get one number whatever their outcomes, since a split must not depend on those.
+    """
+    numeric = rows.select_dtypes("number").columns
+    named = [name for name in rows if (_is_identifier(rows[name]) if name in numeric else rows[name].is_unique)]
+    rows = rows.drop(columns=named)
+    # A sum of random numbers identifies a row, and a subtraction then leaves a column out.
+    rng = np.random.default_rng(0)
+    *features, task, outcome = (
+        rng.integers(2**52, size=len(y) + 1)[pd.factorize(column)[0]] for column in (*(rows[name] for name in rows), y)
+    )
+    key = sum(features) + task + outcome
+    counts = np.unique(key, return_counts=True)[1]
+    if len(counts) < MIN_ROWS / 2 or (counts > 1).sum() < max(3, len(counts) / 100):
+        return None
+    unexplained = (
+        np.gcd.reduce(counts) > 1
+        or any(rows[name].nunique() > len(counts) / 2 for name in numeric.difference(named))
+        # Where rows agree by chance, many more agree in all columns but one.
+        or sum(_pairs(key - column) - _pairs(key) for column in (*features, outcome)) < _pairs(key) / 3
+    )
+    units = pd.factorize(key - outcome)[0]
+    # Where the features are too coarse to tell the distinct rows apart, there is little to memorise.
+    return units if unexplained and units.max() >= len(counts) / 3 else None
+
+
+def _pairs(keys: Array) -> int:
+    counts = np.unique(keys, return_counts=True)[1]
+    return int(counts @ (counts - 1)) // 2
 
 
 def _is_identifier(column: pd.Series) -> bool:
@@ -95,15 +136,3 @@ def _determines_outcome(table: Table, column: pd.Series, numeric: bool) -> bool:
         return bool(len(y) - right <= allowed)
     by_class = column.groupby(y).agg(["min", "max"]).sort_values("min")
     return numeric and bool((by_class["min"].to_numpy()[1:] > by_class["max"].to_numpy()[:-1]).all())
-
-
-def _repeated_rows(table: Table) -> int:
-    """The number of rows that repeat an earlier one, unless coarse features could explain that."""
-    features = [name for name in table.columns.numeric_ if not _is_identifier(table.rows[name])]
-    identifiers = [name for name in table.columns.numeric_ if name not in features]
-    copies = pd.util.hash_pandas_object(table.rows.drop(columns=identifiers), index=False)
-    counts = pd.Series(table.y).groupby([copies.to_numpy(), table.y]).size()
-    repeats = len(table.y) - len(counts)
-    fine_grained = any(table.rows[name].nunique() > len(counts) / 2 for name in features)
-    all_repeated = len(counts) >= MIN_ROWS / 2 and np.gcd.reduce(counts) > 1
-    return repeats if all_repeated or (fine_grained and repeats > 0.02 * len(table.y)) else 0

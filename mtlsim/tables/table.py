@@ -1,4 +1,4 @@
-"""A checked table, with its random splits and the encoding of its features."""
+"""A checked table, with its splits and the encoding of its features."""
 
 import hashlib
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from mtlsim.outcomes import BINARY, Outcome
 from mtlsim.tables.columns import TypedColumns
 from mtlsim.tables.labels import Labels
 from mtlsim.tables.spec import TableSpec
+from mtlsim.tables.splits import Splitter
 
 MAX_CATEGORIES = 50  # of one column; rarer ones share the last
 
@@ -37,6 +38,7 @@ class Table:
     names: list[str]
     weight: Array | None  # with a mean of 1
     columns: TypedColumns  # reads further rows in the same way
+    splitter: Splitter
     notes: list[str]  # what was left out, or may be misread
     leaks: list[str]  # why the scores may be too good
 
@@ -73,17 +75,14 @@ class Table:
             params["minority_rows"] = np.minimum(positives, self.sizes - positives)
         return [TableTask(each) for each in params.to_dict("records")]
 
-    @cached_property
-    def training_sizes(self) -> Array:
-        """Each task's rows that a split by rows leaves for training. With two rows or more, it is on both sides."""
-        return _kept(self.sizes, self.spec.held_out)
-
     @property
     def training_rows(self) -> int:
         """The most rows that a split leaves for training."""
-        if self.spec.hold_out_tasks:
-            return int(np.sort(self.sizes)[-_kept(len(self), self.spec.held_out) :].sum())
-        return int(self.training_sizes.sum())
+        return self.splitter.training_rows
+
+    @property
+    def has_copies(self) -> bool:
+        return not self.spec.time and self.splitter.unit.max() + 1 < len(self.y)
 
     @cached_property
     def digest(self) -> str:
@@ -94,30 +93,12 @@ class Table:
             digest.update(column.to_numpy("<f8", na_value=np.inf).tobytes() if numeric else "\0".join(column).encode())
         if self.weight is not None:
             digest.update(self.weight.astype("<f8").tobytes())
+        if self.spec.time or self.has_copies:
+            digest.update(self.splitter.unit.astype("<i8").tobytes())
         return digest.hexdigest()[:16]
 
     def weights_of(self, rows: Array) -> Array | None:
         return None if self.weight is None else self.weight[rows]
-
-    def split(self, rng: np.random.Generator, by_class: bool = False) -> tuple[Array, Array]:
-        """Random training and held-out rows. Every prefix of the training rows has its share of each task.
-
-        The split does not look at the labels. If it dealt each task's classes evenly, the training rows would reveal
-        the balance of the held-out ones. `by_class` does just that, for studies that were begun with such splits.
-        """
-        kept = self.training_sizes
-        if self.spec.hold_out_tasks:
-            kept = np.where(rng.permutation(len(self)) < _kept(len(self), self.spec.held_out), self.sizes, 0)
-        training, held = [], []
-        by_task = np.split(np.argsort(self.task, kind="stable"), np.cumsum(self.sizes)[:-1])
-        for rows, count in zip(by_task, kept, strict=True):
-            rows = rng.permutation(rows)
-            if by_class:
-                rows = rows[_interleaved((self.y[rows] > 0).astype(int), rng)]
-            training.append(rows[:count])
-            held.append(rows[count:])
-        pool = np.concatenate(training)
-        return pool[_interleaved(self.task[pool], rng)], np.concatenate(held)
 
     @property
     def gamma(self) -> float:
@@ -153,16 +134,3 @@ class Table:
 
 def _level_name(column: str, level: str) -> str:
     return f"{column} = {level}" if level else f"{column} is missing"
-
-
-def _kept(total: Array | int, held_out: float) -> Array:
-    """How many are left for training, with at least one on each side where there are two."""
-    held = np.maximum(np.floor(held_out * np.asarray(total) + 0.5), 1)
-    return np.maximum(total - held, 1).astype(int)
-
-
-def _interleaved(group: Array, rng: np.random.Generator) -> Array:
-    """An order that keeps each group's own, and in which every prefix has its share of each group."""
-    sizes = np.bincount(group)
-    rank = np.argsort(np.argsort(group, kind="stable")) - (np.cumsum(sizes) - sizes)[group]
-    return np.argsort((rank + rng.random(len(sizes))[group]) / sizes[group], kind="stable")

@@ -1,21 +1,23 @@
 """`mtlsim compare`: its advice, its findings, and the model that it saves."""
 
 import re
-import shutil
+import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT
+from scipy.stats import t
+from sklearn import config_context
 from sklearn.metrics import log_loss
 
 from mtlsim import ConfigError, compare, compare_table, load_study
 from mtlsim.cli import guarded
 from mtlsim.tables import lineup
-from mtlsim.tables.advice import score_format, task_gains
+from mtlsim.tables.advice import leads_of, score_format, task_gains
 from mtlsim.tables.findings import describe, findings_in
 from mtlsim.tables.loading import load_table
 from mtlsim.tables.models import BoostingClassifier, BoostingRegressor
+from mtlsim.tables.presenter import TablePresenter
 from mtlsim.tables.spec import TableSpec
 
 QUIET = {"n_jobs": 1, "report": False, "progress": False}
@@ -40,7 +42,7 @@ def test_opposed_sites_are_kept_apart_and_the_printed_lines_predict(capsys):
     frame.to_csv("data.csv", index=False)
     assert guarded(compare.main, ["data.csv", *FLAGS, "--splits", "4", "--learners", "single", "pooled"]) == 0
     printed = capsys.readouterr().out
-    assert re.search(r"Use Single-task.* beats Pooled by 0\.[345]", " ".join(printed.split()))
+    assert re.search(r"Use Single-task.* worse: Pooled \(\S+ times\)\. Separate", " ".join(printed.split()))
     *setup, last = [line.strip() for line in printed.splitlines() if re.match(r"    (import|from|rows|model)", line)]
     names = {}
     exec("\n".join(setup), names)
@@ -103,12 +105,36 @@ def test_if_every_fit_fails_the_error_is_theirs(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_comparison_from_an_earlier_release_extends():
-    release = ROOT / "tests/fixtures/release-3ae8c7d"
-    before = load_study(shutil.copytree(release / "compared", "earlier")).runs
-    after = compare_table(release / "sites.csv", "task", "label", out="earlier", splits=3, **QUIET).study.runs
-    assert len(after) == 6 * 3
-    assert len(before.merge(after, on=["learner", "replicate", "risk"])) == len(before)
+def test_the_latest_rows_show_that_a_trend_cannot_be_extrapolated_by_trees():
+    frame = sites(lambda dose, site, noise: dose + noise, 240, 12).rename(columns={"y": "y ${seed}"})
+    with config_context(enable_metadata_routing=True):
+        found = compare_table(frame, "site", "y ${seed}", learners=["hierarchical", "boosting"], time="dose", **QUIET)
+    (lead,) = found.advice.leads
+    assert (lead.rival, lead.clear) == ("boosting", True) and "latest rows by “dose”" in found.advice.sentences[-1]
+    last = found.study.differences.query("n == n.max()")
+    assert last["difference"].abs().item() == pytest.approx(lead.size) and last["effect"].item() != "unclear"
+
+
+@pytest.mark.slow
+def test_the_page_s_command_gives_the_same_study():
+    sites(lambda dose, site, noise: dose + noise).replace({"site": {"site 1": "it's"}}).to_csv(
+        "my data.csv", index=False
+    )
+    keys = {"learners": ["hierarchical"], "missing": ["-999"], "drop": ["age"], "splits": 2, "seed": 3}
+    study = compare_table("my data.csv", "site", "y", **keys, **QUIET).study
+    words = shlex.split(TablePresenter(study).reproduce())
+    assert guarded(compare.main, [*words[2:], "--n-jobs", "1", "--no-report"]) == 0
+    assert load_study("again").runs["risk"].tolist() == study.runs["risk"].tolist()
+
+
+def test_leads_are_t_intervals_whose_level_relaxes_as_rivals_are_beaten():
+    noise = np.array([-3, -1, 1, 3] * 5) / 100
+    values = {"best": 1 + 0 * noise, "near": 1.01 + noise, "far": 2 + noise}
+    scores = pd.DataFrame(values).rename_axis("replicate").melt(var_name="learner", ignore_index=False).reset_index()
+    near, far = leads_of("best", scores.assign(overlap=0.5, units=np.inf), "plain")
+    se = noise.std(ddof=1) * np.sqrt(1 / 20 + 0.5)
+    assert (far.rival, far.clear, near.clear) == ("far", True, False)
+    assert (far.low, near.high) == pytest.approx((1 - t.isf(0.05 / 6, 19) * se, 0.01 + t.isf(0.025, 19) * se), abs=1e-5)
 
 
 @pytest.mark.slow
@@ -157,6 +183,9 @@ def test_the_findings_name_the_terms_and_the_tasks_that_differ():
 def test_boosting_tells_tasks_apart_and_takes_a_class_of_one_row():
     X, task = np.zeros((300, 1)), np.arange(300) % 3
     assert BoostingRegressor().fit(X, 10.0 * task, task).predict(X[:3], task[:3]) == pytest.approx([0, 10, 20], abs=0.1)
+    small = np.arange(540) % 60  # too few rows in each for a categorical feature
+    model = BoostingRegressor().fit(np.zeros((540, 1)), small * 1.0, small)
+    assert model.predict(np.zeros((60, 1)), small[:60]) == pytest.approx(small[:60], abs=3)
     assert BoostingClassifier().fit(X, np.append(task[:-1] % 2, 2), task).predict_proba(X, task).shape == (300, 3)
 
 

@@ -2,9 +2,9 @@
 
 import io
 import warnings
-import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from helpers import write
@@ -12,7 +12,7 @@ from helpers import write
 from mtlsim import ConfigError
 from mtlsim.outcomes import BINARY, CONTINUOUS, MULTICLASS
 from mtlsim.tables import reading
-from mtlsim.tables.loading import load_table, take_frames
+from mtlsim.tables.loading import load_table
 from mtlsim.tables.spec import TableSpec
 
 ROWS = [
@@ -31,7 +31,7 @@ def loaded(content, **options):
 
 
 def from_frame(frame, **options):
-    return load_table(spec(path=1, **options), frames=take_frames(frame)[1])
+    return load_table(spec(path=1, **options), frames=[frame])
 
 
 def notes_on(content, **options):
@@ -85,6 +85,9 @@ def test_a_clean_file_is_read_as_written():
         (CLEAN.replace(",", ";").replace("dose", "dose, mg").replace(".", ","), {"decimal": ","}),
         (CLEAN.replace(",", "\t").replace("dose", "dose, mg"), {}),
         (CLEAN.replace(",", "|"), {}),
+        ("sep=;\r\n" + CLEAN.replace(",", ";"), {}),
+        (CLEAN + "Total,24.42,,12\n", {}),
+        (CLEAN + "Gesamt,24.42,,no\n", {}),
         (CLEAN.replace(",", " "), {}),
         ("".join(f"{k or ''},{line}\n" for k, line in enumerate(CLEAN.splitlines())), {}),
         ("".join(f"{k or 'id'},{line}\n" for k, line in enumerate(CLEAN.splitlines())), {"drop": "id"}),
@@ -106,20 +109,42 @@ def test_a_polars_frame_gives_the_same_table():
     assert table.columns.transform(frame).equals(table.rows)
 
 
-def test_a_sheet_and_a_zip_from_a_mac_give_the_same_table():
+def workbook(**cells):
+    book = openpyxl.Workbook()
+    for row in pd.read_csv(io.StringIO(CLEAN)).T.reset_index().T.to_numpy().tolist():
+        book.active.append(row)
+    for cell, value in cells.items():
+        book.active[cell] = value
+    book.save("data.xlsx")
+    return spec(path="data.xlsx")
+
+
+@pytest.mark.filterwarnings("ignore:.*only 'cover' is read")
+def test_a_later_sheet_is_named_and_gives_the_same_table():
     with pd.ExcelWriter("data.xlsx") as book:
         pd.DataFrame({"about": ["doses"]}).to_excel(book, sheet_name="cover")
         pd.read_csv(io.StringIO(CLEAN)).to_excel(book, sheet_name="rows", index=False)
-    with zipfile.ZipFile("data.zip", "w") as archive:
-        archive.writestr("data.csv", CLEAN)
-        archive.writestr("__MACOSX/._data.csv", b"\x00\x05\x16\x07")
-    expected = loaded(CLEAN).digest
-    assert load_table(spec(path="data.xlsx", sheet="rows")).digest == expected
-    assert load_table(spec(path="data.zip")).digest == expected
-    with pytest.warns(UserWarning, match="first of its 2 sheets"):
-        assert "about" in reading.read_table("data.xlsx")
+    assert load_table(spec(path="data.xlsx", sheet="rows")).digest == loaded(CLEAN).digest
+    with pytest.raises(ConfigError, match=r"name one of \['rows'\] in `sheet`"):
+        load_table(spec(path="data.xlsx"))
     with pytest.raises(ConfigError, match="did you mean 'rows'"):
         reading.read_table("data.xlsx", sheet="Rows")
+
+
+def test_a_workbook_s_numbers_are_as_they_are_and_a_cell_without_a_value_is_refused():
+    numbers = {f"B{row}": [950, 1.132][row % 2] for row in range(2, 14)}
+    assert load_table(workbook(**numbers)).rows["dose"][:2].tolist() == [950, 1.132]
+    with pytest.raises(ConfigError, match="the formula in B5 has no stored value"):
+        load_table(workbook(B5="=B4*2"))
+    with pytest.raises(ConfigError, match="row 5 of the column 'arm' has the spreadsheet's error #DIV/0!"):
+        load_table(workbook(C5="#DIV/0!"))
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%d/%m/%y", "%d %b %Y", "%Y-%m-%d %H:%M", None])
+def test_dates_are_years_however_they_are_written(form):
+    dates = pd.date_range("2016-07-02", periods=12, freq="73D")
+    table = from_frame(noise(12).assign(dose=dates.strftime(form) if form else dates, site=[0, 1] * 6))
+    np.testing.assert_allclose(table.rows["dose"], 2016.5 + np.arange(12) * 73 / 365.25, atol=2e-3)
 
 
 @pytest.mark.parametrize("ending", ["csv.zst", "csv.gz", "csv.xz", "zip", "xlsx", "xls"])
@@ -158,6 +183,10 @@ def test_a_file_that_cannot_be_unpacked_is_named(ending):
         (with_doses([*range(30), "n.d."]), {"label": "dose"}, "row 32 has 'n.d.'"),
         (with_doses(range(12)), {"label": "dose", "score": "auc"}, "needs a binary outcome"),
         (with_doses([0, 1, 2] * 4), {"label": "dose", "outcome": "binary"}, "name the positive ones"),
+        (with_doses([f"0{1 + k % 9}/02/2016" for k in range(12)]), {}, "whether the day or the month comes first"),
+        (with_doses(["2016-07-15", "2016-07-16", "2016-02-31"] * 4), {}, "holds dates, but row 4"),
+        (CLEAN, {"time": "arm"}, "must hold numbers, or dates"),
+        (CLEAN.replace("0.74", ""), {"time": "dose"}, "the time in row 4 is missing"),
         (CLEAN, {"positive": "Yes"}, "did you mean 'yes'"),
         (CLEAN.replace("0.74", "-1"), {"weight": "dose"}, "row 4 is missing or negative"),
         (CLEAN, {"task": "dose"}, "names no tasks"),
@@ -220,13 +249,10 @@ def test_text_that_may_not_be_meant_as_categories_gets_a_note(doses, note):
     assert table.rows["dose"].tolist() == doses
 
 
-def test_a_literal_reading_takes_spellings_as_written():
-    rows = [
-        f"{['NA', '1', '1.0'][k % 3]},{['950', '2.240'][k % 2]},{[k, -999.0][k == 3]},{k % 4 == 0}" for k in range(12)
-    ]
-    table = loaded("\n".join(["site,dose,age,outcome", *rows]), missing=-999, literal=True)
-    assert table.names == ["1", "1.0", "NA"]
-    assert table.rows.loc[3, ["dose", "age"]].tolist() == [2.24, -999]
+def test_a_category_that_was_never_seen_gets_a_warning():
+    columns = loaded(CLEAN).columns
+    with pytest.warns(UserWarning, match=r"No training data for \['c'\] in the column 'arm'"):
+        columns.transform(pd.DataFrame({"site": ["Oslo"], "dose": [1.0], "arm": ["c"]}))
 
 
 def test_na_is_a_missing_task_unless_it_is_declared_a_name():
@@ -240,8 +266,8 @@ def test_na_is_a_missing_task_unless_it_is_declared_a_name():
     ("frame", "leak"),
     [
         (noise().sort_values("outcome").assign(patient_id=np.arange(120) * 7), "leak through 'patient_id'"),
-        (pd.concat([noise(), noise()]), "120 of the 240 rows are duplicates"),
-        (pd.concat([noise(), noise(120).head(20)]), "20 of the 140 rows are duplicates"),
+        (pd.concat([noise(), noise()]), "120 of the 240 rows are copies"),
+        (pd.concat([noise(), noise(120).head(20)]), "20 of the 140 rows are copies"),
         (noise().assign(copy=lambda rows: rows["outcome"].map({0: "well", 1: "ill"})), "leak through 'copy'"),
         (noise().assign(cost=lambda rows: 100 * rows["outcome"] + rows["dose"]), "leak through 'cost'"),
         (noise().assign(outcome=lambda rows: np.exp(rows["dose"])), "leak through 'dose'"),
@@ -269,7 +295,8 @@ def test_honest_tables_have_no_leak():
         (["c", "a", "b"], {}, MULTICLASS, ["a", "b", "c"], [2, 0, 1]),
         ([5, 0, 10], {"outcome": "continuous"}, CONTINUOUS, [], [5, 0, 10]),
         ([0.5, 1, 2], {}, CONTINUOUS, [], [0.5, 1, 2]),
-        ([*range(11)], {}, CONTINUOUS, [], [*range(11)]),
+        ([*range(1, 11)], {}, CONTINUOUS, [], [*range(1, 11)]),
+        ([*range(1, 11)], {"categories": "dose"}, MULTICLASS, [*range(1, 11)], [*range(10)]),
     ],
 )
 def test_the_outcome_follows_the_values_or_the_keys(labels, options, outcome, classes, y):

@@ -1,20 +1,18 @@
 """Studies of a table: their splits and their scores."""
 
-import shutil
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, assert_same_tables, small_study
+from helpers import assert_same_tables, small_study
 from sklearn.metrics import log_loss, mean_squared_error, roc_auc_score
 
 from calibration.tables import FALSE_CLAIMS, Case, false_claims
-from mtlsim import ConfigError, load_study, run_study
+from mtlsim import ConfigError, load_study
 from mtlsim.config.compose import request_from_python
-from mtlsim.report.wording import cautions
 from mtlsim.study.plan import Plan
-from mtlsim.study.table_source import draw_split, table_in
+from mtlsim.tables.loading import load_table
+from mtlsim.tables.source import draw_split, table_in
+from mtlsim.tables.spec import TableSpec
 
 SOURCE = {"kind": "table", "path": "data.csv", "task": "site", "label": "outcome"}
 FOREST = {"estimator": "sklearn.ensemble.RandomForestClassifier", "fit": "pooled", "params": {"n_estimators": 5}}
@@ -37,19 +35,21 @@ def point_of(**values):
     return Plan(request_from_python([{"family": SOURCE} | values], [], None)).points[0]
 
 
-def test_splits_are_disjoint_nested_and_blind_to_the_labels():
+def table_of(frame, **keys):
+    return load_table(TableSpec(**SOURCE | {"path": 1} | keys), frames=[frame])
+
+
+def test_splits_are_disjoint_and_nested():
     clinics()
     point = point_of()
     table = table_in(point.code, point.setting)
     assert list(point.shapes) == [32, 64, 128, 180]  # the default sweep ends at all the training rows
     for seed in range(10):
-        pool, held = table.split(np.random.default_rng(seed))
+        pool, held = table.splitter.split(np.random.default_rng(seed))
         assert sorted([*pool, *held]) == list(range(240))
         assert np.bincount(table.task[held]).tolist() == [29, 29, 1, 1]
         for rows in (pool[:40], pool[:100]):
             assert np.abs(np.bincount(table.task[rows])[:2] - len(rows) * 87 / 180).max() < 2
-        relabelled = replace(table, labels=replace(table.labels, y=np.sort(table.y)))
-        np.testing.assert_array_equal(relabelled.split(np.random.default_rng(seed))[0], pool)
     (small, held_small), (large, held_large) = (draw_split(point.setting, n, 1, table) for n in (32, 128))
     assert np.array_equal(small.y, large.y[:32]) and np.array_equal(held_small.y, held_large.y)
 
@@ -117,7 +117,6 @@ def test_a_study_resumes_from_a_dataframe_and_notices_changed_data():
         ({"sizes": 1, "family": SOURCE | {"hold_out_tasks": True}}, "when whole tasks are held out"),
         ({"sweep": "population"}, "no known population"),
         ({"frequencies": "zipf"}, "has no effect"),
-        ({"claims": {"mine": {"quantity": "excess_risk"}}}, "unknown quantity"),
     ],
 )
 def test_what_a_table_cannot_give_is_refused(values, cause):
@@ -152,30 +151,38 @@ def test_whole_tasks_are_held_out():
     point = point_of(family=SOURCE | {"hold_out_tasks": True})
     table, seen = table_in(point.code, point.setting), set()
     for seed in range(20):
-        pool, held = table.split(np.random.default_rng(seed))
+        pool, held = table.splitter.split(np.random.default_rng(seed))
         (task,) = set(table.task[held])
         assert sorted(pool) == np.flatnonzero(table.task != task).tolist()
         seen.add(task)
     assert (seen, max(point.shapes)) == ({0, 1, 2, 3}, 237)
 
 
-@pytest.mark.slow
-def test_a_study_from_an_earlier_release_keeps_its_splits_and_warns():
-    release = ROOT / "tests/fixtures/release-3ae8c7d"
-    shutil.copy(release / "sites.csv", ".")
-    shutil.copytree(release / "table", "earlier")
-    extended, anew = (
-        run_study("sweep.replicates=3", config_name="earlier/config.yaml", out=out, progress=False)
-        for out in ("earlier", "anew")
-    )
-    for study, by_class in ((extended, True), (anew, False)):
-        assert [setting.split_by_class for setting in study.header.settings.values()] == [by_class]
-        assert any("optimistic" in caution for caution in cautions(study, ".")) == by_class
-    assert extended.runs.query("replicate == 2")["risk"].tolist() != anew.runs.query("replicate == 2")["risk"].tolist()
+@pytest.mark.parametrize("features", [lambda rng: rng.normal(size=(80, 1)), lambda rng: rng.integers(2, size=(80, 16))])
+def test_copies_of_a_row_stay_on_one_side(features):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(features(rng)).assign(site=np.arange(80) % 4, outcome=rng.integers(2, size=80))
+    original = rng.permutation(np.repeat(np.arange(80), rng.integers(1, 5, 80)))
+    with pytest.warns(UserWarning, match="are copies"):
+        table = table_of(rows.iloc[original].assign(name=[f"case {k}" for k in range(len(original))]))
+    pool, held = table.splitter.split(rng)
+    assert sorted([*pool, *held]) == list(range(len(original))) and len(pool) <= table.training_rows
+    assert len(set(original[held])) == 20 and not set(original[held]) & set(original[pool])
+
+
+@pytest.mark.filterwarnings("ignore:.*only one time")
+def test_each_task_s_latest_rows_are_held_out_and_equal_times_stay_together():
+    years = [*range(2000, 2008), *[2001, 2002, 2003, 2004] * 2, 2010, 2010]
+    frame = pd.DataFrame({"site": ["a"] * 8 + ["b"] * 8 + ["c"] * 2, "when": [f"{year}-06-30" for year in years]})
+    frame = frame.assign(x=np.sin(np.arange(18)), outcome=np.cos(np.arange(18))).sample(frac=1, random_state=0)
+    table = table_of(frame, time="when", drop="when")
+    pool, held = table.splitter.split(np.random.default_rng(0))
+    assert sorted(frame["when"].iloc[held].str[:4]) == ["2004", "2004", "2006", "2007"]
+    assert len(pool) == table.training_rows == 14
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", [Case(30, 8, 3, 4), Case(30, 4, 20, 2), Case(4, 30, 8, 2, "auc")])
+@pytest.mark.parametrize("case", [Case(30, 4, 20, 2), Case(4, 30, 8, 2, "auc"), Case(30, 12, 1, 4, split="time")])
 def test_noise_seldom_gives_a_false_claim(case):
     found = false_claims(case, tables=30)
     assert max(found[claim] for claim in FALSE_CLAIMS) <= 4 / 30  # more would refute 5%

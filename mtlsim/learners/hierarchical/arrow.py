@@ -95,6 +95,11 @@ class Covariance:
         shared = self.shared @ (shared - _stacked(self.gain).T @ _stacked(own))
         return Weights(shared, self.conditional @ own - (_stacked(self.gain) @ shared).reshape(own.shape))
 
+    def draws(self, count: int, rng: np.random.Generator) -> Array:
+        """Columns of normal numbers with the covariance of the shared weights."""
+        root = np.linalg.cholesky(self.shared + np.diag(JITTER * self.shared.diagonal()))
+        return root @ rng.normal(size=(len(root), count))
+
     def own_trace(self, span: slice) -> float:
         """The sum of `own_variances` over the tasks and these features, in half the time."""
         gain = _stacked(self.gain[:, span])

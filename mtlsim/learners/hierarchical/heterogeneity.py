@@ -3,13 +3,16 @@
 Each row has a score for its task's level, and each pair of a task's rows has one for a slope. If the task has the
 shared level or slope, two of its scores have a product of mean zero, however skewed or unequal their noise is. The
 statistic sums these products. Its reference is what it would be if each score had a random sign.
+
+Where tasks lie in different regions, an error in the shared function looks like a departure. Draws from the posterior
+of that error say how much of each task's score it could explain, and the reference allows for that.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import chdtrc
+from scipy.special import chdtrc, stdtr
 
 from mtlsim.arrays import Array
 
@@ -30,28 +33,34 @@ class Departures:
     se: Array
 
 
-def departures(features: Array, task: Array, own: Array, precision: Array, noise: Array) -> Departures:
+def departures(features: Array, task: Array, own: Array, precision: Array, errors: Array, noise: Array) -> Departures:
     """Test the level and then the slope of each feature, for one latent function.
 
-    `own` is each row's outcome less the shared part, with its `precision`. `noise` is each task's variance at a
-    precision of 1, which only the estimates use. The rows are sorted by task.
+    `own` is each row's outcome less the shared part, with its `precision`, and `errors` has a column for each draw of
+    the shared part's error. `noise` is each task's variance at a precision of 1, which only the estimates use. The
+    rows are sorted by task.
     """
-    level = _test(_adder(task, len(noise)), own[:, None], precision[:, None], noise)
-    found = [level, *([_slopes(features, task, own, precision, noise)] if features.shape[1] else [])]
+    adder, information = _adder(task, len(noise)), precision[:, None]
+    doubt = _doubt((adder @ (information * errors))[:, None], adder @ information)
+    level = _test(adder, own[:, None], information, doubt, noise)
+    found = [level, *([_slopes(features, task, own, precision, errors, noise)] if features.shape[1] else [])]
     return Departures(*(np.concatenate([vars(each)[name] for each in found], axis=-1) for name in vars(level)))
 
 
-def _slopes(features: Array, task: Array, own: Array, precision: Array, noise: Array) -> Departures:
+def _slopes(features: Array, task: Array, own: Array, precision: Array, errors: Array, noise: Array) -> Departures:
     """A slope that differs is taken out before the rest are tested again, or features that go with it would follow."""
     low, high = _pairs(features, task)
     adder, columns = _adder(task[low[:, 0]], len(noise)), np.arange(features.shape[1])
     run = features[high, columns] - features[low, columns]
     run[run < 1e-9] = 0
     information = run**2 / (1 / precision[low] + 1 / precision[high])
+    run[run == 0] = 1
+    sums = [adder @ ((information[:, [j]] / run[:, [j]]) * (errors[high[:, j]] - errors[low[:, j]])) for j in columns]
+    doubt = _doubt(np.stack(sums, axis=1), adder @ information)
 
     def test(chosen: Array) -> Departures:
         rise = own[high[:, chosen]] - own[low[:, chosen]]
-        return _test(adder, rise / np.where(run[:, chosen], run[:, chosen], 1), information[:, chosen], noise)
+        return _test(adder, rise / run[:, chosen], information[:, chosen], doubt[:, chosen], noise)
 
     found = test(columns)
     left = columns[np.isfinite(found.p_value)]
@@ -82,7 +91,13 @@ def _adder(task: Array, tasks: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(task)), np.arange(len(task)), starts), (tasks, len(task)))
 
 
-def _test(adder: sparse.csr_array, measured: Array, information: Array, noise: Array) -> Departures:
+def _doubt(sums: Array, known: Array) -> Array:
+    """The mean square of each task's sum of scores, less what all tasks have in common. The last axis has the draws."""
+    common = sums.sum(axis=0) / np.maximum(known.sum(axis=0), 1e-300)[:, None]
+    return ((sums - known[..., None] * common) ** 2).mean(axis=-1)
+
+
+def _test(adder: sparse.csr_array, measured: Array, information: Array, doubt: Array, noise: Array) -> Departures:
     """Each entry of `measured` is an independent estimate of its task's departure, with this information."""
     known = adder @ information
     total = np.maximum(known.sum(axis=0), 1e-300)
@@ -91,17 +106,32 @@ def _test(adder: sparse.csr_array, measured: Array, information: Array, noise: A
     sums, second, fourth, sixth = (adder @ each for each in (scores, squares, squares**2, squares**2 * squares))
     weight = 1 / (1 + known * len(known) / total)  # so that neither the largest task nor the smallest decide
 
-    statistic = (weight * (sums**2 - second)).sum(axis=0)
+    parts = weight * (sums**2 - second)
+    statistic = parts.sum(axis=0)
+    # Among a few rows, skewed noise often has one sign throughout. So the task that says most counts only half.
+    tempered = statistic - parts.max(axis=0).clip(0) / 2
     expected = (weight * (known**2 - adder @ information**2)).sum(axis=0)  # of the statistic, at a spread of 1
-    variance = 2 * (weight**2 * (second**2 - fourth)).sum(axis=0)
-    third = 8 * (weight**3 * (second**3 - 3 * second * fourth + 2 * sixth)).sum(axis=0)
+    variance = 2 * (weight**2 * ((second + doubt) ** 2 - fourth)).sum(axis=0)
+    third = 8 * (weight**3 * ((second + doubt) ** 3 - 3 * (second + doubt) * fourth + 2 * sixth)).sum(axis=0)
     testable = (expected > 1e-9 * (weight * known**2).sum(axis=0)) & ((known > 0).sum(axis=0) > 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         # A χ² with the same skewness. With none, as for two scores in each task, that is the normal distribution.
         dof = np.fmin(8 / (third / variance**1.5) ** 2, 1e4)
-        p_value = np.nan_to_num(chdtrc(dof, np.maximum(dof + statistic * np.sqrt(2 * dof / variance), 0)), nan=1)
+        p_value = np.nan_to_num(chdtrc(dof, np.maximum(dof + tempered * np.sqrt(2 * dof / variance), 0)), nan=1)
+        p_value = np.fmin(p_value, _alone(adder, scores, information, doubt, noise))
         between = np.where(testable, np.maximum(statistic / expected, 0), 0)
-    shrunk = between / (between * known + noise[:, None])
-    return Departures(
-        np.where(testable, p_value, np.nan), between**0.5, shrunk * sums, (shrunk * noise[:, None]) ** 0.5
-    )
+    error = noise[:, None] + doubt / np.maximum(known, 1e-300)
+    shrunk = between / (between * known + error)
+    return Departures(np.where(testable, p_value, np.nan), between**0.5, shrunk * sums, (shrunk * error) ** 0.5)
+
+
+def _alone(adder: sparse.csr_array, scores: Array, information: Array, doubt: Array, noise: Array) -> Array:
+    """A p-value for the one task that departs most, since signs alone cannot show that it departs very far.
+
+    It is the cube root of a t test's, whose tail is far too thin under skewed noise.
+    """
+    sums, known, counts = adder @ scores, adder @ information, adder @ np.sign(information)
+    within = adder @ (scores - information * (adder.T @ (sums / known))) ** 2
+    variance = np.fmax(within * counts / (counts - 1), noise.mean() * known) + doubt
+    tails = np.where(counts > 1, 2 * stdtr(counts - 1, -np.abs(sums) / np.sqrt(variance)), 1)
+    return np.cbrt(len(sums) * np.fmin.reduce(tails))

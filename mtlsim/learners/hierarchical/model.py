@@ -23,6 +23,7 @@ from mtlsim.learners.tasks import TaskEstimator
 
 MAX_ENTRIES = 10**9  # of the Hessian's blocks, at eight bytes each
 BATCH_ROWS = 20_000
+DRAWS = 16  # of the shared part's error, for the test of heterogeneity
 
 
 def _parts_among(*names: str) -> Allowed:
@@ -191,7 +192,11 @@ class HierarchicalModel(TaskEstimator):
     def _test_tasks(self, design: Design, outcome: Array, weight: Array) -> list[Departures]:
         own, precision, noise = self._beyond_shared(design, outcome, weight)
         features = design.own[:, spans(self.posterior_.prior.own_widths).get("linear", slice(0))]
-        return [departures(features, design.task, *each, noise) for each in zip(own.T, precision.T, strict=True)]
+        found, rng = [], np.random.default_rng(0)
+        for k, covariance in enumerate(self.posterior_.covariances):
+            errors = design.shared @ covariance.draws(DRAWS, rng)
+            found.append(departures(features, design.task, own[:, k], precision[:, k], errors, noise))
+        return found
 
     def _refuse_too_wide(self, columns: int) -> None:
         shared = 1 + columns * ("linear" in self.shared) + self.shared_features * ("rbf" in self.shared)
