@@ -58,6 +58,15 @@ def at_key(key: str) -> Iterator[None]:
         raise ConfigError(str(error), key) from None
 
 
+@contextmanager
+def in_file(place: str) -> Iterator[None]:
+    """Name this file, or other place, in any config error."""
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(error.cause, error.key, place) from None
+
+
 def closest(word: object, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     """The known name that is most like `word`, in any case, if one is close enough."""
     folded = {str(name).casefold(): name for name in known}

@@ -27,6 +27,7 @@ def main(arguments: Arguments = None) -> int:
     options = config_parser("preview", __doc__, arguments).parse_intermixed_args(arguments)
 
     # Each step imports what it needs, so that help and bad input do not wait for the solvers.
+    from mtlsim.config.changes import defines
     from mtlsim.config.compose import Request
     from mtlsim.config.overrides import parse_overrides
     from mtlsim.config.schema import StudyConfig
@@ -50,7 +51,8 @@ def main(arguments: Arguments = None) -> int:
         from mtlsim.store.files import OutputFolder, refuse_obstacles
         from mtlsim.study.folder import folder_path
 
-        name = Path(request.name_of("family")).name
+        is_written_out = any(change.key and defines(change, "family") for change in request.merged.changes)
+        name = Path((request.name or "family") if is_written_out else request.choices["family"]).name
         folder = folder_path(config.out or "results/preview")
         names = [f"{name}.png", f"{name}.pdf"]
         refuse_obstacles(folder, names)

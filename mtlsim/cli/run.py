@@ -46,11 +46,11 @@ def main(arguments: Arguments = None) -> int:
         return 0
 
     with fast_imports():
-        from mtlsim.config.checks import check, check_formulas
+        from mtlsim.config.checks import check
 
     for request in requests:
         require_launcher_used(request)
-        check_formulas(request, check(request))
+        check(request)
 
     with fast_imports():
         from mtlsim.api import preflight

@@ -7,7 +7,7 @@ from typing import Any
 
 from mtlsim.config.files import GROUPS
 from mtlsim.config.values import merge
-from mtlsim.validation import ConfigError, suggest
+from mtlsim.validation import ConfigError, in_file, suggest
 
 AXES, SETTINGS = "sweep.axes", "sweep.settings"
 _HOLDS_DOTTED_KEYS = re.compile(r"sweep\.axes|sweep\.settings\.[^.]+|search\.over")
@@ -63,10 +63,8 @@ def is_whole_family(key: str, value: Any) -> bool:
 def set_values(data: dict[str, Any], changes: Sequence[Change]) -> dict[str, Any]:
     """A copy of `data` with the changes made. Unknown keys are let in, for the schema to name."""
     for change in changes:
-        try:
+        with in_file(change.place):
             data = _set(data, change.key.split(".") if change.key else [], change.value, "")
-        except ConfigError as error:
-            raise ConfigError(error.cause, error.key, change.place) from None
         if isinstance(sweep := data.get("sweep"), dict) and isinstance(sweep.get("axes"), dict):
             data["sweep"] = sweep | {"axes": dict(leaves(sweep["axes"]))}  # an axis has one key, however it is spelt
     return data

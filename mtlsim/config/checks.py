@@ -3,17 +3,14 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from operator import attrgetter
-from typing import Any, cast
+from typing import Any
 
 from mtlsim.config.changes import AXES, SETTINGS, Change, Delete, defines, is_whole_family, leaves, sets, within
 from mtlsim.config.compose import Request
 from mtlsim.config.layers import is_definition
 from mtlsim.config.schema import NOT_AXES, SETTING, LearnerSection, StudyConfig, Sweep
 from mtlsim.config.study_file import names_file
-from mtlsim.families import FamilySpec
-from mtlsim.formula import formula
-from mtlsim.validation import ConfigError, at_key, parse, suggest
+from mtlsim.validation import ConfigError, parse, suggest
 
 # One study has one value of each, so no interpolation may tie them to an axis.
 _SAME_AT_EVERY_POINT = [key for key in NOT_AXES if key != "out"]
@@ -22,7 +19,11 @@ _SAME_AT_EVERY_POINT = [key for key in NOT_AXES if key != "out"]
 def check(request: Request) -> StudyConfig:
     """The config at the first point, after checking each value of each axis and that no override goes unused."""
     with request.with_error_source():
-        axes = parse(Sweep, request.value("sweep"), "sweep").axes
+        sweep = parse(Sweep, request.value("sweep"), "sweep")
+        for name, setting in sweep.settings.items():
+            for key in sweep.axes.keys() & dict(leaves(setting)):
+                raise ConfigError("is an axis too, which would hide this value", f"{SETTINGS}.{name}.{key}")
+        axes = sweep.axes
         first = {axis: values[0] for axis, values in axes.items()}
         with at_point(first):
             config = parse(StudyConfig, request.compose(first))
@@ -38,23 +39,6 @@ def check(request: Request) -> StudyConfig:
                         raise ConfigError(f"is the same for the whole study, so it cannot follow the axis {axis}", key)
         request.saved()  # which refuses two groups whose files set the same key
     return config
-
-
-def check_formulas(request: Request, config: StudyConfig) -> None:
-    """Try the family, and the names in the top-level formulas, at the first point. A plan tries them at all."""
-    size = float(config.sweep.n[0])
-    variables = {**config.vars, "n": size, "N": size}
-    first = {axis: values[0] for axis, values in config.sweep.axes.items()}
-    with request.with_error_source(), at_point(first):
-        request.compose(first)  # an error is blamed on the files of the point that was composed last
-        for key in ("kernel.gamma", "lambda1", "lambda2"):
-            with at_key(key):
-                if isinstance(text := attrgetter(key)(config), str) and (key, text) != ("kernel.gamma", "scale"):
-                    formula(text).require([*variables, "T", "d"])
-        # A table is read by the plan, and the user's code may import anything.
-        if config.family.checks_without_loading:
-            with at_key("family"):
-                cast(FamilySpec, config.family).check(variables)
 
 
 @contextmanager

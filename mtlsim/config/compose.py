@@ -10,7 +10,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from mtlsim.config.changes import SETTINGS, Change, blame, defines, set_values, sets, within
+from mtlsim.config.changes import SETTINGS, Change, blame, set_values, sets, within
 from mtlsim.config.files import GROUPS, ConfigFiles, File
 from mtlsim.config.interpolation import escaped, explained, is_read, pin, resolve
 from mtlsim.config.layers import Merged, chooses, merged
@@ -19,7 +19,7 @@ from mtlsim.config.overrides import COMMAND_LINE, Override, parse_overrides
 from mtlsim.config.schema import SETTING, StudyConfig
 from mtlsim.config.study_file import GROUP_FILES, STANDALONE, StudyFile, names_file
 from mtlsim.config.values import check_size, merge, plain, to_json
-from mtlsim.validation import ConfigError, at_key, listed
+from mtlsim.validation import ConfigError, at_key, in_file, listed
 
 PYTHON = "run_study"
 
@@ -50,12 +50,8 @@ class Request:
         self._variants: dict[str, Merged] = {"[]": self.merged}
         self._trees: dict[str, dict[str, Any]] = {}
         self._pinned: dict[str, Any] = {}
-        self._latest = self.merged.changes
-
-    @classmethod
-    def from_values(cls, values: Mapping[str, Any], folders: Sequence[str | Path] = ()) -> "Request":
-        """The request for a whole config, defaults included. Hydra is not asked, unless a point chooses a file."""
-        return request_from_python([{**values, STANDALONE: True}], folders, None)
+        self._latest = self.merged.changes  # behind the config that was composed last, for an error to be blamed on
+        self._settings_place = blame(self.merged.changes, SETTINGS)
 
     def changed(self, values: Mapping[str, Any]) -> "Request":
         """The same request with these further overrides."""
@@ -81,9 +77,8 @@ class Request:
         """What one value of an axis changes."""
         if axis != SETTING:
             return [Change(axis, escaped(value))]
-        settings = {str(name): each or {} for name, each in self._tree({})["sweep"]["settings"].items()}
-        place = blame(self.merged.changes, f"{SETTINGS}.{value}")
-        return [Change(key, entry, place) for key, entry in settings[str(value)].items()]
+        setting = next(each for name, each in self._tree({})["sweep"]["settings"].items() if str(name) == str(value))
+        return [Change(key, entry, self._settings_place) for key, entry in (setting or {}).items()]
 
     def saved(self) -> dict[str, Any]:
         """The config for config.yaml, ready for JSON. It gives this study again, whatever files are then around."""
@@ -122,11 +117,6 @@ class Request:
     def is_default(self, key: str) -> bool:
         """Whether only built-in files set this key."""
         return not any(sets(change, key) for change in self.merged.changes)
-
-    def name_of(self, group: str) -> str:
-        """The chosen file's name or, if the group is written out in its place, that of the study file."""
-        is_written = any(defines(change, group) and change.key for change in self.merged.changes)
-        return (self.name or group) if is_written else self.choices[group]
 
     @property
     def runs_elsewhere(self) -> bool:
@@ -198,12 +188,9 @@ def request_from_python(
 def _plain_entries(given: Mapping[Any, Any]) -> dict[str, Any]:
     entries = {}
     for key, value in given.items():
-        try:
-            with at_key(str(key)):
-                check_size(value)
-                entries[str(key)] = plain(value)
-        except ConfigError as error:
-            raise ConfigError(error.cause, error.key, PYTHON) from None
+        with in_file(PYTHON), at_key(str(key)):
+            check_size(value)
+            entries[str(key)] = plain(value)
     return entries
 
 

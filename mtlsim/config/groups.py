@@ -87,11 +87,14 @@ def compose(
     own = [file.place for file in named if not file.built_in]
     with _explained(files, own[-1] if own else ""), own_hydra(primary):
         hydra.initialize(None, "mtlsim", version_base=VERSION_BASE)
-        listing = GlobalHydra.instance().config_loader().compute_defaults_list(PRIMARY, arguments, RunMode.RUN)
-        contents = _contents(files, listing.defaults, chosen)
         data = plain(OmegaConf.to_container(hydra.compose(PRIMARY, arguments, return_hydra_config=True)))
-    settings = data.pop("hydra")
-    _require_same_meaning(data, [change for changes in contents.values() for change in changes])
+        settings = data.pop("hydra")
+        if is_built_in:
+            contents = {group: [Change("", {group: value})] for group, value in data.items()}
+        else:
+            listing = GlobalHydra.instance().config_loader().compute_defaults_list(PRIMARY, arguments, RunMode.RUN)
+            contents = _contents(files, listing.defaults, chosen)
+            _require_same_meaning(data, [change for changes in contents.values() for change in changes])
     composed = Composed(
         data, settings, {g: name for g, name in settings["runtime"]["choices"].items() if name}, contents
     )

@@ -25,7 +25,7 @@ from mtlsim.config.interpolation import escape_latex, resolve
 from mtlsim.config.schema import StudyConfig
 from mtlsim.config.study_file import ROOT, StudyFile, changes_in, is_choice, names_file
 from mtlsim.config.values import merge
-from mtlsim.validation import ConfigError, listed
+from mtlsim.validation import in_file, listed
 
 
 @dataclass(frozen=True)
@@ -158,10 +158,8 @@ def _with_learners(
     is_generated = isinstance(outline.get("family"), dict) and outline["family"].get("kind") == "function"
     if is_generated and defined and not any(sets(change, "learners") for change in users):
         base = outline = base | {"learners": defined}  # the default learners may not even suit its data
-    try:
+    with in_file(blame(users, "learners")):
         names = sorted({str(name) for name in listed(resolve(outline, "learners"))})
-    except ConfigError as error:
-        raise ConfigError(error.cause, error.key, blame(users, error.key)) from None
     names = [name for name in names if study.files.find("learner", name) and not (study.standalone and name in defined)]
     if not names:
         return base, []
@@ -170,7 +168,7 @@ def _with_learners(
     own = [
         Change("learner", {name: change.value[f"file_{k}"]}, change.place)
         for k, name in enumerate(names)
-        for change in files.contents[f"learner@file_{k}"]
+        for change in files.contents.get(f"learner@file_{k}", ())
         if change.place
     ]
     return merge({"learner": {name: files.data[f"file_{k}"] for k, name in enumerate(names)}}, base), own

@@ -17,7 +17,7 @@ from hydra.errors import HydraException
 from mtlsim.config.changes import Change, Delete, TypedEmpty
 from mtlsim.config.files import GROUPS, ConfigFiles, is_hydra_key
 from mtlsim.config.values import check_size, parse_yaml
-from mtlsim.validation import ConfigError, at_key
+from mtlsim.validation import ConfigError, at_key, in_file
 
 Override = tuple[str, Any]
 COMMAND_LINE = "command line"
@@ -35,10 +35,8 @@ def parse_overrides(
 
     `files` is where `glob(…)` looks, and `place` is what an error calls the arguments. A key keeps its `+`.
     """
-    try:
+    with in_file(place):
         options = [_options(argument, multirun, files) for argument in arguments]
-    except ConfigError as error:
-        raise ConfigError(error.cause, error.key, place) from None
     if math.prod(map(len, options)) > MAX_JOBS:
         raise ConfigError(f"--multirun would start more studies than the limit of {MAX_JOBS:,}; use sweep.axes")
     return [list(job) for job in itertools.product(*options)]

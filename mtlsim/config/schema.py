@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, StrictBool, TypeAdapter, model_validator
 
-from mtlsim.config.changes import leaves
 from mtlsim.config.claims import Claim
 from mtlsim.config.figures import Figures
 from mtlsim.config.sources import SourceSpec
@@ -89,7 +88,7 @@ class Sweep(Section):
     train: StrictBool = True
     precision: Positive | None = None
     until_settled: StrictBool = False
-    max_replicates: Count = 500
+    max_replicates: Count = 1000
     max_n: Count | None = None
     outlook: Annotated[Count, Field(le=MAX_POPULATION)] | None = 10**10
 
@@ -105,13 +104,11 @@ class Sweep(Section):
         return data
 
     @model_validator(mode="after")
-    def _settings_fit_the_axes(self) -> Self:
+    def _settings_exist(self) -> Self:
         for name in self.axes.get(SETTING, ()):
             if name not in self.settings:
                 cause = f"sweep.settings has no '{name}'; {suggest(name, self.settings)}"
                 raise ConfigError(cause, f"axes.{SETTING}")
-            for key in dict(leaves(self.settings[name])).keys() & self.axes.keys():
-                raise ConfigError("is an axis too, which would hide this value", f"settings.{name}.{key}")
         return self
 
     @model_validator(mode="after")

@@ -8,11 +8,12 @@ from helpers import MINE, small_study, write
 from omegaconf import OmegaConf
 
 from mtlsim import ConfigError
-from mtlsim.config.checks import check, check_formulas
+from mtlsim.config.checks import check
 from mtlsim.config.compose import Request
 from mtlsim.config.files import BUILT_IN
 from mtlsim.config.overrides import parse_overrides
 from mtlsim.config.values import parse_yaml
+from mtlsim.study.plan import Plan
 
 INLINE = "family:\n" + "".join(f"  {line}\n" for line in MINE.splitlines())
 
@@ -25,8 +26,7 @@ def request(*overrides, study=None):
 
 def refusal(*overrides, study=None):
     with pytest.raises(ConfigError) as caught:
-        asked = request(*overrides, study=study)
-        check_formulas(asked, check(asked))
+        Plan(request(*overrides, study=study))
     return str(caught.value)
 
 

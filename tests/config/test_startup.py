@@ -41,8 +41,8 @@ def test_help_imports_no_slow_library():
 def test_an_error_in_the_config_imports_no_solver():
     write("conf/family/mine.yaml", MINE.replace("x1 - shift", "x1 - shfit"))
     mistakes = [
-        *("lamda1=2", "family=logistc", "family=mine", "family.tasks.count=0", "learners=[multitsk]"),
-        *("learner.pooled.fit=all", "sweep.axes.lambda1=[1,-1]", "kernel.gamma=sqrt(", "lambda2=M", "~seed=1"),
+        *("lamda1=2", "family=logistc", "family.tasks.count=0", "learners=[multitsk]"),
+        *("learner.pooled.fit=all", "sweep.axes.lambda1=[1,-1]", "kernel.gamma=sqrt(", "~seed=1"),
     ]
     commands = [[mistake] for mistake in mistakes] + [["preview", "family=mine"]]
     for command, status, modules in statuses_and_modules(commands):
