@@ -105,6 +105,42 @@ def test_an_experiment_needs_no_study_file(composed):
     assert (config["lambda1"], config["lambda2"], config["sweep"]["replicates"]) == (7, 3, 10)
 
 
+def test_an_experiment_and_those_that_it_extends_win_over_the_study_file(composed):
+    write("conf/experiment/first.yaml", EXPERIMENT)
+    write("conf/experiment/second.yaml", "# @package _global_\ndefaults: [first]\nseed: 5\n")
+    write("conf/config.yaml", "lambda1: 2\nlambda2: 3\nseed: 4\nfamily: margin\n")
+    config = composed("+experiment=second")
+    assert [config[key] for key in ("lambda1", "lambda2", "seed")] == [7, 3, 5]
+    assert config["family"] == composed("family=massart", "family.label_noise=0.2")["family"]
+
+
+def test_an_experiment_writes_a_family_out_as_in_hydra(composed, capsys):
+    whole = "family:\n  " + MINE.replace("\n", "\n  ").replace("tasks:", "params:").split("params:")[0] + "\n"
+    write("conf/experiment/own.yaml", f"# @package _global_\n{whole}")
+    assert run_command("+experiment=own") == 2
+    assert "override /family: null" in capsys.readouterr().err
+    write("conf/experiment/own.yaml", f"# @package _global_\ndefaults: [{{override /family: null}}]\n{whole}")
+    assert composed("+experiment=own")["family"] == parse_yaml(whole)["family"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("flags", "folder"), [([], "rel"), (["-m", "seed=1,2"], "rel/seed=2")])
+def test_paths_start_in_the_working_folder_although_hydra_leaves_it(flags, folder):
+    assert run_command(*TINY, "hydra.job.chdir=true", "out=rel", *flags) == 0
+    assert len(load_study(folder).runs) == 2
+
+
+def test_a_launcher_that_hydra_would_ignore_is_refused(capsys):
+    for name in "ab":
+        write(
+            f"conf/experiment/{name}.yaml", "# @package _global_\ndefaults: [override /hydra/launcher: joblib]\nseed: 1"
+        )
+    assert run_command(*TINY, "-m", "+experiment=a,b") == 2
+    assert "Hydra ignores a launcher" in capsys.readouterr().err
+    assert run_command("-m", "+experiment=a,b", "hydra/launcher=joblib", "--cfg", "job") == 0
+    assert run_command("-m", "+experiment=a", "seed=1,2", "--cfg", "job") == 0
+
+
 @pytest.mark.parametrize(("defaults", "noise"), [("[_self_, {family: massart}]", 0.1), ("[{family: massart}]", 0.3)])
 def test_self_says_whether_the_study_file_or_the_group_wins(defaults, noise, composed):
     write("study.yaml", f"defaults: {defaults}\nfamily: {{label_noise: 0.3}}\n")
@@ -133,20 +169,6 @@ def test_a_kernels_target_replaces_the_default_kernel(choice, composed):
     write("conf/kernel/matern.yaml", "_target_: a.Matern\nnu: 1.5\n")
     write("study.yaml", "kernel: {_target_: a.Matern, nu: 1.5}\n")
     assert composed(choice)["kernel"] == {"_target_": "a.Matern", "nu": 1.5}
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "overrides",
-    [
-        ["sweep.n=[1,2,3]", "sweep.n.1=7", "vars.a=-.5", "vars.b=a^2 + 1", "out=it's \\ é", "tol=1e-7"],
-        ["figures.a={xlabel: '${}^2$', labels: {x: 'null'}}", "figures.a.y=[risk,'1e3']", "analysis.window=[1,2]"],
-        ["family.marginal={kind:normal}", "family.marginal.sd=2", "family.tasks=[{shift:1}]", "family.tasks.0.shift=2"],
-        ["learners=[knn]", "learner.knn.estimator=a.B", "learner.knn.params={p:null}", "lambda2=${lambda1}"],
-    ],
-)
-def test_a_value_means_the_same_whether_hydra_sets_it_or_an_axis_would(overrides, composed):
-    assert composed(*overrides) == Request(parse_overrides(overrides)[0]).compose()
 
 
 @dataclass

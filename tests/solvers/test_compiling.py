@@ -86,6 +86,15 @@ def test_a_damaged_cache_file_is_replaced(monkeypatch, tmp_path, suffix, content
 
 
 @pytest.mark.slow
+def test_each_kind_of_processor_has_its_own_cache(monkeypatch, tmp_path):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    for name in ("one", "other"):
+        monkeypatch.setattr("numba.core.codegen.CPUCodegen.magic_tuple", lambda _, name=name: ("x86", name, ""))
+        assert run_afresh() == 7
+    assert len(list(tmp_path.rglob("*.nbi"))) == 2
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("refused", ["tempfile.TemporaryFile", "os.replace"], ids=["no writable folder", "a full disk"])
 def test_loops_run_without_a_cache(monkeypatch, tmp_path, refused):
     def refuse(*_, **__):
