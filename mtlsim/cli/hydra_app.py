@@ -85,7 +85,6 @@ def _job(requests: Sequence[Request], run: Callable[[Request], bool], _: DictCon
     """Hydra's config lacks the study file, so the job runs its own request, and records that in Hydra's folder."""
     settings = HydraConfig.get()
     request = requests[0] if requests[0].job is None else requests[settings.job.num]
-    request.enter_job()
     with chdir(settings.runtime.cwd):  # the user's paths start there, whatever `hydra.job.chdir` says
         if settings.output_subdir is not None:
             record = Path(settings.runtime.output_dir, settings.output_subdir, "config.yaml")

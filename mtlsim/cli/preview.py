@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from mtlsim.cli import Arguments, config_parser
 from mtlsim.validation import ConfigError, at_key, parse
@@ -32,6 +32,7 @@ def main(arguments: Arguments = None) -> int:
     from mtlsim.config.overrides import parse_overrides
     from mtlsim.config.schema import StudyConfig
     from mtlsim.config.study_file import StudyFile
+    from mtlsim.families.spec import FamilySection
     from mtlsim.usercode import find
 
     study = StudyFile(options.config_dir, options.config_name, options.config_path)
@@ -40,10 +41,12 @@ def main(arguments: Arguments = None) -> int:
         config = parse(StudyConfig, request.compose())
         finder = partial(find, folders=request.files.folders)
         spec = config.family
-        if spec.kind == "table":
-            raise ConfigError("a table has no known tasks to draw; try mtlsim compare", "family.kind")
+        if not isinstance(spec, FamilySection):
+            raise ConfigError(f"a family of kind {spec.kind} has no known Bayes rules to draw", "family.kind")
+        spec = cast("FamilySpec", spec)
         variables = _variables(spec, config, finder)
         with at_key("family"):
+            spec = spec.settled(variables, finder)
             family = _checked_family(spec, config, variables, finder)
 
         from mtlsim.plotting.family import family_picture
@@ -60,9 +63,9 @@ def main(arguments: Arguments = None) -> int:
             tables, picture = _tables(family), family_picture(family)
 
     print(f"{name}: {len(family)} task(s) in {family.dim} dimension(s)")
-    if used := sorted(config.family.variables_used()):
+    if used := sorted(spec.variables_used()):
         print("Shown at", ", ".join(f"{name} = {variables[name]:g}" for name in used))
-    if config.family.redraw:
+    if spec.redraw:
         print("This is one draw of the tasks; each replicate has its own")
     print(f"\n{tables}")
     with OutputFolder(folder, names) as output, output.replacing() as scratch:
@@ -91,14 +94,15 @@ def _checked_family(spec: FamilySpec, config: StudyConfig, variables: Names, fin
     spec.check(variables, finder)
     dim = spec.build(variables, find=finder)[0].dim
     resolution = config.integration.resolution * (FINER_IN_ONE_DIMENSION if dim == 1 else 1)
-    return Family(spec, resolution, variables, find=finder)
+    family = Family(spec, resolution, variables, find=finder)
+    family.check_integrable()
+    return family
 
 
 def _tables(family: Family) -> str:
     """Each task's Bayes risk, and how far it is from the first few tasks."""
     import pandas as pd
 
-    from mtlsim.families.integration import error
     from mtlsim.plotting.style import MAX_POINTS
     from mtlsim.study.pictures import spread
     from mtlsim.study.preflight.resources import require_memory_for_rules
@@ -117,7 +121,7 @@ def _tables(family: Family) -> str:
     else:
         heading = "Mean squared difference between the column's mean and the row's, on the row's points"
         apart, digits = [[_squared_difference(family, t, s) for s in columns] for t in rows], 4
-    risks = pd.DataFrame({"Bayes risk": family.bayes_risks, "integration error": error(family.bayes_parts)})
+    risks = pd.DataFrame({"Bayes risk": family.bayes_risks, "integration error": family.bayes_errors})
     formats = {"Bayes risk": "{:.6f}".format, "integration error": "{:.0e}".format}
     shown_risks = risks.iloc[rows].rename_axis(columns="task").to_string(formatters=formats)
     shown_apart = pd.DataFrame(apart, rows).rename_axis(columns="task").to_string(float_format=f"%.{digits}f")

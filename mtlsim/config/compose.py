@@ -16,10 +16,10 @@ from mtlsim.config.interpolation import escaped, explained, is_read, pin, resolv
 from mtlsim.config.layers import Merged, chooses, merged
 from mtlsim.config.objects import named
 from mtlsim.config.overrides import COMMAND_LINE, Override, parse_overrides
-from mtlsim.config.schema import SETTING, StudyConfig
+from mtlsim.config.schema import SETTING, StudyConfig, Sweep
 from mtlsim.config.study_file import GROUP_FILES, STANDALONE, StudyFile, names_file
 from mtlsim.config.values import check_size, merge, plain, to_json
-from mtlsim.validation import ConfigError, at_key, in_file, listed
+from mtlsim.validation import ConfigError, at_key, in_file, listed, parse
 
 PYTHON = "run_study"
 
@@ -48,8 +48,7 @@ class Request:
         self.merged = merged(self.study, self.overrides)
         self.choices = self.merged.choices
         self._variants: dict[str, Merged] = {"[]": self.merged}
-        self._trees: dict[str, dict[str, Any]] = {}
-        self._pinned: dict[str, Any] = {}
+        self._trees: dict[tuple[str, bool], dict[str, Any]] = {}
         self._latest = self.merged.changes  # behind the config that was composed last, for an error to be blamed on
         self._settings_place = blame(self.merged.changes, SETTINGS)
 
@@ -58,7 +57,7 @@ class Request:
         given = [*((change.key, change.value) for change in self.overrides), *values.items()]
         place = self.overrides[0].place if self.overrides else COMMAND_LINE
         request = Request(given, place=place, study=self.study, job=self.job)
-        request.name, request.functions, request._pinned = self.name, self.functions, self._pinned
+        request.name, request.functions = self.name, self.functions
         return request
 
     def compose(self, point: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -71,7 +70,7 @@ class Request:
         data = set_values(tree, values)
         # A key of the user's own, such as a group's, is no mistake if an interpolation reads it.
         helpers = [key for key in data if key not in StudyConfig.model_fields and is_read(key, data)]
-        return {key: value for key, value in resolve(data).items() if key not in helpers}
+        return {key: value for key, value in _resolved(data).items() if key not in helpers}
 
     def changes_at(self, axis: str, value: Any) -> list[Change]:
         """What one value of an axis changes."""
@@ -82,8 +81,8 @@ class Request:
 
     def saved(self) -> dict[str, Any]:
         """The config for config.yaml, ready for JSON. It gives this study again, whatever files are then around."""
-        data, carried, owners = dict(self._tree({})), {}, dict[str, str]()
-        for axis, values in self.axes().items():
+        data, carried, owners = dict(self._tree({})), dict[str, Any](), dict[str, str]()
+        for axis, values in parse(Sweep, self.value("sweep"), "sweep").axes.items():
             choices = [change for value in values for change in self.changes_at(axis, value) if self.is_choice(change)]
             for group in dict.fromkeys(choice.key for choice in choices):
                 trees = {c.value: self._tree({group: c.value}) for c in choices if c.key == group}
@@ -102,13 +101,7 @@ class Request:
 
     def value(self, key: str) -> Any:
         """One top-level key, before any axis is set."""
-        return resolve(self._tree({}), key)
-
-    def axes(self) -> dict[str, list[Any]]:
-        """The values along each axis, as they were written."""
-        sweep = self.value("sweep") or {}
-        settings = {SETTING: list(map(str, sweep["settings"]))} if sweep.get("settings") else {}
-        return settings | {key: listed(values) for key, values in (sweep.get("axes") or {}).items()}
+        return _resolved(self._tree({}), key)
 
     def is_choice(self, change: Change) -> bool:
         """Whether a change names a file of a group, which may be one of the user's own."""
@@ -122,11 +115,6 @@ class Request:
     def runs_elsewhere(self) -> bool:
         """Whether this process only submits the study to a cluster."""
         return self.choices.get("hydra/launcher") == "submitit_slurm" and not HydraConfig.initialized()
-
-    def enter_job(self) -> None:
-        """Read `${hydra:…}` again, from the job that Hydra has launched."""
-        self._trees = {}
-        self._pinned = {call: value for call, value in self._pinned.items() if "hydra:" not in call}
 
     @contextmanager
     def with_error_source(self) -> Iterator[None]:
@@ -147,15 +135,19 @@ class Request:
             self._variants[key] = merged(self.study, self.overrides, names)
         variant = self._variants[key]
         self._latest = variant.changes
-        if key not in self._trees:
-            self._trees[key] = pin(variant.data, self._pinned, self.study.clock, self._settings_in_job())
-        return self._trees[key]
+        if (stage := (key, HydraConfig.initialized())) not in self._trees:
+            # Hydra fills these in when it starts a job.
+            folder = "${hydra.run.dir}" if self.job is None else "${hydra.sweep.dir}/${hydra.sweep.subdir}"
+            started = {"runtime": {"cwd": os.getcwd(), "output_dir": folder}, "job": {"num": self.job, "id": self.job}}
+            self._trees[stage] = pin(variant.data, self.study.pinned, merge(variant.settings, started))
+        return self._trees[stage]
 
-    def _settings_in_job(self) -> dict[str, Any]:
-        """Hydra's settings, with those that it fills in when it starts a job."""
-        folder = "${hydra.run.dir}" if self.job is None else "${hydra.sweep.dir}/${hydra.sweep.subdir}"
-        numbers = {} if self.job is None else {"num": self.job, "id": str(self.job)}
-        return merge(self.merged.settings, {"runtime": {"cwd": os.getcwd(), "output_dir": folder}, "job": numbers})
+
+def _resolved(data: dict[str, Any], only: str | None = None) -> Any:
+    """The interpolations under `sweep.settings` stay as written, since each holds only at its own setting."""
+    if isinstance(sweep := data.get("sweep"), dict) and "${" in repr(sweep.get("settings")):
+        data = data | {"sweep": sweep | {"settings": escaped(sweep["settings"])}}
+    return resolve(data, only)
 
 
 def request_from_python(

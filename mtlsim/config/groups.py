@@ -12,12 +12,10 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import JobRuntime
-from hydra.errors import HydraException, MissingConfigException
+from hydra.errors import MissingConfigException
 from hydra.types import RunMode
 from hydra.version import VersionBase
 from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
-from yaml import YAMLError
 
 from mtlsim.config.changes import Change, blame, is_whole_family, leaves, set_values
 from mtlsim.config.files import ConfigFiles, is_hydra_key
@@ -155,7 +153,7 @@ def _explained(files: ConfigFiles, place: str) -> Iterator[None]:
     except RecursionError:
         cause = "files cannot extend each other in a circle; to extend a built-in file, give yours another name"
         raise ConfigError(cause, "defaults", place) from None
-    except (HydraException, OmegaConfBaseException, ValueError, YAMLError) as error:
+    except Exception as error:  # those of OmegaConf and of its YAML reader come through too
         if isinstance(error, MissingConfigException) and not is_hydra_key(path := str(error.missing_cfg_file)):
             files.read(*path.rpartition("/")[::2], f"{place}: defaults".lstrip(": "))
         cause = " ".join(f"{error} {error.__cause__ or ''}".split())[:250]

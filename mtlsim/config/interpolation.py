@@ -55,22 +55,23 @@ def escape_latex(value: Any) -> Any:
     return _map_text(value, lambda text, _: _LATEX.sub(r"\\${", text))
 
 
-def pin(data: dict[str, Any], pinned: dict[str, Any], clock: dict[str, Any], settings: Any) -> dict[str, Any]:
-    """Replace `${now:…}`, `${oc.env:…}` and the like by their values, which `pinned` remembers.
+def pin(data: dict[str, Any], known: dict[Any, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    """Replace `${now:…}`, `${oc.env:…}` and the like by their values, which `known` remembers for one command.
 
-    They are then the same at every point of a study, and in its saved config. `clock` remembers the times, for all the
-    studies of one command. Outside a job of Hydra's, `${hydra:…}` reads `settings`.
+    They are then the same at every point of a study, and in its saved config. Outside a job of Hydra's, `${hydra:…}`
+    reads `settings`.
     """
+    in_job = HydraConfig.initialized()
 
     def value(call: str, key: str) -> Any:
-        known = clock if re.match(r"\$\{\s*now\s*:", call) else pinned
-        if call not in known:
-            text = call if HydraConfig.initialized() else re.sub(r"\$\{\s*hydra:\s*", "${hydra.", call)
+        entry = (call, in_job, settings["job"].get("num")) if "hydra:" in call else call
+        if entry not in known:
+            text = call if in_job else re.sub(r"\$\{\s*hydra:\s*", "${hydra.", call)
             try:
-                known[call] = escaped(resolve({**data, "hydra": settings, "_call": text}, "_call"))
+                known[entry] = escaped(resolve({**data, "hydra": settings, "_call": text}, "_call"))
             except ConfigError as error:
                 raise ConfigError(error.cause, key) from None
-        return known[call]
+        return known[entry]
 
     def pin_text(text: str, key: str) -> Any:
         if text == "???":
@@ -79,7 +80,7 @@ def pin(data: dict[str, Any], pinned: dict[str, Any], clock: dict[str, Any], set
             return value(text, key)
         return _OUTSIDE_CALL.sub(lambda call: str(value(call[0], key)), text)
 
-    return _map_text(data, pin_text) if re.search(r"\$\{|\?\?\?", repr(data)) else data
+    return _map_text(data, pin_text)
 
 
 def escaped(value: Any) -> Any:

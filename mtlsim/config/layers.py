@@ -69,12 +69,9 @@ def defaults_of(study: StudyFile) -> list[Change]:
 
 def merged(study: StudyFile, overrides: Sequence[Change], point: Mapping[str, Any] | None = None) -> Merged:
     """The config with these overrides, and with the files that a point of the axes chooses."""
-    carried, names = {}, {}
-    for group, name in (point or {}).items():
-        if f"{group}/{name}" in study.carried:
-            carried |= study.carried[f"{group}/{name}"]
-        else:
-            names[group] = name
+    files = {group: study.carried.get(f"{group}/{name}") for group, name in (point or {}).items()}
+    carried = {key: value for file in files.values() for key, value in (file or {}).items()}
+    names = {group: name for group, name in (point or {}).items() if files[group] is None}
     passed = {each.key: each for change in overrides if (each := for_hydra(study, change))}
     for group, name in names.items():
         key = group if group in study.layers else f"+{group}"

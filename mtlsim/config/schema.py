@@ -43,19 +43,14 @@ def _distinct(axis: str, values: list[Any]) -> list[Any]:
     return list(kept.values())
 
 
-def _axes(axes: Any, prefix: str = "") -> Any:
-    """Nested keys become dotted ones, and each axis a list without repeats."""
+def _axes(axes: Any) -> Any:
+    """Each axis as a list without repeats."""
     if not isinstance(axes, dict):
         return {} if axes is None else axes
-    flat: dict[str, list[Any]] = {}
-    for key, values in axes.items():
-        if isinstance(values, dict):
-            flat |= _axes(values, f"{prefix}{key}.")
-        elif (prefix + key).split(".")[0] in NOT_AXES:
-            raise ConfigError("cannot be an axis; use --multirun to vary it", prefix + key)
-        else:
-            flat[prefix + key] = _distinct(prefix + key, listed(values))
-    return flat
+    for key in axes:
+        if key.split(".")[0] in NOT_AXES:
+            raise ConfigError("cannot be an axis; use --multirun to vary it", key)
+    return {key: _distinct(key, listed(values)) for key, values in axes.items()}
 
 
 def _setting(values: Any) -> Any:

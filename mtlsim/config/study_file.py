@@ -52,7 +52,7 @@ class StudyFile:
         self.hydra = set_values({}, [change for change in own if is_hydra_key(change.key)]).get("hydra") or {}
         if searched := self.hydra.get("searchpath"):
             self.files.folders[-1:] = ConfigFiles(listed(searched), str(BUILT_IN)).folders
-        self.clock: dict[str, Any] = {}
+        self.pinned: dict[Any, Any] = {}  # the clock and the environment, as they were first read
 
     def note(self) -> str:
         """What to add to an error that may come from the config.yaml of another Hydra program."""

@@ -234,7 +234,7 @@ def test_a_study_file_can_list_the_jobs():
 @pytest.mark.slow
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
 def test_a_launcher_runs_the_shards_of_a_study(launcher):
-    write("conf/family/mine.yaml", "defaults: [logistic]\ntasks: [{shift: 0}, {shift: 0.2}]\n")
+    write("conf/family/mine.yaml", MINE)
     study = [*TINY, "sweep.axes.family=[mine,margin]", "lambda2=sqrt(N)"]
     shards = ["-m", f"hydra/launcher={launcher}", "shard=[0,2]", "shard.0=range(2)", "out=parts"]
     subprocess.run([sys.executable, "-m", "mtlsim", *study, *shards], check=True, timeout=600)

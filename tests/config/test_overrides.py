@@ -163,7 +163,7 @@ def test_a_study_file_wins_over_the_one_that_it_extends_however_each_spells_a_ke
 def test_an_axis_is_one_key_however_it_is_spelt():
     study = "sweep: {axes: {kernel: {gamma: [1, 2]}, seed: [0, 1]}}\n"
     changed = request("~sweep.axes.kernel.gamma", "sweep.axes.seed.1=5", "sweep.axes.vars.q=[1]", study=study)
-    assert changed.axes() == {"seed": [0, 5], "vars.q": [1]}
+    assert changed.value("sweep")["axes"] == {"seed": [0, 5], "vars.q": [1]}
 
 
 @pytest.mark.slow

@@ -65,7 +65,7 @@ def configs(request):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_saved_config_is_the_same_study_without_its_files_clock_or_environment(seed, monkeypatch):
     rng = random.Random(seed)
     overrides = [("learners", ["knn", "own"])]

@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from mtlsim.execution.memory import available_memory
 from mtlsim.families import Family
-from mtlsim.families.integration import GRIDS, SCRAMBLES, SOBOL_POINTS
+from mtlsim.families.integration import GRIDS, SCRAMBLES, sobol_points
 from mtlsim.families.lines import ORDER
 from mtlsim.solvers.kernel_cache import STORED_ENTRIES
 from mtlsim.solvers.lowrank import MAX_BLOCK_ENTRIES
@@ -85,7 +85,7 @@ def _require(what: str, size: float, key: str) -> None:
 def _nodes(family: Family) -> float:
     if family.dim in GRIDS:
         return float(len(family) * 1.5 * ORDER * math.prod(GRIDS[family.dim]) * family.resolution**family.dim)
-    return len(family) * SCRAMBLES * SOBOL_POINTS * family.resolution
+    return len(family) * SCRAMBLES * sobol_points(len(family), family.dim) * family.resolution
 
 
 def _cell_bytes(point: Point, measured: bool) -> float:
