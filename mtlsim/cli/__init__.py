@@ -29,7 +29,8 @@ def config_parser(command: str, description: str | None, arguments: Arguments) -
         help="a folder of your own, like ./conf",
     )
     folders.add_argument("--config-path", "-cp", metavar="DIR", help="a folder or pkg://package, in place of ./conf")
-    known = folders.parse_known_args(arguments)[0]
+    wants_help = not {"-h", "--help"}.isdisjoint(sys.argv if arguments is None else arguments)
+    known = folders.parse_known_args(arguments if wants_help else [])[0]
     files = ConfigFiles(known.config_dir, known.config_path)
     choices = [f"  {group}={{{', '.join(files.choices(group))}}}" for group in GROUPS]
     choices.append(f"  learners=[{', '.join(files.choices('learner'))}]")

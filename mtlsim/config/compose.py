@@ -136,9 +136,10 @@ class Request:
         variant = self._variants[key]
         self._latest = variant.changes
         if (stage := (key, HydraConfig.initialized())) not in self._trees:
-            # Hydra fills these in when it starts a job.
+            # Stand-ins for what Hydra fills in when it starts a job.
             folder = "${hydra.run.dir}" if self.job is None else "${hydra.sweep.dir}/${hydra.sweep.subdir}"
-            started = {"runtime": {"cwd": os.getcwd(), "output_dir": folder}, "job": {"num": self.job, "id": self.job}}
+            job = {"num": self.job, "id": self.job, "override_dirname": str(self.job)}
+            started = {"runtime": {"cwd": os.getcwd(), "output_dir": folder}, "job": job}
             self._trees[stage] = pin(variant.data, self.study.pinned, merge(variant.settings, started))
         return self._trees[stage]
 

@@ -16,9 +16,11 @@ from hydra.errors import MissingConfigException
 from hydra.types import RunMode
 from hydra.version import VersionBase
 from omegaconf import OmegaConf
+from omegaconf.errors import GrammarParseError
 
 from mtlsim.config.changes import Change, blame, is_whole_family, leaves, set_values
 from mtlsim.config.files import ConfigFiles, is_hydra_key
+from mtlsim.config.interpolation import explained
 from mtlsim.config.overrides import hydra_argument
 from mtlsim.config.study_file import SELF, entry_name, is_choice, names_file
 from mtlsim.config.values import plain
@@ -150,6 +152,8 @@ def _explained(files: ConfigFiles, place: str) -> Iterator[None]:
         yield
     except ConfigError:
         raise
+    except GrammarParseError as error:
+        raise explained(error, place) from None
     except RecursionError:
         cause = "files cannot extend each other in a circle; to extend a built-in file, give yours another name"
         raise ConfigError(cause, "defaults", place) from None
@@ -157,4 +161,5 @@ def _explained(files: ConfigFiles, place: str) -> Iterator[None]:
         if isinstance(error, MissingConfigException) and not is_hydra_key(path := str(error.missing_cfg_file)):
             files.read(*path.rpartition("/")[::2], f"{place}: defaults".lstrip(": "))
         cause = " ".join(f"{error} {error.__cause__ or ''}".split())[:250]
-        raise ConfigError(f"Hydra cannot compose this: {cause}", "", place) from None
+        remedy = "; to put a list in place of a mapping, extend no file" if "Cannot merge" in cause else ""
+        raise ConfigError(f"Hydra cannot compose this: {cause}{remedy}", "", place) from None

@@ -25,7 +25,7 @@ from mtlsim.config.interpolation import escape_latex, resolve
 from mtlsim.config.schema import StudyConfig
 from mtlsim.config.study_file import ROOT, StudyFile, changes_in, is_choice, names_file
 from mtlsim.config.values import merge
-from mtlsim.validation import in_file, listed
+from mtlsim.validation import ConfigError, in_file, listed
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,8 @@ def chooses(study: StudyFile, change: Change) -> bool:
 
 def for_hydra(study: StudyFile, change: Change) -> Change | None:
     """An override as Hydra is to get it, if it chooses a file or changes one of Hydra's settings."""
+    if change.key.lstrip("+") == "hydra.searchpath":
+        raise ConfigError("add a folder with --config-dir, or in the study file", change.key, change.place)
     if not chooses(study, change):
         return change if is_hydra_key(change.key) else None
     name = str(change.value).removesuffix(".yaml") if names_file(change.value) else change.value

@@ -50,6 +50,8 @@ class StudyFile:
         files = [layer for layer in self.layers.values() if isinstance(layer, File)]
         own = [Change(str(key), value) for file in files for key, value in file.content.items()]
         self.hydra = set_values({}, [change for change in own if is_hydra_key(change.key)]).get("hydra") or {}
+        if not isinstance(self.hydra, dict):
+            raise ConfigError("must be a mapping of Hydra's settings", "hydra", self.file.place)
         if searched := self.hydra.get("searchpath"):
             self.files.folders[-1:] = ConfigFiles(listed(searched), str(BUILT_IN)).folders
         self.pinned: dict[Any, Any] = {}  # the clock and the environment, as they were first read
@@ -67,9 +69,9 @@ class StudyFile:
         file = self._named(config_name or "config") if config_name or default_study else read_file(ROOT)
         return File("", {}) if file.path == ROOT else file
 
-    def _named(self, name: str) -> File:
+    def _named(self, name: str, place: str = "") -> File:
         found = self.files.find("", name)
-        return read_file(found[0]) if found else self.files.read("", name)
+        return read_file(found[0]) if found else self.files.read("", name, place)
 
     def _add(self, file: File, extenders: Sequence[File] = ()) -> None:
         if file in extenders:
@@ -90,7 +92,7 @@ class StudyFile:
 
     def _include(self, entry: str, file: File, extenders: Sequence[File]) -> None:
         name = entry.removeprefix("/").removesuffix("@_here_")
-        other = None if "/" in name or "@" in name else self._named(name)
+        other = None if "/" in name or "@" in name else self._named(name, file.place)
         if other is None or other.has_package:
             self._choose(Change("", entry, file.place), is_last=True)
         elif name != "config" or other.path not in (ROOT, file.path):

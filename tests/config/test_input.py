@@ -220,7 +220,7 @@ def test_help_and_cfg(capsys):
     with pytest.raises(SystemExit, match="0"):
         run_command("--help")
     assert "mine, mixture" in capsys.readouterr().out
-    assert run_command("family=mine", "--cfg", "job", "lambda1=7") == 0
+    assert run_command("family=mine", "-c", "job", "lambda1=7") == 0
     printed = capsys.readouterr().out
     assert "lambda1: 7" in printed
     assert "shift: 0.2" in printed
