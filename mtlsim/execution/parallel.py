@@ -7,7 +7,7 @@ import os
 import pickle
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -34,11 +34,10 @@ def run_jobs(function: Callable[[Job], Result], jobs: Iterable[Job], n_jobs: int
     unfinished: dict[int, Job] = {}
 
     def calls() -> Iterator[Any]:
-        for number, job in list(unfinished.items()):
-            yield delayed(_numbered)(number, _Opaque(function, job))
-        for number, job in new:
+        for number, job in chain(list(unfinished.items()), new):
             unfinished[number] = job
-            yield delayed(_numbered)(number, _Opaque(function, job))
+            # As bytes, since some backends cannot pickle a closure, and Dask would take a dataclass apart.
+            yield delayed(_numbered)(number, cloudpickle.dumps((function, job)))
 
     attempts = 0
     while True:
@@ -54,12 +53,8 @@ def run_jobs(function: Callable[[Job], Result], jobs: Iterable[Job], n_jobs: int
                 raise ChildProcessError(f"a worker was killed {attempts} times in a row; is memory short?") from error
 
 
-def is_default_backend() -> bool:
-    """Whether no `joblib.parallel_config` has named one. Only then does joblib follow a preference."""
-    return uses_loky() and isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend)
-
-
 def uses_loky() -> bool:
+    """Whether jobs go to joblib's own default, whose workers are new interpreters that outlive a study."""
     return isinstance(get_active_backend()[0], LokyBackend)
 
 
@@ -83,21 +78,9 @@ def _parallel(calls: Iterator[Any], n_jobs: int) -> Iterator[Any]:
         raise
 
 
-class _Opaque:
-    """A call that any backend can send. Some cannot pickle a closure, and Dask would take a dataclass apart."""
-
-    def __init__(self, function: Callable[[Any], Any], job: Any) -> None:
-        self.function, self.job = function, job
-
-    def __getstate__(self) -> bytes:
-        return cloudpickle.dumps((self.function, self.job))
-
-    def __setstate__(self, state: bytes) -> None:
-        self.function, self.job = pickle.loads(state)
-
-
-def _numbered(number: int, call: _Opaque) -> tuple[int, Any]:
-    return number, call.function(call.job)
+def _numbered(number: int, call: bytes) -> tuple[int, Any]:
+    function, job = pickle.loads(call)
+    return number, function(job)
 
 
 class ForkBackend(ParallelBackendBase):
@@ -139,7 +122,8 @@ def _start_fork(parent: int) -> None:
 def forked_workers() -> Iterator[None]:
     """Make joblib use forks that last for the block, unless it has been given a backend. Only Linux forks safely."""
     with ExitStack() as stack:
-        if LINUX and is_default_backend():
+        # joblib follows a preference only if it has been given no backend.
+        if LINUX and uses_loky() and isinstance(get_active_backend(prefer="threads")[0], ThreadingBackend):
             stack.enter_context(parallel_config(backend=(backend := ForkBackend())))
             stack.callback(backend.abort_everything)
         yield

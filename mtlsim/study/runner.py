@@ -4,9 +4,8 @@ import itertools
 import os
 import sys
 import threading
-import time
 from collections import Counter, deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,15 +14,7 @@ from uuid import uuid4
 from tqdm import tqdm
 
 from mtlsim.execution.isolation import THREAD_LIMITS, Child, ChildDied
-from mtlsim.execution.parallel import (
-    MAX_ATTEMPTS,
-    dask_backend,
-    forked_workers,
-    is_default_backend,
-    on_dask_workers,
-    run_jobs,
-    uses_loky,
-)
+from mtlsim.execution.parallel import MAX_ATTEMPTS, dask_backend, forked_workers, on_dask_workers, run_jobs, uses_loky
 from mtlsim.store.database import Header, Store
 from mtlsim.store.rows import CellResult, Row
 from mtlsim.study.cell import Cell, Step, Steps, run_cells
@@ -34,21 +25,18 @@ from mtlsim.usercode.sources import search_folders
 # Up to this many points, a built-in learner neither exhausts memory nor keeps Ctrl-C waiting.
 MAX_POINTS_IN_PROCESS = 1024
 BATCH_SECONDS = 1.0  # long enough to hide the cost of a job and of a transaction, and short enough to lose
-# Each new worker loads the compiled code again, so a small study begins without them and may never need them.
-SMALL_STUDY_CELLS, SECONDS_WITHOUT_WORKERS = 100, 5.0
 
 
 @dataclass(frozen=True)
 class Run:
     """What every job of one run needs to know. With `isolated`, even built-in learners run in a child."""
 
-    workers: int = 1
-    isolated: bool = True
-    time_limit: float | None = None
-    fork: bool = True
-    search_path: tuple[str, ...] = ()  # where the caller finds modules
-    environment: dict[str, str] = field(default_factory=dict)  # the caller's, for workers that may be older than it
-    begins_alone: bool = False  # whether a few quick cells need no workers
+    workers: int
+    isolated: bool
+    time_limit: float | None
+    fork: bool
+    search_path: tuple[str, ...]  # where the caller finds modules
+    environment: dict[str, str]  # the caller's, for workers that may be older than it
     directory: str = field(default_factory=os.getcwd)
     name: str = field(default_factory=lambda: uuid4().hex)
 
@@ -58,10 +46,8 @@ def new_run(plan: Plan, workers: int = 1) -> Run:
     largest = max(config.sweep.max_n or 0, *(shape.N for point in plan.points for shape in point.shapes.values()))
     isolated = config.time_limit is not None or largest > MAX_POINTS_IN_PROCESS
     search_path = (*sys.path, *search_folders(plan.supplies.folders))
-    is_local = config.backend.name == "local"
-    environment = dict(os.environ) if is_local and uses_loky() else {}
-    begins_alone = is_local and config.n_jobs == -1 and is_default_backend() and not isolated
-    return Run(workers, isolated, config.time_limit, config.backend.fork, search_path, environment, begins_alone)
+    environment = dict(os.environ) if config.backend.name == "local" and uses_loky() else {}
+    return Run(workers, isolated, config.time_limit, config.backend.fork, search_path, environment)
 
 
 @contextmanager
@@ -84,27 +70,16 @@ def run_pending(plan: Plan, store: Store, run: Run, progress: bool) -> None:
     total = len(pending_cells(plan, {})) if progress else len(cells)
     seconds: dict[int, float] = {}  # of the latest cell at each n
     batches = _batches(cells, seconds, run.workers)
-    is_small = len(cells) <= SMALL_STUDY_CELLS and not any(cell.runs_outside_code for cell in cells)
-    alone = SECONDS_WITHOUT_WORKERS if run.begins_alone and is_small else 0
     interval = 0.2 if sys.stderr.isatty() else 10  # a log file needs far fewer updates than a terminal
     with (
         _Bar(total=total, initial=total - len(cells), unit="cell", disable=not progress, mininterval=interval) as bar,
-        closing(_run_batches(run, batches, run.workers if len(cells) > 1 else 1, alone)) as finished,
+        closing(run_jobs(partial(_run_batch, run), batches, run.workers if len(cells) > 1 else 1)) as finished,
     ):
         for results in finished:
             store.add(*results)
             seconds[results[0].n] = sum(row.seconds for result in results for row in result.rows) / len(results)
             bar.update(len(results))
     store.register(Header({"finished": True}, {}, {}))
-
-
-def _run_batches(
-    run: Run, batches: Iterator[list[Cell]], workers: int, seconds_alone: float
-) -> Generator[list[CellResult], None, None]:
-    deadline = time.monotonic() + seconds_alone
-    while time.monotonic() < deadline and (batch := next(batches, None)):
-        yield _run_batch(run, batch)
-    yield from run_jobs(partial(_run_batch, run), batches, workers)
 
 
 class _Bar(tqdm):
@@ -174,9 +149,7 @@ class Sandbox:
                 deaths[death.step] += 1
                 if death.step is None:
                     if deaths[None] > MAX_ATTEMPTS:
-                        raise ChildProcessError(
-                            f"a worker {death.cause} outside any learner, at n = {cell.n}"
-                        ) from None
+                        raise ChildProcessError(f"a worker {death.cause} outside any learner") from None
                     continue
                 self._suspects.add(death.step.learner)
                 if death.timed_out:

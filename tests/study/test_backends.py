@@ -11,7 +11,6 @@ from joblib import Parallel, delayed, parallel_config
 from joblib.parallel import ThreadingBackend
 
 from mtlsim.config.compose import Request
-from mtlsim.study import runner
 from mtlsim.study.cell import Cell, run_cell, run_cells
 from mtlsim.study.plan import Plan
 from mtlsim.study.runner import _batches
@@ -52,24 +51,25 @@ class Rare(RidgeClassifier):
 """
 
 
-def study(out, *overrides):
+def study(*overrides):
     write("unruly.py", UNRULY)
     write("jitter.py", "SIZE = 0.1")
     learner = {"noisy": {"estimator": "unruly.Noisy", "fit": "pooled"}}
-    return small_study("n_jobs=2", *overrides, learners=["pooled", "noisy"], learner=learner, out=out)
+    return small_study("n_jobs=2", *overrides, learners=["pooled", "noisy"], learner=learner, out=False)
 
 
 @pytest.mark.slow
 def test_every_backend_gives_the_same_tables_and_contains_a_crash():
-    expected = study("one", "n_jobs=1")
+    expected = study("n_jobs=1")
     assert expected.runs["status"].value_counts().to_dict() == {"ok": 6, "failed": 2}
+    assert_same_tables(study(), expected)
     for backend in ("loky", "threading", "multiprocessing"):
         with parallel_config(backend=backend):
-            assert_same_tables(study(backend), expected)
-    assert_same_tables(study("our-dask", "backend=dask"), expected)
+            assert_same_tables(study(), expected)
+    assert_same_tables(study("backend=dask"), expected)
     local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with Client(n_workers=2, threads_per_worker=1, **local), parallel_config(backend="dask"):
-        assert_same_tables(study("their-dask"), expected)
+        assert_same_tables(study(), expected)
 
 
 @pytest.mark.slow
@@ -89,25 +89,6 @@ def test_the_named_backend_runs_the_cells_and_the_figures(monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("overrides", "seconds", "sent"),
-    [([], 600, 0), ([], 0, 2), (["n_jobs=2"], 600, 2), (["sweep.n=[2048]"], 600, 2), (["time_limit=60"], 600, 2)],
-)
-def test_a_small_study_begins_without_workers_unless_they_are_asked_for(monkeypatch, overrides, seconds, sent):
-    batches = []
-
-    def run_jobs(function, jobs, n_jobs):
-        for job in jobs:
-            batches.append(job)
-            yield function(job)
-
-    monkeypatch.setattr(runner, "run_jobs", run_jobs)
-    monkeypatch.setattr(runner, "SECONDS_WITHOUT_WORKERS", seconds)
-    study = small_study("n_jobs=-1", "learners=[pooled]", "sweep.n=[16]", *overrides)
-    assert (len(study.runs), sum(map(len, batches))) == (2, sent)
-
-
-@pytest.mark.slow
 def test_a_learner_may_use_joblib_after_the_script_has():
     Parallel(2)(delayed(abs)(k) for k in range(2))
     write("unruly.py", UNRULY)
@@ -120,7 +101,7 @@ def test_a_learner_may_use_joblib_after_the_script_has():
 
 @pytest.mark.slow
 def test_a_new_interpreter_contains_a_crash_too():
-    runs = study("study", "n_jobs=1", "backend.fork=false", "sweep.n=[64]", "sweep.replicates=1").runs
+    runs = study("n_jobs=1", "backend.fork=false", "sweep.n=[64]", "sweep.replicates=1").runs
     assert dict(zip(runs["learner"], runs["status"], strict=True)) == {"pooled": "ok", "noisy": "failed"}
 
 
