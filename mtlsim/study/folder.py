@@ -65,21 +65,15 @@ def choose_folder(plan: Plan, refuse_obstacles: Callable[[Path], None]) -> Path:
 
 @contextmanager
 def claim(folder: Path) -> Iterator[Store]:
-    """Lock the folder, and open its store, which is made if need be."""
-    with locked(folder), open_store(folder, create=True) as store:
-        yield store
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keep other runs out."""
+    """Keep other runs out of the folder, and open its store, which is made if need be."""
     lock = FileLock(folder / LOCK, timeout=0)
     try:
         acquire(lock)
     except Timeout:
         raise ConfigError(f"another run is using {folder}; wait for it to end, or name another folder", "out") from None
     try:
-        yield
+        with open_store(folder, create=True) as store:
+            yield store
     finally:
         lock.release()
 

@@ -131,7 +131,6 @@ def record(plan: Plan, store: Store) -> None:
         "shapes": {key: _shapes(point, earlier.get("shapes", {}).get(key, {})) for key, point in points.items()},
     }
     meta = {key: earlier.get(key, {}) | entries for key, entries in growing.items()} | {
-        "title": plan.request.name or "",
         "config": plan.saved_config(),
         "axes": earlier.get("axes", list(config.sweep.axes)),
         "analysis": config.analysis.model_dump(),

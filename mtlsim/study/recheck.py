@@ -6,6 +6,7 @@ packages, and mtlsim itself.
 
 import hashlib
 import itertools
+import math
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
@@ -14,8 +15,6 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 from platform import python_version
-
-import numpy as np
 
 from mtlsim.store.agreement import differences, in_words
 from mtlsim.store.database import Header, Key, Store
@@ -30,7 +29,7 @@ from mtlsim.validation import ConfigError
 
 PACKAGES = ("mtlsim-svm", "numpy", "scipy", "scikit-learn", "numba", "pandas", "matplotlib", "cvxopt")
 # Beyond a learner's cheapest row, a few at other sizes and points are checked, if they are quick.
-MAX_ROWS, SECONDS = 6, 0.25
+MAX_ROWS, SECONDS = 24, 0.25
 REPEATS = 4  # of rows that differ, to tell a learner's own randomness from a change
 
 
@@ -70,6 +69,9 @@ def changed_result(plan: Plan, store: Store, points: Mapping[str, Point]) -> str
     payloads, limit = plan.supplies.copy(), plan.config.time_limit
     for learner, rows in itertools.groupby(store.quickest_rows(), lambda row: row[0][3]):
         keys = _affordable([(key, seconds) for key, seconds in rows if key[0] in points])
+        if keys and _has_only_counts(store.row(keys[0])):  # one such row may well agree by chance
+            further = [(point, n, replicate, learner) for replicate in range(MAX_ROWS) for point, n, *_ in keys]
+            keys = _affordable([(key, row.seconds) for key in dict.fromkeys(keys + further) if (row := store.row(key))])
         try:
             cells = [stored_cell(header, key, points[key[0]].code, plan.config.measures, payloads) for key in keys]
         except ConfigError:  # the code of a learner that the plan leaves out may be gone
@@ -83,9 +85,9 @@ def changed_result(plan: Plan, store: Store, points: Mapping[str, Point]) -> str
 
 
 def _affordable(rows: list[tuple[Key, float]]) -> list[Key]:
-    """The first of these rows, which are in order of their seconds, and a spread of those that are quick."""
-    quick = max(sum(seconds <= SECONDS / 2 for _, seconds in rows), min(len(rows), 1))
-    spread = [rows[k] for k in np.unique(np.linspace(0, quick - 1, min(quick, MAX_ROWS)).astype(int))]
+    """The first of these rows, and a spread of the others that are quick."""
+    quick = rows[:1] + [(key, seconds) for key, seconds in rows[1:] if seconds <= SECONDS / 2]
+    spread = quick[:: math.ceil(len(quick) / MAX_ROWS) or 1]
     spent = itertools.accumulate(seconds for _, seconds in spread)
     return [key for k, ((key, _), total) in enumerate(zip(spread, spent, strict=True)) if k == 0 or total <= SECONDS]
 
@@ -130,6 +132,11 @@ def _changes(
 
 def _unequal(one: Row, other: Row) -> set[str]:
     return set() if one.run["status"] == other.run["status"] == "failed" else set(differences(one, other))
+
+
+def _has_only_counts(row: Row | None) -> bool:
+    own = [row.run[column] for given in row.measured.values() for column in given or ()] if row else []
+    return bool(own) and not any(map(_is_fine, own))
 
 
 def _is_fine(value: object) -> bool:

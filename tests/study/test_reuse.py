@@ -71,6 +71,13 @@ def test_a_change_at_only_one_size_is_noticed():
         run(2)
 
 
+def test_a_change_is_noticed_in_a_column_that_is_only_0_or_1():
+    run = lambda cut: study(lambda y: {"rejected": abs(y[0]) > cut}, replicates=30)  # noqa: E731
+    run(1.96)
+    with pytest.raises(ConfigError, match="rejected was 0 and is now 1"):
+        run(0.7)
+
+
 def test_a_new_learner_does_not_let_a_changed_generator_in():
     study({"old": mean}, partial(generate, scale=1))
     with pytest.raises(ConfigError, match="computing the learner old again"):

@@ -8,7 +8,7 @@ from helpers import ROOT, SMALL, assert_same_tables, run_command, small_study, w
 
 from mtlsim import ConfigError, figures, load_study, replay
 from mtlsim.cli import guarded
-from mtlsim.study.folder import locked
+from mtlsim.study.folder import claim
 
 FLAKY = """
 from pathlib import Path
@@ -72,7 +72,7 @@ def test_without_out_each_design_finds_its_own_folder():
 
 
 def test_a_folder_in_use_or_of_other_files_is_left_alone():
-    with locked(Path("busy")), pytest.raises(ConfigError, match="another run is using"):
+    with claim(Path("busy")), pytest.raises(ConfigError, match="another run is using"):
         small_study(out="busy")
     write("theirs/runs.csv", "precious")
     for out in ("theirs", "theirs/runs.csv/below"):
