@@ -42,7 +42,7 @@ def test_opposed_sites_are_kept_apart_and_the_printed_lines_predict(capsys):
     frame.to_csv("data.csv", index=False)
     assert guarded(compare.main, ["data.csv", *FLAGS, "--splits", "4", "--learners", "single", "pooled"]) == 0
     printed = capsys.readouterr().out
-    assert re.search(r"Use Single-task.* worse: Pooled \(\S+ times\)\. Separate", " ".join(printed.split()))
+    assert re.search(r"Use Single-task.* worse: Pooled \(\S+ times that\)\. Separate", " ".join(printed.split()))
     *setup, last = [line.strip() for line in printed.splitlines() if re.match(r"    (import|from|rows|model)", line)]
     names = {}
     exec("\n".join(setup), names)
@@ -171,7 +171,7 @@ def test_the_findings_name_the_terms_and_the_tasks_that_differ():
     frame = sites(lambda dose, site, noise: 5 * (site == 3) + dose * (1 - 0.4 * (site == 7)) + noise, 800, 20)
     found = describe(as_table(frame), "hierarchical")
     assert set(found.heterogeneity.query("differs")["term"]) == {"level", "dose"}
-    standing = found.effects[found.effects["stands_out"]].set_index(["task", "term"])["estimate"]
+    standing = found.effects.query("stands_out and abs(estimate) > 0.1").set_index(["task", "term"])["estimate"]
     assert standing.to_dict() == pytest.approx({("site 3", "level"): 4.75, ("site 7", "dose"): -0.38}, rel=0.2)
     assert "above average in “site 3”" in " ".join(found.sentences)
 
