@@ -1,31 +1,46 @@
 """The hierarchical models against what an analyst would use instead, on grouped tables."""
 
+import tempfile
 import time
 import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, root_mean_squared_error
 
-from benchmarks.timing import Options, Row
+from benchmarks.timing import Options, Row, cpu_ratio, race, run_python
 from mtlsim.arrays import Array
 from mtlsim.learners.hierarchical import HierarchicalClassifier, HierarchicalRegressor
+from mtlsim.tables.models import BoostingClassifier, BoostingRegressor
 
-SPLITS, SPLITS_OF_SMALL_TABLES, SMALL_ROWS = 5, 40, 500
-MAX_CLASSES = 10
+SPLITS, SPLITS_OF_SMALL_TABLES, SMALL_ROWS = 5, 20, 1000
+MAX_CLASSES = 5
 MAX_RANDOM_SLOPES = 3
+MIN_HELD_OUT = 30  # rows, for a task's coverage to count
+TIMED_FIT = """
+import time, numpy as np
+from mtlsim import HierarchicalClassifier, HierarchicalRegressor
+X, y, task = np.load({path!r}).values()
+start = time.process_time()
+HierarchicalRegressor().fit(X, y, task).predict(X[::3], task[::3])
+HierarchicalClassifier().fit(X, y > 0, task).predict(X[::3], task[::3])
+print(time.process_time() - start)
+"""
 Rows = tuple[Array, Array, Array]  # features, outcomes and task numbers
 Model = Callable[[Rows, Rows, int], Array | None]  # from training rows, held-out rows and the number of classes
 
 
 def hierarchical(options: Options) -> Iterator[Row]:
-    """Held-out RMSE or log loss, with a quarter of each task held out. `lead` is the best peer's over the model's."""
+    """Held-out RMSE or log loss, with a quarter of each task held out. `lead` is the best peer's over the model's.
+
+    `covered` is the share of the tasks with enough held-out rows in which 90% intervals cover 80% of them or more.
+    """
     models: dict[str, Model] = {
         "hierarchical": _hierarchical,
         "pooled": partial(_linear, dummies=False),
@@ -38,15 +53,35 @@ def hierarchical(options: Options) -> Iterator[Row]:
     for name, (X, y, task) in tables.items():
         labels, codes = np.unique(y, return_inverse=True)
         classes = len(labels) if len(labels) <= MAX_CLASSES else 0
-        rng, results = np.random.default_rng(options.draw), []
+        rng, results, covered = np.random.default_rng(options.draw), [], []
         for _ in range(SPLITS if len(y) > SMALL_ROWS else SPLITS_OF_SMALL_TABLES):
             held = pd.Series(rng.random(len(y))).groupby(task).rank(pct=True).to_numpy() > 0.75
             train, test = ((X[rows], (codes if classes else y)[rows], task[rows]) for rows in (~held, held))
             results += [(label, *_score(model, train, test, classes)) for label, model in models.items()]
+            covered += [] if classes or np.bincount(test[2]).max() < MIN_HELD_OUT else _covered(train, test)
         means = pd.DataFrame(results, columns=["model", "loss", "seconds"]).groupby("model", sort=False).mean()
         losses, seconds = means["loss"], means["seconds"][["hierarchical", "intercepts", "boosting"]]
         lead = losses.drop("hierarchical").min() / losses["hierarchical"]
-        yield {"table": Path(name).name.partition(".")[0], **losses, "lead": lead, **seconds.add_suffix(" s")}
+        row = {"table": Path(name).name.partition(".")[0], **losses, "lead": lead}
+        yield row | {"covered": np.mean(covered) if covered else np.nan, **seconds.add_suffix(" s")}
+
+
+def hierarchical_speed(options: Options) -> Iterator[Row]:
+    """Random intercepts against GPBoost's, and the defaults against an earlier release."""
+    for rows, tasks in ((300, 30), (3000, 60), (15_000, 150)):
+        X, y, task = _simulated(rows, tasks, options.draw)
+        for classes, data in ((0, (X, y, task)), (2, (X, (y > 0).astype(int), task))):
+            ours = partial(_hierarchical, data, data, classes, shared=["linear"], own=["constant"])
+            times = race(ours, partial(_mixed, data, data, classes, slopes=False))
+            yield cpu_ratio(
+                f"random intercepts, {rows:,} {'labels' if classes else 'numbers'}", [(times[0], times[1])], 2
+            )
+    if options.earlier:
+        with tempfile.TemporaryDirectory() as folder:
+            np.savez(path := f"{folder}/rows.npz", *_simulated(5000, 100, options.draw))
+            timed = partial(run_python, "-c", TIMED_FIT.format(path=path))
+            pairs = [(float(timed()[1]), float(timed(python=str(options.earlier))[1])) for _ in range(2)]
+        yield cpu_ratio("the defaults, over the earlier release", pairs, 0.5)
 
 
 def hierarchical_growth(_: Options) -> Iterator[Row]:
@@ -62,8 +97,8 @@ def hierarchical_growth(_: Options) -> Iterator[Row]:
             yield {"model": type(model).__name__, "rows": rows, "seconds": seconds, "GB": peak / 1e9}
 
 
-def _simulated(rows: int, tasks: int) -> Rows:
-    rng = np.random.default_rng(0)
+def _simulated(rows: int, tasks: int, seed: int = 0) -> Rows:
+    rng = np.random.default_rng(seed)
     X, task = rng.normal(size=(rows, 10)), np.arange(rows) % tasks
     level, slope = rng.normal(size=(2, tasks))
     return X, np.sin(X[:, 0]) + X[:, 1] * (1 + slope[task] / 2) + level[task] + rng.normal(size=rows), task
@@ -90,10 +125,17 @@ def _score(model: Model, train: Rows, test: Rows, classes: int) -> tuple[float, 
     return root_mean_squared_error(test[1], predicted), seconds
 
 
-def _hierarchical(train: Rows, test: Rows, classes: int) -> Array:
+def _covered(train: Rows, test: Rows) -> list[bool]:
+    with warnings.catch_warnings(action="ignore"):
+        low, high = HierarchicalRegressor().fit(*train).predict_interval(test[0], test[2]).T
+    inside = pd.Series((low <= test[1]) & (test[1] <= high)).groupby(test[2])
+    return (inside.mean()[inside.size() >= MIN_HELD_OUT] >= 0.8).tolist()
+
+
+def _hierarchical(train: Rows, test: Rows, classes: int, **parts: Any) -> Array:
     if classes:
-        return HierarchicalClassifier().fit(*train).predict_proba(test[0], test[2])
-    return np.asarray(HierarchicalRegressor().fit(*train).predict(test[0], test[2]))
+        return HierarchicalClassifier(**parts).fit(*train).predict_proba(test[0], test[2])
+    return np.asarray(HierarchicalRegressor(**parts).fit(*train).predict(test[0], test[2]))
 
 
 def _linear(train: Rows, test: Rows, classes: int, dummies: bool) -> Array:
@@ -105,11 +147,9 @@ def _linear(train: Rows, test: Rows, classes: int, dummies: bool) -> Array:
 
 
 def _boosting(train: Rows, test: Rows, classes: int) -> Array:
-    X, Z = (np.column_stack([task, features]) for features, _, task in (train, test))
-    categorical = [0] if train[2].max() < 255 else None
-    kind = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
-    model = kind(categorical_features=categorical, early_stopping=True, random_state=0).fit(X, train[1])
-    return model.predict_proba(Z) if classes else model.predict(Z)
+    if classes:
+        return BoostingClassifier().fit(*train).predict_proba(test[0], test[2])
+    return BoostingRegressor().fit(*train).predict(test[0], test[2])
 
 
 def _mixed(train: Rows, test: Rows, classes: int, slopes: bool) -> Array | None:

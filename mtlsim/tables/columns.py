@@ -39,6 +39,7 @@ def as_text(column: pd.Series, missing: Collection[str] = ()) -> pd.Series:
 
 def as_numbers(text: pd.Series, decimal: str = ".", thousands: str | None = None) -> pd.Series:
     """Text as floats, with NaN for what is no number."""
+    text = text.str.replace("−", "-", regex=False)
     if thousands:
         grouped = text.str.fullmatch(rf"[-+]?\d{{1,3}}({re.escape(thousands)}\d{{3}})+({re.escape(decimal)}\d*)?")
         text = text.mask(grouped, text.str.replace(thousands, "", regex=False))

@@ -24,7 +24,7 @@ def reading_notes(table: Table) -> Iterator[str]:
         column = table.rows[name]
         like_identifier = f"The column '{name}' looks like an identifier; if so, name it in {option('drop')}."
         if name in table.columns.numeric_:
-            if _is_identifier(column):
+            if name != table.spec.time and _is_identifier(column):
                 yield like_identifier
             continue
         levels = column[column != ""].drop_duplicates()
@@ -44,7 +44,7 @@ def leaks(table: Table) -> Iterator[str]:
     """Each way in which held-out rows may be easier to predict than new ones."""
     if len(table.y) < MIN_ROWS:
         return
-    for name in table.columns.features:
+    for name in (name for name in table.columns.features if name != table.spec.time):
         column, numeric = table.rows[name], name in table.columns.numeric_
         if numeric and _is_identifier(column):
             if _neighbours_agree(table, column.to_numpy()):
