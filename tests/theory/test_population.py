@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from mtlsim import CurriculumSVC, MultiTaskSVC, SingleTaskSVC
 from mtlsim.theory.floors import pooling_floor
-from mtlsim.theory.population_curve import Estimate, PopulationProblem
+from mtlsim.theory.population_curve import Computed, PopulationProblem
 
 LINE = {"kind": "posterior", "marginal": {"kind": "uniform", "low": -1, "high": 1}}
 SHIFTS = np.array([0, 0.1, 0.2, 0.3])
@@ -114,7 +114,7 @@ def test_a_risk_that_is_still_falling_is_no_floor():
 
 @pytest.mark.parametrize(("earlier", "limit"), [(0.104, 0.1), (0.106, np.nan), (0.094, np.nan)])
 def test_a_limit_is_a_risk_that_moves_by_at_most_a_twentieth(monkeypatch, earlier, limit):
-    risks = iter([Estimate(earlier, 0.0), Estimate(0.1, 0.001)])
+    risks = iter([Computed(earlier, 0.0), Computed(0.1, 0.001)])
     monkeypatch.setattr(PopulationProblem, "risk", lambda *_: next(risks))
     found = limiting_risk(family("logistic"), REFERENCE_P, SingleTaskSVC(kernel="linear"))
     assert found.value == pytest.approx(limit, nan_ok=True)
