@@ -2,18 +2,27 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 
 from benchmarks.peers import GAMMA
 from benchmarks.problems import Data, wavy
 from benchmarks.timing import Options, Row, race, timed, verdict
-from mtlsim import MultiTaskLogistic, MultiTaskRidge, MultiTaskSVC, RobustMultiTaskSVC, SubspaceSVC
+from mtlsim import (
+    MultiTaskLogistic,
+    MultiTaskRidge,
+    MultiTaskSVC,
+    PooledLogistic,
+    PooledRidge,
+    RobustMultiTaskSVC,
+    SubspaceSVC,
+)
 from mtlsim.arrays import Array, Points
 from mtlsim.kernels import Linear
 from mtlsim.losses import SQUARED
@@ -73,21 +82,38 @@ def _against_logistic(data: Data, gamma: float | None) -> Row:
         own = [sparse.csr_array(X * (task == t)[:, None] / np.sqrt(np.mean(task == t))) for t in np.unique(task)]
         return sparse.hstack([sparse.csr_array(X), *own], format="csr")
 
-    F, fits = features(), []
-    for solver in ("lbfgs", "newton-cg", "newton-cholesky"):
-        for tol in (1e-4, 1e-5, 1e-6, 1e-7, 1e-8):
+    F = features()
+    peers = [partial(peer.fit, F, y) for peer in _logistic_peers(F, y, ours.objective_)]
+    seconds, making, *others = race(lambda: ours.fit(X, y, task=task), features, *peers)
+    return _row(data, seconds, making + min(others)) | {"speed_given_features": min(others) / seconds}
+
+
+def _logistic_peers(F: Points, y: Array, objective: float) -> Iterator[LogisticRegression]:
+    """Each of scikit-learn's solvers, at the loosest tolerance at which it reaches this objective."""
+    # With many features, a Cholesky factor in every step would be far slower.
+    for solver in ("lbfgs", "newton-cg", "newton-cholesky")[: 2 if F.shape[1] > 1000 else 3]:
+        for tol in (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8):
             peer = LogisticRegression(C=0.5, fit_intercept=False, solver=solver, tol=tol, max_iter=1000)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 w = peer.fit(F, y).coef_[0]
-            if np.logaddexp(0, -y * (F @ w)).sum() + w @ w <= ours.objective_ * (1 + ACCURACY):
-                fits.append(peer)
+            if np.logaddexp(0, -y * (F @ w)).sum() + w @ w <= objective * (1 + ACCURACY):
+                yield peer
                 break
-        if F.shape[1] > 1000 and solver == "newton-cg":
-            break  # a Cholesky factor in every step would be far slower
-    seconds, making, *peers = race(
-        lambda: ours.fit(X, y, task=task), features, *(lambda peer=peer: peer.fit(F, y) for peer in fits)
-    )
-    return _row(data, seconds, making + min(peers)) | {"speed_given_features": min(peers) / seconds}
+
+
+def linear_fits(options: Options) -> Iterator[Row]:
+    """Pooled linear fits against `Ridge` and `LogisticRegression`'s quickest solver at equal accuracy. Target: 1×."""
+    for n, d in ((1000, 20), (1000, 200), (2000, 500), (1000, 2000), (10_000, 100), (50_000, 20)):
+        for correlation in (0.0, 0.9):
+            X, y, task = wavy(n, d, 1, options.draw)
+            for j in range(1, d):
+                X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
+            ours, peer = PooledRidge(kernel="linear"), Ridge(fit_intercept=False)
+            seconds = race(partial(ours.fit, X, y), partial(peer.fit, X, y))
+            yield _row(Data("ridge", X, y, task), *seconds) | {"correlation": correlation}
+            ours = PooledLogistic(kernel="linear").fit(X, y)
+            seconds = race(*(partial(model.fit, X, y) for model in (ours, *_logistic_peers(X, y, ours.objective_))))
+            yield _row(Data("logistic", X, y, task), seconds[0], min(seconds[1:])) | {"correlation": correlation}
 
 
 def shared_sparsity(options: Options) -> Iterator[Row]:

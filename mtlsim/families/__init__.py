@@ -45,6 +45,7 @@ class Family:
     ) -> None:
         self.tasks, self.resolution = spec.build(variables, draw, find), resolution
         self.dim, self.outcome = self.tasks[0].dim, self.tasks[0].outcome
+        self._training_rules: dict[tuple[int, float, float], QuadratureRule] = {}
 
     def __len__(self) -> int:
         return len(self.tasks)
@@ -77,6 +78,16 @@ class Family:
     def rules(self) -> list["QuadratureRule"]:
         """An integration rule for each task."""
         return [self._rule(t) for t in range(len(self))]
+
+    def training_rule(self, t: int, resolution: float, points: float = 0) -> "QuadratureRule":
+        """Nodes of task t to fit a function to. Every size and learner asks for the same few, so they are kept."""
+        from mtlsim.families.integration import training_rule
+
+        if self.dim > 1:  # they are large, and depend on N
+            return training_rule(self.tasks[t], resolution, points, t)
+        if (key := (t, resolution, points)) not in self._training_rules:
+            self._training_rules[key] = training_rule(self.tasks[t], resolution, points, t)
+        return self._training_rules[key]
 
     def check_integrable(self) -> None:
         """Refuse a mean or a noise for which no integration error can be stated.

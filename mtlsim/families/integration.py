@@ -104,8 +104,7 @@ class QuadratureRule:
 
     def cut(self, values: Array, levels: Sequence[float]) -> tuple["QuadratureRule", Array]:
         """The rule with segments split at the crossings, and the values interpolated to its nodes."""
-        pieces = self._pieces_between(values, levels)
-        return self.split(*pieces), _spliced(values, *pieces)
+        return self._split(values, *self._pieces_between(values, levels))
 
     def refined(self, f: Array, levels: Sequence[float], count: int) -> "QuadratureRule":
         """The rule cut where f crosses a level, with `count` equal segments on either side of each cut."""
@@ -121,17 +120,21 @@ class QuadratureRule:
 
     def split(self, segment: Array, start: Array, length: Array) -> "QuadratureRule":
         """The rule with some segments replaced by pieces that fill them. The pieces come last."""
-        density = _spliced((self.weights.reshape(-1, ORDER) / WEIGHTS).reshape(1, -1), segment, start, length)
-        part = np.delete(self.part[::ORDER], segment)
-        lengths = np.append(np.ones(len(part)), length)
-        return QuadratureRule(
-            points=_spliced(self.points.T, segment, start, length).T,
-            weights=np.maximum(density[0], 0) * np.outer(lengths, WEIGHTS).ravel(),
-            eta=np.clip(_spliced(self.eta[None], segment, start, length)[0], *self.eta_range),
-            part=np.repeat(np.append(part, self.part[::ORDER][segment]), ORDER),
-            segmented=True,
-            eta_range=self.eta_range,
-        )
+        return self._split(np.empty((0, len(self.eta))), segment, start, length)[0]
+
+    def _split(self, values: Array, segment: Array, start: Array, length: Array) -> tuple["QuadratureRule", Array]:
+        """The same, with each row of `values` interpolated to the new nodes."""
+        density = (self.weights.reshape(-1, ORDER) / WEIGHTS).ravel()
+        known, whole = np.vstack([density, self.eta, self.points.T, values]), np.ones(len(density) // ORDER, bool)
+        whole[segment] = False
+        pieces = _interpolated(known, segment, start[:, None] + length[:, None] * NODES)
+        pieces[0] *= length[:, None]
+        spliced = np.hstack([known.compress(whole.repeat(ORDER), axis=1), pieces.reshape(len(known), -1)])
+        points, values = np.split(spliced[2:], [self.points.shape[1]])
+        weights = (np.maximum(spliced[0], 0).reshape(-1, ORDER) * WEIGHTS).ravel()
+        part = np.append(self.part[::ORDER][whole], self.part[::ORDER][segment]).repeat(ORDER)
+        eta = np.clip(spliced[1], *self.eta_range)
+        return QuadratureRule(points.T, weights, eta, part, True, self.eta_range), values
 
     def at(self, segment: Array, along: Array) -> Array:
         """A point in each of these segments, a share `along` of the way through it."""
@@ -144,15 +147,9 @@ class QuadratureRule:
 
 def _interpolated(known: Array, segment: Array, along: Array) -> Array:
     """Each row of `known`, by its cubic in each of these segments, at that segment's row of `along`."""
-    basis = (along[..., None] ** np.arange(ORDER)) @ TO_POWERS
-    return np.einsum("snk,fsk->fsn", basis, known.reshape(len(known), -1, ORDER)[:, segment])
-
-
-def _spliced(known: Array, segment: Array, start: Array, length: Array) -> Array:
-    """Each row of `known` at the nodes of the segments that stay whole, and then at those of the pieces."""
-    whole = np.delete(known.reshape(len(known), -1, ORDER), segment, axis=1)
-    pieces = _interpolated(known, segment, start[:, None] + length[:, None] * NODES)
-    return np.concatenate([whole, pieces], axis=1).reshape(len(known), -1)
+    basis = np.vander(along.ravel(), ORDER, increasing=True) @ TO_POWERS
+    by_segment = known.reshape(len(known), -1, ORDER)[:, segment].transpose(1, 2, 0)
+    return (basis.reshape(*along.shape, ORDER) @ by_segment).transpose(2, 0, 1)
 
 
 def sobol_points(tasks: int, dim: int) -> float:

@@ -11,6 +11,7 @@ from mtlsim.arrays import Array
 from mtlsim.learners.heldout import cross_predict, task_splits
 from mtlsim.learners.training import Training
 from mtlsim.solvers import Coupling, Expansion, Problem, Solution, solve
+from mtlsim.solvers.features import FeatureCache
 from mtlsim.solvers.kernel import rows_by_task
 
 UNIT_PENALTY = Coupling.independent(np.ones(1))
@@ -53,13 +54,15 @@ class AdaptiveSVM:
         self.solver, self.tol = solver, tol
         self.rows = [rows[data.weight[rows] > 0] for rows in rows_by_task(data.task, data.task.max() + 1)]
         self.harmonic_size = 1 / float(np.mean([1 / data.weight[rows].sum() for rows in self.rows]))
+        self._features = [FeatureCache() for _ in self.rows]
+        self._latest: dict[int, tuple[Step, Array]] = {}  # for each task, a step's function at its points
 
     def step(self, task: int, source: Step | None) -> Step:
         rows = self.rows[task]
         X, y, weight = self.data.X[rows], self.data.y[rows], self.data.weight[rows]
-        start = np.zeros(len(rows)) if source is None else source.function(X, 0)
+        start = np.zeros(len(rows)) if source is None else self._values(source, task, X)
         C = self._choose_C(rows, start)
-        solution = self._solve(rows, start, C)
+        solution = self._solve(rows, start, C, self._features[task])
         change = solution.functions
         margins = y * (start + change(X, 0))
         error = float(np.average(gibbs_loss(margins, self.data.kernel.diagonal(X)), weights=weight))
@@ -74,11 +77,18 @@ class AdaptiveSVM:
         for task in remaining:
             yield from self.every_order((*done, self.step(task, done[-1] if done else None)))
 
-    def _solve(self, rows: Array, start: Array, C: float) -> Solution:
+    def _values(self, step: Step, task: int, X: Array) -> Array:
+        """The step's function at a task's points. Along a chain, only its own change is new."""
+        known, values = self._latest.get(task, (step, None))
+        values = values + step.change(X, 0) if known is step.source else step.function(X, 0)
+        self._latest[task] = step, values
+        return values
+
+    def _solve(self, rows: Array, start: Array, C: float, features: FeatureCache | None = None) -> Solution:
         X, y, weight = self.data.X[rows], self.data.y[rows], self.data.weight[rows]
         c = C * weight.sum() ** (self.c_power - 1) * weight
         problem = Problem(X, y, np.zeros(len(rows), int), c, 1 - y * start, self.data.kernel, UNIT_PENALTY)
-        return solve(problem, self.solver, self.tol)
+        return solve(problem, self.solver, self.tol, features)
 
     def _choose_C(self, rows: Array, start: Array) -> float:
         """The C with the least cross-validated error within the task; ties go to the smallest."""

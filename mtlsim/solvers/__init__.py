@@ -14,7 +14,7 @@ from mtlsim.solvers.auto import solve_auto
 from mtlsim.solvers.binning import solve_binned, suits_binning
 from mtlsim.solvers.coupling import Coupling
 from mtlsim.solvers.dual import solve_dual
-from mtlsim.solvers.features import linear_rank
+from mtlsim.solvers.features import FeatureCache, linear_rank
 from mtlsim.solvers.kernel import Expansion, rows_by_task
 from mtlsim.solvers.lowrank import solve_lowrank
 from mtlsim.solvers.problem import Problem, Solution
@@ -88,16 +88,21 @@ def check_solver(solver: str, loss: Loss, penalty: type = Coupling) -> Route:
     return suitable[solver]
 
 
-def solve(problem: Problem, solver: str = "auto", tol: float = 1e-6) -> Solution:
+def solve(problem: Problem, solver: str = "auto", tol: float = 1e-6, features: FeatureCache | None = None) -> Solution:
     """Minimise the problem's primal until the relative duality gap is at most `tol`, if it can be.
 
-    `solver` is one of `SOLVERS`. The solution's `gap` says what was reached.
+    `solver` is one of `SOLVERS`. The solution's `gap` says what was reached. Solves that differ only in `b` may
+    share a cache of `features`.
     """
-    return next(solve_along(problem, [problem.coupling], solver, tol))
+    return next(solve_along(problem, [problem.coupling], solver, tol, features))
 
 
 def solve_along(
-    problem: Problem, couplings: Sequence[Coupling | Penalty], solver: str = "auto", tol: float = 1e-6
+    problem: Problem,
+    couplings: Sequence[Coupling | Penalty],
+    solver: str = "auto",
+    tol: float = 1e-6,
+    features: FeatureCache | None = None,
 ) -> Iterator[Solution]:
     """Solve the problem under each coupling in turn. The solves share kernel work, and start from each other.
 
@@ -108,6 +113,8 @@ def solve_along(
         They take the place of the problem's own. Falling penalties work best.
     solver : {"auto", "lowrank", "dual", "cvxopt"}
     tol : float
+    features : FeatureCache, optional
+        What earlier solves found out about the kernel on the same points.
 
     Yields
     ------
@@ -125,7 +132,7 @@ def solve_along(
             elif _zero_has_no_loss(problem):
                 solution = _zero_solution(problem, solver)
             else:
-                solve_exactly = solve_exactly or _prepare(problem, path, tol, many=len(couplings) > 1)
+                solve_exactly = solve_exactly or _prepare(problem, path, tol, len(couplings) > 1, features)
                 solution = solve_exactly(coupling)
         if isinstance(coupling, Penalty):
             assert solution.sizes is not None
@@ -147,10 +154,12 @@ def _zero_solution(problem: Problem, solver: str) -> Solution:
     return Solution(problem.functions(alpha), alpha, 0.0, 0.0, solver, 0, sizes=sizes)
 
 
-def _prepare(problem: Problem, path: Route, tol: float, many: bool) -> Callable[[Coupling | Penalty], Solution]:
+def _prepare(
+    problem: Problem, path: Route, tol: float, many: bool, features: FeatureCache | None
+) -> Callable[[Coupling | Penalty], Solution]:
     """Arrange the rows as the paths take them, once. Returns a solver for any coupling, in the problem's own order."""
     memory, costly = recall(problem), problem.c > 0
-    memory.many = many
+    memory.many, memory.kernels = many, (features or memory.kernels[0], memory.kernels[1])
     rows, group = memory.arrangement = memory.arrangement or _arrange(problem, np.flatnonzero(costly))
     arranged = problem if len(rows) == len(costly) and (rows[1:] > rows[:-1]).all() else problem.take(rows)
     if group is not None:

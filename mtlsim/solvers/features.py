@@ -124,7 +124,8 @@ def _candidates(priority: Array, floor: float) -> Array:
     if len(groups) < 2:
         return open_points
     worst = groups[priority[groups].argmax(axis=0), np.arange(CANDIDATES)]
-    return np.unique(np.concatenate([worst, open_points[:: len(groups)], [priority.argmax()]]))
+    pool = np.sort(np.concatenate([worst, open_points[:: len(groups)], [priority.argmax()]]))
+    return pool[np.diff(pool, prepend=-1) > 0]  # several times as quick as np.unique
 
 
 def _greedy(

@@ -40,7 +40,7 @@ def interior_point(
         w, width, reduction = start, WARM_WIDTH * width, WARM_REDUCTION
         z = b - y * design.predict(w)
         a, v = (0.5 + sign * 0.5 * z / np.hypot(z, 2 * width) for sign in (1, -1))
-    curvature, pull = np.empty(n), np.empty(n)
+    curvature, pull, minus_y = np.empty(n), np.empty(n), -y
 
     def record() -> float:
         alpha = c * np.minimum(a, 1)
@@ -65,9 +65,10 @@ def interior_point(
         change = solve(0.5 * penalty.spread(design.collect(pull)) - w)
         if not np.isfinite(change).all():
             break
-        dz, bent = -y * design.predict(change), penalty.penalise(change)
+        moved, bent = design.predict(change), penalty.penalise(change)
         linear, square = 2 * float(np.vdot(w, bent)), 2 * float(np.vdot(change, bent))
-        length, decrease = _line_search(z, dz, c, width, linear, square)
+        dz, start_slope = minus_y * moved, linear - float(pull @ moved)
+        length, decrease = _line_search(z, dz, c, width, linear, square, start_slope)
         w = w + length * change
         spread, loss = _advance(z, dz, a, v, c, width, length)
         allowed = rtol * (loss + np.vdot(w, penalty.penalise(w)))
@@ -89,24 +90,27 @@ def interior_point(
 
 @inlined
 def _slopes(z: float, width: float) -> tuple[float, float, float]:
-    """R, with the smoothed hinge's slope and one minus it, free of cancellation."""
+    """1/R, with the smoothed hinge's slope and one minus it, free of cancellation."""
     R = np.sqrt(z * z + width * width)
-    small = 0.5 * width * width / (R * (R + abs(z)))
-    return R, (1 - small if z > 0 else small), (small if z > 0 else 1 - small)
+    inverse = 1 / (R * (R + abs(z)))  # divisions take most of the time, so one serves both results
+    small = 0.5 * width * width * inverse
+    return inverse * (R + abs(z)), (1 - small if z > 0 else small), (small if z > 0 else 1 - small)
 
 
 @compiled_in_place
 def _linearise(z: Array, a: Array, v: Array, c: Array, y: Array, width: float, curvature: Array, pull: Array) -> None:
     """Fill each point's weight in the Hessian and in the gradient."""
     for i in range(len(z)):
-        R, up, down = _slopes(z[i], width)
-        curvature[i] = c[i] * (up * v[i] + down * a[i]) / R
+        inverse, up, down = _slopes(z[i], width)
+        curvature[i] = c[i] * (up * v[i] + down * a[i]) * inverse
         pull[i] = c[i] * y[i] * up
 
 
 @compiled_in_place
-def _line_search(z: Array, dz: Array, c: Array, width: float, linear: float, square: float) -> tuple[float, float]:
-    """A step near the minimum along a direction, and the rate of decrease at its start."""
+def _line_search(
+    z: Array, dz: Array, c: Array, width: float, linear: float, square: float, start: float
+) -> tuple[float, float]:
+    """A step near the minimum along a direction whose first slope is `start`, and the rate of decrease there."""
 
     def derivative(length: float) -> float:
         total = linear + length * square
@@ -114,7 +118,7 @@ def _line_search(z: Array, dz: Array, c: Array, width: float, linear: float, squ
             total += c[i] * dz[i] * _slopes(z[i] + length * dz[i], width)[1]
         return total
 
-    start, end = derivative(0.0), derivative(1.0)
+    end = derivative(1.0)
     if start >= 0:
         return 0.0, 0.0
     low, high, at_low, at_high, length = 0.0, 1.0, start, end, 1.0
@@ -136,8 +140,8 @@ def _advance(z: Array, dz: Array, a: Array, v: Array, c: Array, width: float, le
     """Take the step. Returns the complementarity, which is the gap once w matches α, and the loss."""
     spread = loss = 0.0
     for i in range(len(z)):
-        R, up, down = _slopes(z[i], width)
-        shift = (up * v[i] + down * a[i]) / R * dz[i]
+        inverse, up, down = _slopes(z[i], width)
+        shift = (up * v[i] + down * a[i]) * inverse * dz[i]
         new_a, new_v = max(up + shift, KEEP * a[i]), max(down - shift, KEEP * v[i])
         a[i], v[i] = (new_a, 1 - new_a) if new_a < new_v else (1 - new_v, new_v)
         z[i] += length * dz[i]

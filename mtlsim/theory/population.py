@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mtlsim.arrays import Array
 from mtlsim.families import Family
-from mtlsim.families.integration import QuadratureRule, training_rule
+from mtlsim.families.integration import QuadratureRule
 from mtlsim.kernels import Kernel, make_kernel
 from mtlsim.learners.base import KernelEstimator
 from mtlsim.learners.joint import MultiTaskModel, edges_between
@@ -121,7 +121,7 @@ def minimise_population(family: Family, p: Array, n: int, learner: MultiTaskMode
         # A larger N resolves finer detail, and needs more nodes.
         resolution = family.resolution * (1 if family.dim == 1 else min(0.3 * max(n / 1000, 1) ** 0.125, 0.9))
         points = SOBOL_NODES * family.resolution / len(family)
-        rules = [training_rule(task, resolution, points, t) for t, task in enumerate(family.tasks)]
+        rules = [family.training_rule(t, resolution, points) for t in range(len(family))]
     tol = max(learner.tol if family.dim == 1 else 1e-5, ROUNDING_PER_POINT * n)
     # The nodes are too many for cvxopt, and their costs too large for coordinate steps alone.
     learner = clone(learner).set_params(solver="auto", tol=SMOOTH_TOLERANCE if loss.smooth else tol)

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from mtlsim.arrays import Array
 from mtlsim.families import Family
-from mtlsim.families.integration import QuadratureRule, training_rule
+from mtlsim.families.integration import QuadratureRule
 from mtlsim.families.spec import probed_tasks
 from mtlsim.learners.base import KernelEstimator
 from mtlsim.learners.joint import MultiTaskModel
@@ -172,8 +172,8 @@ class PopulationProblem:
             features = np.prod(8 + 3 * widths)
         rules: list[QuadratureRule] = []
         nodes = 0
-        for t, task in enumerate(family.tasks):
-            rules.append(training_rule(task, resolution * family.resolution, 0, t))
+        for t in range(len(family)):
+            rules.append(family.training_rule(t, resolution * family.resolution))
             nodes += len(rules[-1].eta)
             # The constant stands for the work on a node that does not grow with the features.
             if passes * nodes * (min(features, nodes) ** 2 + 2e4) > MAX_WORK * family.resolution**4:

@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 from mtlsim.arrays import Array
 from mtlsim.families import Family
-from mtlsim.families.integration import has_lines, training_rule
+from mtlsim.families.integration import has_lines
 from mtlsim.kernels import Kernel
 from mtlsim.learners.base import KernelEstimator
 from mtlsim.learners.inputs import scaled_gamma
@@ -104,7 +104,7 @@ class RidgeCurves:
 
     def _on_nodes(self, resolution: float) -> RidgeOperator:
         self._afford(2e7 * len(self.family))
-        rules = [training_rule(task, resolution, 0, t) for t, task in enumerate(self.family.tasks)]
+        rules = [self.family.training_rule(t, resolution) for t in range(len(self.family))]
         self._beyond_reach = max(rule.beyond_reach(rule.eta**2) for rule in rules)
         X, learner = np.concatenate([rule.points for rule in rules]), self.learner
         if isinstance(learner.gamma, str):
