@@ -10,7 +10,7 @@ from functools import cache
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import entr, expit, logit, ndtr
+from scipy.special import entr, ndtr
 
 from mtlsim.arrays import Array
 
@@ -33,10 +33,6 @@ class Loss(ABC):
     @abstractmethod
     def conjugate(self, y: Array, slope: Array) -> Array:
         """The convex conjugate in f: the greatest slope · f − ℓ(y, f), which may be infinite."""
-
-    @abstractmethod
-    def minimiser(self, eta: Array) -> Array:
-        """The f with the least expected loss."""
 
     @abstractmethod
     def bayes_value(self, eta: Array) -> Array:
@@ -93,9 +89,6 @@ class Hinge(Loss):
         share = -y * slope
         return np.where((share >= 0) & (share <= 1), -share, np.inf)
 
-    def minimiser(self, eta: Array) -> Array:
-        return np.where(eta >= 0.5, 1.0, -1.0)
-
     def bayes_value(self, eta: Array) -> Array:
         return 2 * np.minimum(eta, 1 - eta)
 
@@ -122,14 +115,11 @@ class Logistic(SmoothLoss):
         return -self.bayes_value(-y * slope)
 
     def derivative(self, y: Array, f: Array) -> Array:
-        return -y * expit(-y * f)
+        return -y / (1 + np.exp(np.minimum(y * f, 700)))
 
     def curvature(self, y: Array, f: Array) -> Array:
         odds = np.exp(-np.abs(f))
         return odds / (1 + odds) ** 2
-
-    def minimiser(self, eta: Array) -> Array:
-        return logit(eta)
 
     def bayes_value(self, eta: Array) -> Array:
         return entr(eta) + entr(1 - eta)
@@ -147,10 +137,6 @@ class Logistic(SmoothLoss):
         density = sum(normal_density((u + side * centre[..., None]) / wide) for side in (-1, 1)) / wide
         if_wide = _mean_positive_part(centre, sd) + density @ (weights * np.log1p(np.exp(-u)))
         return np.where(sd <= 1, if_narrow, if_wide)
-
-    def probability(self, f: Array) -> Array:
-        """The η whose minimiser is f."""
-        return expit(f)
 
 
 class Squared(SmoothLoss):
@@ -174,14 +160,11 @@ class Squared(SmoothLoss):
     def curvature(self, y: Array, f: Array) -> Array:
         return np.full(np.shape(f), 2.0)
 
-    def minimiser(self, eta: Array) -> Array:
-        return 2 * eta - 1
-
     def bayes_value(self, eta: Array) -> Array:
         return 4 * eta * (1 - eta)
 
     def excess(self, eta: Array, f: Array) -> Array:
-        return (f - self.minimiser(eta)) ** 2
+        return (f - (2 * eta - 1)) ** 2
 
     def risk_bound(self, excess_loss: Array | float) -> Array | float:
         return np.sqrt(np.maximum(excess_loss, 0))

@@ -129,10 +129,6 @@ class Family:
         return self._integrated_bayes_risks[1] if self.exact_bayes_risks is None else np.zeros(len(self))
 
     @cached_property
-    def bayes_parts(self) -> Array:
-        return np.column_stack([self.bayes_risks, self.bayes_risks + self.bayes_errors])
-
-    @cached_property
     def _integrated_bayes_risks(self) -> Array:
         from mtlsim.families.integration import error, value
 

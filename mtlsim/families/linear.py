@@ -12,7 +12,7 @@ from pydantic import PlainValidator, model_validator
 from mtlsim.arrays import Array
 from mtlsim.families.linear_tasks import LinearClassificationTask, LinearModel, LinearRegressionTask
 from mtlsim.families.links import LINKS, Link
-from mtlsim.families.marginals import checked_dimension, covariance_root, matrix_root
+from mtlsim.families.marginals import checked_dimension, covariance_entries, covariance_root, names_in_covariance
 from mtlsim.families.scope import (
     COORDINATE,
     Names,
@@ -20,7 +20,6 @@ from mtlsim.families.scope import (
     evaluate_keys,
     for_each_task,
     names_in,
-    over_index,
     read_points,
 )
 from mtlsim.families.spec import Context, FamilySection, probed_tasks
@@ -87,7 +86,7 @@ class LinearFamily(FamilySection):
         in_weights = self.weights.names() if isinstance(self.weights, WeightRule) else names_in(self.weights) - {"i"}
         in_link = set() if self.link in NAMED_LINKS else names_in(self.link) - {"u"}
         in_noise = {name for name in names_in(self.noise) if not _varies_with_x(name)}
-        in_cov = names_in(self.cov) - ({"i", "j"} if isinstance(self.cov, str) else set())
+        in_cov = names_in_covariance(self.cov)
         by_task = in_link | in_noise | in_cov | names_in([self.label_noise, self.noise_df, self.intercept])
         return names_in(self.dim) | ((in_weights | (by_task - {"t"})) - {"d"})
 
@@ -181,29 +180,16 @@ def _covariance_roots(
     roots: list[Array] = []
     positions: dict[bytes, int] = {}
     root_index = np.zeros(count, int)
-    for t in range(count if "t" in names_in(cov) else 1):
-        names = {**dict(variables), "d": float(dim), "t": float(t)}
-        entries = _formula_entries(cov, dim, names) if isinstance(cov, str) else covariance_root(cov, dim, names)
+    count *= "t" in names_in(cov)
+    size = dim**2 if np.ndim(np.array(cov, object)) == 2 or "j" in names_in(cov) else dim
+    if count * size > MAX_ENTRIES:
+        cause = f"uses t, so {count:,} covariances of {size:,} entries would be computed"
+        raise ConfigError(f"{cause}, which is past the limit of {MAX_ENTRIES:,} entries (2 GB)", "cov")
+    for t in range(count or 1):
+        entries = covariance_entries(cov, dim, {**dict(variables), "d": float(dim), "t": float(t)})
         digest = hashlib.sha1(entries.tobytes(), usedforsecurity=False).digest()
         if digest not in positions:
-            if (len(roots) + 1) * entries.size > MAX_ENTRIES:
-                raise ConfigError(f"the tasks' covariances are past the limit of {MAX_ENTRIES:,} entries (2 GB)", "cov")
             positions[digest] = len(roots)
-            roots.append(matrix_root(entries, dim) if isinstance(cov, str) else entries)
+            roots.append(covariance_root(entries, dim))
         root_index[t] = positions[digest]
     return roots, root_index
-
-
-def _formula_entries(cov: str, dim: int, names: Names) -> Array:
-    """A formula that uses j gives the matrix's entry (i, j). Any other gives the variance of coordinate i."""
-    coordinates = np.arange(1.0, dim + 1)
-    with at_key("cov"):
-        formula(cov).require([*names, "i", "j"])
-        if "j" not in names_in(cov):
-            return over_index(cov, "i", coordinates, names)
-        matrix = np.broadcast_to(formula(cov)({**names, "i": coordinates[:, None], "j": coordinates}), (dim, dim))
-        if not np.isfinite(matrix).all():
-            i, j = np.argwhere(~np.isfinite(matrix))[0] + 1
-            raise ConfigError(f"the formula {cov!r} is not finite at i = {i}, j = {j}")
-    is_diagonal = np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal())
-    return matrix.diagonal() if is_diagonal else matrix

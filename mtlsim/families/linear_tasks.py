@@ -37,19 +37,10 @@ class LinearModel:
         """Orthonormal columns that span the true subspace, under `rule: subspace`."""
         return self.drawn.common.get("basis")
 
-    @property
-    def support(self) -> Array:
-        """Whether each weight is nonzero."""
-        return self.weights != 0
-
     @cached_property
     def standard(self) -> bool:
         """Whether every covariance is the identity."""
         return all(root.ndim == 1 and (root == 1).all() for root in self.roots)
-
-    def covariance(self, t: int) -> Array:
-        root = self.roots[self.root_index[t]]
-        return np.diag(root**2) if root.ndim == 1 else root @ root.T
 
     def whitened(self, weights: Array) -> Array:
         """Each task's row of weights, as weights on the standard normal z for which that task's x = root · z."""

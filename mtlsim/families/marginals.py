@@ -11,7 +11,7 @@ from scipy import special
 from mtlsim.arrays import Array
 from mtlsim.families.scope import Names, OrFormula, evaluate_keys, names_in, over_index, read_points
 from mtlsim.families.task import TINY, Parametrisation, normal_chart
-from mtlsim.formula import NumberOrFormula, evaluate, number_or_formula
+from mtlsim.formula import NumberOrFormula, evaluate, formula, number_or_formula
 from mtlsim.validation import MAX_DIMENSION, ConfigError, Count, Dimension, Section, at_key, listed
 
 MAX_ATOMS = 100_000
@@ -32,22 +32,45 @@ class Marginal:
     atoms: tuple[Array, Array] | None = None
 
 
-def covariance_root(cov: Any, dim: int, names: Names) -> Array:
+def covariance_entries(cov: Any, dim: int, names: Names) -> Array:
+    """A matrix, a diagonal or a variance, from numbers or formulas.
+
+    One formula that uses j gives the matrix's entry (i, j). Any other gives the variance of coordinate i.
+    """
+    with at_key("cov"):
+        if isinstance(cov, str):
+            return _formula_entries(cov, np.arange(1.0, dim + 1), names)
+        try:
+            number = np.vectorize(lambda entry: evaluate(number_or_formula(entry), names), otypes=[float])
+            matrix = number(np.array(cov, dtype=object))
+        except ConfigError:
+            raise
+        except ValueError as error:
+            raise ConfigError(f"every entry {error}") from None
+        if matrix.shape not in ((), (dim,), (dim, dim)):
+            raise ConfigError(f"must be a variance, {dim} variances or a {dim} × {dim} matrix")
+        return matrix
+
+
+def names_in_covariance(cov: Any) -> set[str]:
+    return names_in(cov) - ({"i", "j"} if isinstance(cov, str) else set())
+
+
+def _formula_entries(cov: str, coordinates: Array, names: Names) -> Array:
+    formula(cov).require([*names, "i", "j"])
+    if "j" not in names_in(cov):
+        return over_index(cov, "i", coordinates, names)
+    matrix = formula(cov)({**names, "i": coordinates[:, None], "j": coordinates})
+    matrix = np.broadcast_to(matrix, (len(coordinates), len(coordinates)))
+    if not np.isfinite(matrix).all():
+        i, j = np.argwhere(~np.isfinite(matrix))[0] + 1
+        raise ConfigError(f"the formula {cov!r} is not finite at i = {i}, j = {j}")
+    is_diagonal = np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal())
+    return matrix.diagonal() if is_diagonal else matrix
+
+
+def covariance_root(matrix: Array, dim: int) -> Array:
     """The Cholesky factor of a matrix or, for a variance or a diagonal, the standard deviations."""
-    entries = np.array(cov, dtype=object)
-    try:
-        matrix = np.vectorize(lambda entry: evaluate(number_or_formula(entry), names), otypes=[float])(entries)
-    except ConfigError as error:
-        raise error.under("cov") from None
-    except ValueError as error:
-        raise ConfigError(f"every entry {error}", "cov") from None
-    if matrix.shape not in ((), (dim,), (dim, dim)):
-        raise ConfigError(f"must be a variance, {dim} variances or a {dim} × {dim} matrix", "cov")
-    return matrix_root(matrix, dim)
-
-
-def matrix_root(matrix: Array, dim: int) -> Array:
-    """`covariance_root`, once the entries are numbers."""
     not_definite = ConfigError("the covariance is not positive definite", "cov")
     if matrix.ndim < 2:
         if matrix.min() <= 0:
@@ -129,11 +152,18 @@ class Normal(_Spec):
     sd: Vector = Field(default=[1.0])
     cov: Any = None
 
+    def names(self) -> set[str]:
+        return names_in([self.dim, self.mean, self.sd]) | names_in_covariance(self.cov)
+
     def _build(self, names: Names) -> Marginal:
         mean, sd = self._vectors(names, "mean", "sd", dim=len(self.cov) if isinstance(self.cov, list) else 1)
+        if "j" in names_in(self.cov) and isinstance(self.cov, str) and len(mean) == 1 and self.dim is None:
+            raise ConfigError("is needed, since a formula for `cov` does not give the dimension", "dim")
         if self.cov is not None and self.sd != [1.0]:
             raise ConfigError("give either sd or cov, not both", "cov")
-        return normal(mean, _positive(sd, "sd") if self.cov is None else covariance_root(self.cov, len(mean), names))
+        if self.cov is None:
+            return normal(mean, _positive(sd, "sd"))
+        return normal(mean, covariance_root(covariance_entries(self.cov, len(mean), names), len(mean)))
 
 
 class Beta(_Spec):

@@ -11,7 +11,13 @@ from scipy.special import logsumexp, softmax
 
 from mtlsim.arrays import Array
 from mtlsim.families.generators import Tasks, are_random, names_and_templates, task_settings
-from mtlsim.families.marginals import checked_dimension, covariance_root, scaled_normal
+from mtlsim.families.marginals import (
+    checked_dimension,
+    covariance_entries,
+    covariance_root,
+    names_in_covariance,
+    scaled_normal,
+)
 from mtlsim.families.scope import Names, OrFormula, evaluate_keys, names_in, read_points
 from mtlsim.families.spec import Context, FamilySection
 from mtlsim.families.task import NORMAL_REACH, LabelNoise, Parametrisation, Task, normal_axis, normal_chart
@@ -100,7 +106,7 @@ class Mixture(Section):
 
     def names(self) -> set[str]:
         """The names that the class's formulas need."""
-        return names_in(self.means) - {"i", "d"} | names_in([self.cov, self.weights]) - {"d"}
+        return names_in(self.means) - {"i", "d"} | (names_in_covariance(self.cov) | names_in(self.weights)) - {"d"}
 
     def components(self, dim: int, dim_given: bool, names: Names) -> tuple[Array, Array, Array]:
         """The probability within the class, the mean and the covariance root of each component."""
@@ -110,7 +116,7 @@ class Mixture(Section):
         own = np.array(self.cov, dtype=object).ndim == 3
         if own and len(self.cov) != count:
             raise ConfigError(f"has {len(self.cov)} matrices for {count} means", "cov")
-        roots = [covariance_root(cov, dim, names) for cov in (self.cov if own else [self.cov])]
+        roots = [covariance_root(covariance_entries(cov, dim, names), dim) for cov in (self.cov if own else [self.cov])]
         roots = [np.diag(root) if root.ndim == 1 else root for root in roots] * (1 if own else count)
         weights = np.ones(count) if self.weights is None else np.array(evaluate_keys(self, names, "weights").weights)
         if len(weights) != count:

@@ -248,9 +248,10 @@ class RegressionTask(Task):
 
 
 def _require(valid: Array, rule: str, values: Array, points: Array, variable: str, key: str) -> None:
-    """Raise an error that shows the first value that is not valid, and the point at which it arose."""
+    """Raise an error that shows the worst value that is not valid, and the point at which it arose."""
     if not valid.all():
-        found, point = values[~valid][0], np.round(points[~valid][0], 4)
+        worst = np.abs(values[~valid] - 0.5).argmax()
+        found, point = values[~valid][worst], np.round(points[~valid][worst], 4)
         shown = "NaN" if np.isnan(found) else f"{found:.6g}"
         place = point[:4].tolist() if point.ndim else point
         raise ConfigError(f"{rule}, but is {shown} at {variable} = {place}", key)
@@ -258,7 +259,14 @@ def _require(valid: Array, rule: str, values: Array, points: Array, variable: st
 
 def probabilities(eta: Array, points: Array, variable: str, key: str) -> Array:
     """η at some values of a variable, or an error at the config key if it is not a probability there."""
-    _require(np.abs(eta - 0.5) <= 0.5 + 1e-12, "η must lie in [0, 1]", eta, points, variable, key)
+    _require(
+        np.abs(eta - 0.5) <= 0.5 + 1e-12,
+        "η must lie in [0, 1], as the probability of the label +1",
+        eta,
+        points,
+        variable,
+        key,
+    )
     return np.clip(eta, 0, 1)
 
 

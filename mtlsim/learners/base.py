@@ -15,7 +15,7 @@ from mtlsim.arrays import Array, Points
 from mtlsim.kernels import KERNELS, Kernel, make_kernel
 from mtlsim.learners import inputs
 from mtlsim.learners.parameters import CALLABLE, NONE, NOT_NEGATIVE, POSITIVE, WEIGHT_BY_CLASS, ParameterError, one_of
-from mtlsim.learners.tasks import TaskClassifierMixin, TaskEstimator, TaskRegressorMixin, UnseenTaskWarning  # noqa: F401
+from mtlsim.learners.tasks import TaskClassifierMixin, TaskEstimator, TaskRegressorMixin
 from mtlsim.learners.training import ClassFunctions, Training, class_probabilities
 from mtlsim.losses import get_loss
 from mtlsim.solvers import SOLVERS, Expansion, check_solver

@@ -43,6 +43,15 @@ def refuse_other_layouts(X: Any, y: Any = None) -> None:
         )
 
 
+def are_ready(X: Any, y: Any) -> bool:
+    """Whether X and y are already arrays of the right shapes, with numbers that are finite and not huge."""
+    if not (type(X) is type(y) is np.ndarray and X.ndim == 2 and X.size and y.shape == X.shape[:1]):
+        return False
+    if not (X.dtype == float and X.flags.c_contiguous and y.dtype.kind in "bif"):
+        return False
+    return bool(np.vdot(X, X) < 1e200 and np.isfinite(y).all())
+
+
 def as_table(X: Any) -> Any:
     """X as something with a shape and columns, in which text stays text."""
     if isinstance(X, pd.DataFrame):

@@ -85,12 +85,14 @@ class TaskEstimator(BaseEstimator):
     def _labelled(self, X: Any, y: Any, task: ArrayLike | None, *, reset: bool) -> tuple[Points, Array, Any]:
         """Checked points and outcomes, and the task labels if there are any."""
         features, task = self._read(X, y, task, reset=reset)
-        points, y = check_X_y(features, y, accept_sparse="csr", dtype=np.float64, order="C", estimator=self)
+        points = features
+        if not inputs.are_ready(points, y):  # scikit-learn's checks take as long as a small fit
+            points, y = check_X_y(points, y, accept_sparse="csr", dtype=np.float64, order="C", estimator=self)
+            points = inputs.canonical(points)
+            if max(points.max(), -points.min()) > 1e100:
+                raise ValueError("X holds values above 1e100, whose squares overflow; rescale the features.")
         if not hasattr(X, "columns"):
             validate_data(self, X, reset=reset, skip_check_array=True)
-        points = inputs.canonical(points)
-        if max(points.max(), -points.min()) > 1e100:
-            raise ValueError("X holds values above 1e100, whose squares overflow; rescale the features.")
         return points, y, task
 
     def _points_and_task(self, X: Any, task: ArrayLike | None = None) -> tuple[Points, Any]:

@@ -21,12 +21,19 @@ from mtlsim.theory.risks import gibbs_risk, kernel_predictors, predictor_risks
 @measure(
     Quantity("order", meaning="the order in which the tasks were learned", text=True),
     Quantity("chains", "number of chains", meaning="the number of separate sequences that the tasks were split into"),
-    Quantity("mean_error", "mean error", "the mean error", meaning="the error rate, with the tasks weighted equally"),
+    Quantity(
+        "mean_error",
+        "mean error",
+        "the mean error",
+        meaning="the error rate, with the tasks weighted equally",
+        best="low",
+    ),
     Quantity(
         "gibbs_risk",
         "Gibbs risk",
         "the Gibbs risk",
         meaning="the error rate when standard normal noise is added to the fitted weights",
+        best="low",
     ),
     Quantity("bound_error", "the bound's training error", meaning="the Gibbs risk on the training points"),
     Quantity(
@@ -44,12 +51,14 @@ from mtlsim.theory.risks import gibbs_risk, kernel_predictors, predictor_risks
         "bound on the Gibbs risk",
         "the bound on the Gibbs risk",
         meaning="the sum of the bound's three terms, which the Gibbs risk is unlikely to exceed",
+        best="low",
     ),
     Quantity(
         "error_bound",
         "bound on the mean error",
         "the bound on the mean error",
         meaning="twice the bound on the Gibbs risk, which the mean error is unlikely to exceed",
+        best="low",
     ),
     Quantity(
         "bound_vacuous", "share of vacuous bounds", meaning="how often the bound on the error is 1 or more, and useless"
@@ -88,6 +97,7 @@ def curriculum_bound(cell: FittedCell) -> dict[str, Any]:
         "order_quantile",
         "share of orders that are better",
         meaning="the share of all the orders of the tasks that give a lower error than the chosen one",
+        best="low",
     ),
     Quantity(
         "order_correlation",

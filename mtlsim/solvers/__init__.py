@@ -200,7 +200,8 @@ def _arrange(problem: Problem, rows: Array) -> tuple[Array, Array | None]:
     In a small problem, repeats merge and the order is canonical. Weights and repeated rows then give the same fit to
     rounding, and not just to the tolerance.
     """
-    if sparse.issparse(problem.X) or len(rows) > min(MERGE_POINTS, MERGE_ENTRIES / problem.X.shape[1]):
+    most = min(MERGE_POINTS, MERGE_ENTRIES / problem.X.shape[1]) / (10 if problem.loss.smooth else 1)
+    if sparse.issparse(problem.X) or len(rows) > most:
         return rows[np.concatenate(rows_by_task(problem.task[rows], problem.tasks))], None
     table = np.column_stack([problem.task, problem.X, problem.y, problem.b])[rows]
     keys = table.astype(">f8", order="C").view(f"V{table[0].nbytes}")  # in this byte order, bytes sort as tasks do

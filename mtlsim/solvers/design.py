@@ -67,6 +67,11 @@ class Design:
     def curvature(self, weight: Array, effort: float | None = None) -> Array:
         """H_t = Σ_i weight_i φ(x_i) φ(x_i)ᵀ for each task."""
         H = np.zeros((self.tasks, self.rank, self.rank))
+        if effort is None and weight.min() == weight.max():  # as in ridge regression, which then copies no feature
+            for task, (block, _) in enumerate(self.blocks):
+                for part in chunks(block.shape[1], LARGEST_PRODUCT // self.rank**2 + 1):
+                    H[task] += weight[0] * dense(block[:, part] @ block[:, part].T)
+            return H
         for task, tile in self.tiles(weight, effort):
             H[task] += tile @ tile.T
         return H

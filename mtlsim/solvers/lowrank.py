@@ -63,7 +63,7 @@ class FeatureSpace:
 
     def truncation(self, alpha: Array) -> float:
         """The most that the kernels' remainders can take from the dual value."""
-        pairs = zip(self.problem.terms, self.parts, strict=True)
+        pairs = [pair for pair in zip(self.problem.terms, self.parts, strict=True) if pair[1].factor is not None]
         return sum(truncation(term.coupling, term.task, np.abs(alpha) * np.sqrt(part.residual)) for term, part in pairs)
 
     def functions(self, weights: Array) -> Expansion:

@@ -8,6 +8,7 @@ on a clock.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -19,7 +20,7 @@ from mtlsim.arrays import Array, Points, chunks
 from mtlsim.kernels import TILE_ROWS, Kernel
 from mtlsim.losses import SmoothLoss
 from mtlsim.solvers.design import Design
-from mtlsim.solvers.factor import Solver, cholesky
+from mtlsim.solvers.factor import LARGEST_PRODUCT, Solver, cholesky
 from mtlsim.solvers.features import linear_rank
 from mtlsim.solvers.lowrank import (
     MAX_BLOCK_ENTRIES,
@@ -34,11 +35,14 @@ from mtlsim.solvers.newton import TwoCouplings, WeightPenalty, newton_solver
 from mtlsim.solvers.problem import Iterate, Problem, Solution
 from mtlsim.solvers.warm import WarmStart
 
-MAX_STEPS, MAX_STALLS = 200, 8
+MAX_STEPS, MAX_STALLS, FEW_POINTS = 200, 8, 500
 MIN_PRODUCTS, MAX_PRODUCTS = 6, 2000  # of conjugate gradients in one Newton step
+FEWEST_PRODUCTS, WORTH_FACTORING = 2, 35  # what a step needs at best, and what a quadratic loss needs as a rule
 SMALL_PROBLEM, MAX_FACTORED = 1500, 12_000  # points: G is formed at once, and may be formed at all (2 × 1.2 GB)
 STORED_ENTRIES = 2.5e8  # of the kernel matrices: 2 GB
 PRECONDITIONER_RANK = 1000
+SLOW = 0.1  # a step that leaves more than this share of the gap
+POINTS_PER_FEATURE = 100  # of each task, which give a factorisation as much as it needs
 FLAT = 1e-3  # a point whose curvature is this far below the penalty's hardly bends the objective
 
 
@@ -49,6 +53,7 @@ class System(ABC):
         self.spent = 0  # products with the Hessian since the last factorisation
         self.factored: Solver | None = None
         self.factored_at: Array | None = None  # the curvature that it used
+        self.exact = False  # whether a factorisation must use every point
 
     @abstractmethod
     def values(self, u: Array) -> Array:
@@ -76,7 +81,7 @@ class System(ABC):
 
     def step(self, residual: Array, curvature: Array, reduction: float) -> Array:
         """A Newton step, whose squared residual is smaller by this factor unless a factorisation falls due."""
-        if self.factor_cost(curvature) <= self.spent + MIN_PRODUCTS:
+        if self.factor_cost(curvature) <= self.spent + FEWEST_PRODUCTS:
             self.spent, self.factored_at = 0, curvature
             try:
                 self.factored = self.factor(curvature)
@@ -85,7 +90,8 @@ class System(ABC):
         product, right, precondition = self.equations(residual, curvature)
         most = int(np.clip(self.factor_cost(curvature) - self.spent, MIN_PRODUCTS, MAX_PRODUCTS))
         step, used = _conjugate_gradients(product, right, self.factored or precondition, reduction, most)
-        self.spent += used
+        # Easy steps are forgotten, since the last few of them would not repay a factorisation.
+        self.spent = used + (self.spent if used == most else self.spent // 2)
         return step
 
     def is_factored_at(self, curvature: Array) -> bool:
@@ -121,8 +127,20 @@ class WeightSystem(System):
     def factor_cost(self, curvature: Array) -> float:
         return np.inf if self.is_factored_at(curvature) else self.cost
 
+    def step(self, residual: Array, curvature: Array, reduction: float) -> Array:
+        if self.factor_cost(curvature) <= self.spent + FEWEST_PRODUCTS:  # a new factorisation needs no products
+            with suppress(np.linalg.LinAlgError):
+                self.factored, self.factored_at, self.spent = self.factor(curvature), curvature, 0
+                return self.factored(residual)
+        return super().step(residual, curvature, reduction)
+
     def factor(self, curvature: Array) -> Solver:
-        solve = newton_solver(self.design, self.penalty, curvature)
+        design = self.design
+        every = int(np.diff(design.edges).min() // (POINTS_PER_FEATURE * max(design.rank, 10)))
+        if every > 1 and not (self.exact or sparse.issparse(design.values)):
+            design = Design(design.values[:, ::every], design.task[::every], design.tasks)
+            curvature = every * curvature[::every]
+        solve = newton_solver(design, self.penalty, curvature)
         return lambda right: solve(0.5 * self.penalty.spread(right))
 
 
@@ -179,7 +197,7 @@ class KernelSystem(System):
         if self._next_is_cholesky:
             if self.half_G is not None and self.is_factored_at(curvature):
                 return np.inf
-            forming = 0 if self.half_G is not None else 8 * self.n**2
+            forming = 0 if self.half_G is not None else self.n * max(8 * self.n, self.problem.X.size / 20)
             return (forming + 3 * self.n**2 + self.n**3 / 90) / self.product_work
         if self.is_factored_at(curvature):
             return np.inf
@@ -211,6 +229,11 @@ class KernelSystem(System):
         return self.tried_features and self.n <= MAX_FACTORED
 
     def _whole(self) -> Array:
+        problem = self.problem
+        if problem.kernel.is_linear and problem.task_kernel is None and self.n * problem.X.size <= LARGEST_PRODUCT:
+            whole = problem.kernel(problem.X, problem.X)  # a symmetric product, at half the cost
+            whole *= 0.5 * problem.coupling.between(problem.task, problem.task)
+            return whole
         return self.problem.gram(np.arange(self.n), np.arange(self.n))
 
 
@@ -254,60 +277,64 @@ def _symmetric_product(upper: Array, vector: Array) -> Array:
     return dsymv(1.0, upper.T, vector, lower=True)
 
 
-def newton(system: System, problem: Problem, tol: float, start: Array, offset: Array | float = 0.0) -> Iterate:
-    """Minimise Σ c ℓ(y, offset + f) + Ω(f), until the gap is tol² of that or rounding stops the progress.
+def newton(
+    system: System, problem: Problem, tol: float, start: Array, offset: Array | float = 0.0, aim: float | None = None
+) -> Iterate:
+    """Minimise Σ c ℓ(y, offset + f) + Ω(f), until the relative gap is `tol` or rounding stops the progress.
 
-    The gap is quadratic in the error of f, so the square makes f itself accurate to about `tol`. It costs little.
+    It goes on towards a smaller `aim` while every step gains. On a few points, where that costs little, the aim is
+    tol², which makes f itself accurate to about `tol`.
     """
     loss, y, c = problem.loss, problem.y, problem.c
+    aim = aim or (tol**2 if len(y) < FEW_POINTS else tol)
     assert isinstance(loss, SmoothLoss)
-    u, best, stalls, caution = start, None, 0, 1e-2
+    u, best, stalls, caution, primal, previous = start, None, 0, 1e-2, np.inf, np.inf
     values = system.values(u) if u.any() else np.zeros(len(y))
+    beta = -c * loss.derivative(y, values + offset)
+    if loss.quadratic and system.factored_at is None:  # one factorisation solves it, so it is worth more products
+        system.exact, system.spent = True, WORTH_FACTORING
     for steps in range(MAX_STEPS):
         f = values + offset
-        beta = -c * loss.derivative(y, f)
-        primal = float(c @ loss.value(y, f)) + system.inner(u, u, values)
         residual, gap = system.residual(u, beta)
-        if best is None or gap < best.primal - best.dual or primal < best.primal * (1 - 1e-12):
-            best = Iterate(u, beta * loss.dual_signs(y), primal, primal - gap, steps)
-        if not gap > tol**2 * primal or stalls > (0 if gap <= tol * primal else MAX_STALLS):
-            break
+        if not tol * primal < gap <= SLOW * previous:  # otherwise this iterate is sure to be improved on
+            primal = float(c @ loss.value(y, f)) + system.inner(u, u, values)
+            if best is None or gap < best.primal - best.dual or primal < best.primal * (1 - 1e-12):
+                best = Iterate(u, beta * loss.dual_signs(y), primal, primal - gap, steps)
+            if not gap > aim * primal or stalls > (0 if gap <= tol * primal else MAX_STALLS):
+                break
+        system.exact |= steps > 2 and gap > SLOW * previous
         # Far from the solution, a step for a loss that is not quadratic need not be accurate.
-        reduction = max(0.1 * tol**2 * primal / gap, 0 if loss.quadratic else gap / primal)
+        reduction = max(0.3 * aim * primal / gap, 0 if loss.quadratic else gap / primal)
         curvature = c * np.maximum(loss.curvature(y, f), 1e-12)
         step = system.step(residual, curvature, max(min(reduction, caution), 1e-24))
         change = system.values(step)
         linear, square = 2 * system.inner(u, step, change), 2 * system.inner(step, step, change)
-        length, decrease = _line_search(problem, loss, f, change, linear, square)
+        length, decrease, beta = _line_search(problem, f, beta, change, linear, square)
         if length < 0.1 and gap > tol * primal:  # the step was too rough, or its factorisation too old
             caution, system.spent = 1e-2 * caution, 4 * system.spent + MIN_PRODUCTS
         stalls += not decrease > 1e-15 * primal
-        u = u + length * step
-        values = system.values(u)
+        u, values, previous = u + length * step, values + length * change, gap
     assert best is not None
     return best
 
 
 def _line_search(
-    problem: Problem, loss: SmoothLoss, f: Array, change: Array, linear: float, square: float
-) -> tuple[float, float]:
-    """A length up to 1 near the minimum, and about twice the decrease. It reads slopes, which round less."""
-    weighted = problem.c * change
-
-    def slope(length: float) -> float:
-        return float(weighted @ loss.derivative(problem.y, f + length * change)) + linear + length * square
-
-    start = slope(0.0)
+    problem: Problem, f: Array, beta: Array, change: Array, linear: float, square: float
+) -> tuple[float, float, Array]:
+    """A length up to 1 near the minimum, about twice the decrease, and β there. It reads slopes, which round less."""
+    assert isinstance(problem.loss, SmoothLoss)
+    start = linear - float(beta @ change)
     if not start < 0:
-        return 0.0, 0.0
-    low, high, length = 0.0, 1.0, 1.0
+        return 0.0, 0.0, beta
+    low, high, length = 0.0, 2.0, 0.0
     for _ in range(60):
-        end = slope(length)
+        length = (low + high) / 2
+        beta = -problem.c * problem.loss.derivative(problem.y, f + length * change)
+        end = linear + length * square - float(beta @ change)
         if end <= -0.05 * start and (length == 1 or end >= 0.2 * start):
             break
         low, high = (length, high) if end < 0 else (low, length)
-        length = (low + high) / 2
-    return length, -start * length
+    return length, -start * length, beta
 
 
 def _conjugate_gradients(
@@ -349,7 +376,8 @@ def solve_dual(problem: Problem, tol: float, memory: WarmStart) -> Solution:
         assert isinstance(problem.loss, SmoothLoss)
         last = memory.start * problem.c * signs
         values = system.values(last)
-        start = last * _line_search(problem, problem.loss, start, values, 0.0, float(last @ values))[0]
+        at_zero = -problem.c * problem.loss.derivative(problem.y, start)
+        start = last * _line_search(problem, start, at_zero, values, 0.0, float(last @ values))[0]
     found = newton(system, problem, tol, start)
     functions = problem.functions(found.weights * signs)
     return Solution(functions, found.alpha, found.primal, max(found.dual, 0.0), "dual", found.iterations)

@@ -22,8 +22,7 @@ from mtlsim.theory.risks import Integral, expansion_risks
 SOBOL_NODES = 4096  # over all tasks, above two dimensions
 REFINEMENTS = 12
 ROUNDING_PER_POINT = 1e-14  # N multiplies the kernel's rounding error, which limits what can be certified
-# Under a smooth loss D is a tiny part of the objective. The solver then aims for a gap of the square of this.
-SMOOTH_TOLERANCE = 1e-7
+SMOOTH_TOLERANCE = 1e-10  # under a smooth loss, D is a tiny part of the objective
 MAX_TASKS = 2000  # for Lemma 2, which takes the inner products of all pairs of tasks
 MAX_NODE_ENTRIES = 2e7
 

@@ -94,7 +94,6 @@ def test_exact_risks_under_a_covariance_for_each_task_match_a_sample():
     for t, task in enumerate(family.tasks):
         X, y = task.sample(100_000, np.random.default_rng(t))
         covariance = (0.8 * t) ** np.abs(np.subtract.outer(range(4), range(4)))
-        np.testing.assert_allclose(family.linear.covariance(t), covariance, atol=1e-12)
         np.testing.assert_allclose(np.cov(X.T), covariance, atol=0.02)
         losses = (X @ weights[t] + intercepts[t] - y) ** 2
         assert exact[t] == pytest.approx(losses.mean(), abs=4 * stats.sem(losses))

@@ -188,3 +188,22 @@ def test_random_tasks_are_redrawn_unless_a_seed_or_the_key_fixes_them(rule, keys
         assert (each.redraw, each.fixed_draw) == (redraw, not redraw)
     listed = parse(SPEC, {"kind": "linear", "weights": [[1, 0]]})
     assert (listed.redraw, listed.fixed_draw) == (False, False)
+
+
+def test_a_covariance_may_be_a_formula_in_every_kind():
+    cov, exact = "rho^abs(i - j)", 0.5 ** np.abs(np.subtract.outer(range(3), range(3)))
+    spec = THRESHOLDS | {"marginal": {"kind": "normal", "dim": 3, "cov": cov}}
+    assert parse(SPEC, spec).variables_used() == {"rho"}
+    classes = {"means": [0], "cov": cov}
+    for config in (spec, BLOBS | {"dim": 3, "positive": classes, "negative": classes, "tasks": [{}]}):
+        X, _ = checked(config, {"rho": 0.5}).tasks[0].sample(50_000, np.random.default_rng(0))
+        np.testing.assert_allclose(np.cov(X.T), exact, atol=0.03)
+    assert_refused_at(
+        "marginal.dim", "is needed", THRESHOLDS | {"marginal": {"kind": "normal", "cov": cov}}, {"rho": 0.5}
+    )
+
+
+def test_a_link_for_counts_and_covariances_past_the_limit_are_refused_with_the_cause():
+    linear = {"kind": "linear", "dim": 3000, "weights": {"rule": "independent", "count": 1000}}
+    assert_refused_at("cov", "past the limit", linear | {"cov": "(t / 2000)^abs(i - j)"})
+    assert_refused_at("link", "probability of the label +1, but is 2980.96 at u = 8", linear | {"link": "exp(u)"})

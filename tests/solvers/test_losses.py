@@ -31,7 +31,6 @@ def test_a_loss_agrees_with_its_definitions_on_a_grid(loss):
     f, eta = np.linspace(-12, 12, 48001), np.array([0.02, 0.3, 0.5, 0.9])[:, None]
     expected = loss.expected(eta, f)
     np.testing.assert_allclose(expected.min(axis=1), loss.bayes_value(eta[:, 0]), atol=1e-6)
-    np.testing.assert_allclose(loss.expected(eta, loss.minimiser(eta)), loss.bayes_value(eta))
     np.testing.assert_allclose(loss.excess(eta, f), expected - loss.bayes_value(eta), atol=1e-12)
     assert (abs(2 * eta - 1) * ((f >= 0) != (eta >= 0.5)) <= loss.risk_bound(loss.excess(eta, f)) + 1e-12).all()
     for y in (-1.0, 1.0):
@@ -171,7 +170,9 @@ def test_huge_costs_give_the_minimiser_of_the_expected_loss(loss, task_kernel):
         Problem(x[:, None], y, task, c, np.ones(400), Gaussian(2.0), coupling, loss, task_kernel), tol=1e-4
     )
     assert solution.gap <= 1e-4
-    np.testing.assert_allclose(solution.functions.at(x[:, None], task), loss.minimiser(eta), atol=1e-3)
+    np.testing.assert_allclose(
+        solution.functions.at(x[:, None], task), 2 * eta - 1 if loss is SQUARED else np.log(eta / (1 - eta)), atol=1e-3
+    )
 
 
 def test_what_a_solver_cannot_take_is_refused_with_the_reason():

@@ -71,7 +71,7 @@ def test_reference_regularization_errors_under_the_logistic_loss(n, D):
 )
 def test_linear_curves_agree_with_the_whole_operator(cov, learner, slopes, intercepts):
     built = family(LINEAR | {"cov": cov})
-    roots = [np.linalg.cholesky(built.linear.covariance(t)) for t in range(3)]
+    roots = [np.diag(task.root) if task.root.ndim == 1 else task.root for task in built.tasks]
     to_coordinates = block_diag(*(np.sqrt(p) * block_diag(root.T, 1) for p, root in zip(P, roots, strict=True)))
     prior = np.kron(slopes, np.diag([1, 1, 1, 1, 0])) + np.kron(intercepts, np.diag([0, 0, 0, 0, 1]))
     mean = to_coordinates @ np.column_stack([W, [0, 0.5, 1]]).ravel()

@@ -192,7 +192,8 @@ class _LossMap:
     def __call__(self, centre: Array, near: Array | None, tol: float) -> tuple[Array, Array]:
         problem, offset, start = self.problem, self.design.predict(centre), None if near is None else near - centre
         if problem.loss.smooth:
-            found = newton(self.system, problem, max(tol, 1e-11), 0 * centre if start is None else start, offset)
+            tol, start = max(tol, 1e-11), 0 * centre if start is None else start
+            found = newton(self.system, problem, tol, start, offset, aim=tol**2)
         else:
             margins = problem.b - problem.y * offset
             found = interior_point(self.design, problem.y, problem.c, margins, self.coupling, max(tol, 1e-12), start)
