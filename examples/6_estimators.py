@@ -32,4 +32,4 @@ plt.show()
 # cost :math:`C` and a column for each share. The four tasks are alike, so large shares do slightly better.
 
 search = MultiTaskSVCCV(kernel="linear", task_column="task").fit(table.drop(columns="label"), y)
-search.scores_.round(2)
+print(search.scores_.round(2))

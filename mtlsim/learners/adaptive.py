@@ -55,12 +55,11 @@ class AdaptiveSVM:
         self.rows = [rows[data.weight[rows] > 0] for rows in rows_by_task(data.task, data.task.max() + 1)]
         self.harmonic_size = 1 / float(np.mean([1 / data.weight[rows].sum() for rows in self.rows]))
         self._features = [FeatureCache() for _ in self.rows]
-        self._latest: dict[int, tuple[Step, Array]] = {}  # for each task, a step's function at its points
 
     def step(self, task: int, source: Step | None) -> Step:
         rows = self.rows[task]
         X, y, weight = self.data.X[rows], self.data.y[rows], self.data.weight[rows]
-        start = np.zeros(len(rows)) if source is None else self._values(source, task, X)
+        start = np.zeros(len(rows)) if source is None else source.function(X, 0)
         C = self._choose_C(rows, start)
         solution = self._solve(rows, start, C, self._features[task])
         change = solution.functions
@@ -76,13 +75,6 @@ class AdaptiveSVM:
             yield done
         for task in remaining:
             yield from self.every_order((*done, self.step(task, done[-1] if done else None)))
-
-    def _values(self, step: Step, task: int, X: Array) -> Array:
-        """The step's function at a task's points. Along a chain, only its own change is new."""
-        known, values = self._latest.get(task, (step, None))
-        values = values + step.change(X, 0) if known is step.source else step.function(X, 0)
-        self._latest[task] = step, values
-        return values
 
     def _solve(self, rows: Array, start: Array, C: float, features: FeatureCache | None = None) -> Solution:
         X, y, weight = self.data.X[rows], self.data.y[rows], self.data.weight[rows]

@@ -301,7 +301,7 @@ class TaskRegressor(TaskRegressorMixin, KernelEstimator):
     Attributes
     ----------
     tasks_, frequencies_, functions_, objective_, gap_, n_features_in_, feature_names_in_
-        As for `TaskClassifier`.
+        As for every `~mtlsim.learners.base.TaskClassifier`.
     """
 
     loss = "squared"

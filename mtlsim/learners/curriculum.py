@@ -88,7 +88,7 @@ class CurriculumSVC(TaskClassifier):
     objective_, gap_ : float
         The sum over the steps, and the largest of their gaps.
     tasks_, classes_, frequencies_, coef_, intercept_
-        As for every `TaskClassifier`.
+        As for every `~mtlsim.learners.base.TaskClassifier`.
 
     Examples
     --------

@@ -163,7 +163,7 @@ class MultiTaskSVC(MultiTaskModel, TaskClassifier):
     solver_, n_iter_
         The solver that was used, and its number of steps.
     tasks_, classes_, frequencies_, coef_, intercept_, objective_, gap_
-        As for every `TaskClassifier`.
+        As for every `~mtlsim.learners.base.TaskClassifier`.
 
     Examples
     --------

@@ -66,7 +66,7 @@ class OnlineMultiTaskSVC(SharedFunctionMixin, TaskClassifier):
     n_seen_ : float
         The weight of all rows so far, with every pass counted.
     tasks_, classes_, frequencies_, coef_, intercept_
-        As for every `TaskClassifier`.
+        As for every `~mtlsim.learners.base.TaskClassifier`.
 
     Examples
     --------

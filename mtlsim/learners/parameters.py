@@ -32,7 +32,9 @@ COMMON_PARAMETERS = {
     "coupling": ('{"eq5", "eq7"}', '"eq7" is Chen and Gao\'s Eq. (7) as printed, which is a different problem.'),
     "graph": (
         "array-like or DataFrame",
-        "Symmetric edge weights between tasks, which replace `coupling` by ρ1 diag(q) + ρ2 L. A DataFrame is read "
+        "Symmetric edge weights w between tasks, which replace `coupling`. The penalty is then "
+        "ρ1 Σ q_t ‖f_t‖² + ρ2 Σ w_{st} ‖f_s − f_t‖² over the edges, where q holds the tasks' frequencies, "
+        "ρ1 = λ1 λ2 / (λ1 + λ2) and ρ2 = λ1² / (λ1 + λ2). A DataFrame is read "
         "by its task labels. An array has a row for each task in sorted order or, if the labels are row numbers, "
         "for each of those.",
     ),
@@ -41,6 +43,7 @@ COMMON_PARAMETERS = {
         "The name or position of the column of X that holds each row's task, in place of the argument `task`.",
     ),
 }
+GUIDE = "The :doc:`guide to the estimators </estimators>` explains the task labels, the penalties and the kernels."
 Estimator = TypeVar("Estimator", bound=type)
 
 
@@ -56,6 +59,7 @@ def documented(entries: Mapping[str, tuple[str, str]] = COMMON_PARAMETERS) -> Ca
                 values, meaning = entries[name]
                 default = "optional" if parameter.default is None else f"default={parameter.default!r}"
                 lines += [f"{name} : {values}, {default}", textwrap.indent(textwrap.fill(meaning, 110), "    ")]
+        text = text.replace("\nParameters\n---", f"\n{GUIDE}\n\nParameters\n---", 1)
         estimator.__doc__ = text.replace("{common}", "\n".join(lines))
         return estimator
 

@@ -24,7 +24,7 @@ class MultiTaskRidge(MultiTaskModel, TaskRegressor):
     Attributes
     ----------
     tasks_, frequencies_, coef_, intercept_, objective_, gap_
-        As for every `TaskRegressor`.
+        As for every `~mtlsim.learners.base.TaskRegressor`.
 
     Examples
     --------
@@ -124,7 +124,8 @@ class MultiTaskLogistic(MultiTaskModel, TaskClassifier):
     Attributes
     ----------
     tasks_, classes_, frequencies_, coef_, intercept_, objective_, gap_, estimators_
-        As for every `TaskClassifier`. With several classes, `coef_` has shape (n_tasks, n_classes, n_features).
+        As for every `~mtlsim.learners.base.TaskClassifier`.
+        With several classes, `coef_` has shape (n_tasks, n_classes, n_features).
 
     Examples
     --------

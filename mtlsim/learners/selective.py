@@ -95,13 +95,13 @@ class StructuredRegressor(StructuredModel, SharedFunctionMixin, TaskRegressor):
     Attributes
     ----------
     rank_, singular_values_, components_
-        Under the subspace penalty, as for `SubspaceSVC`.
+        Under the subspace penalty, as for `~mtlsim.SubspaceSVC`.
     support_, feature_norms_ : ndarray of shape (n_features,)
         Under the sparse penalty, whether each feature is used, and its ‖W_j‖.
     outliers_, deviations_
-        Under the robust penalty, as for `RobustMultiTaskSVC`.
+        Under the robust penalty, as for `~mtlsim.RobustMultiTaskSVC`.
     tasks_, frequencies_, coef_, intercept_, objective_, gap_
-        As for every `TaskRegressor`.
+        As for every `~mtlsim.learners.base.TaskRegressor`.
 
     Examples
     --------
@@ -150,7 +150,7 @@ class StructuredClassifier(StructuredModel, SharedFunctionMixin, TaskClassifier)
     Parameters
     ----------
     penalty, mu, ridge, lambda1, lambda2
-        As for `StructuredRegressor`.
+        As for `~mtlsim.StructuredRegressor`.
     loss : {"logistic", "hinge", "squared"}, default="logistic"
         The loss on labels ±1. Only the logistic loss gives `predict_proba`.
     {common}
@@ -158,9 +158,9 @@ class StructuredClassifier(StructuredModel, SharedFunctionMixin, TaskClassifier)
     Attributes
     ----------
     rank_, singular_values_, components_, support_, feature_norms_, outliers_, deviations_
-        As for `StructuredRegressor`.
+        As for `~mtlsim.StructuredRegressor`.
     tasks_, classes_, frequencies_, coef_, intercept_, objective_, gap_
-        As for every `TaskClassifier`.
+        As for every `~mtlsim.learners.base.TaskClassifier`.
 
     Examples
     --------
@@ -230,7 +230,7 @@ class SubspaceSVC(StructuredModel, TaskClassifier):
     components_ : ndarray
         With a linear kernel, orthonormal rows that span the rows of `coef_`.
     tasks_, classes_, frequencies_, coef_, intercept_, objective_, gap_
-        As for every `TaskClassifier`.
+        As for every `~mtlsim.learners.base.TaskClassifier`.
 
     Examples
     --------
@@ -292,7 +292,7 @@ class RobustMultiTaskSVC(StructuredModel, SharedFunctionMixin, TaskClassifier):
     deviations_ : ndarray of shape (n_tasks,)
         ‖g_t‖ for each of `tasks_`.
     tasks_, classes_, frequencies_, coef_, intercept_, objective_, gap_
-        As for every `TaskClassifier`.
+        As for every `~mtlsim.learners.base.TaskClassifier`.
 
     Examples
     --------

@@ -200,7 +200,7 @@ class MultiTaskSVCCV(TunedModel, TaskClassifier):
     cv_results_ : dict
         The same as columns "param_C", "param_share" and "mean_test_score".
     tasks_, classes_, frequencies_, coef_, intercept_, objective_, gap_
-        As for every `TaskClassifier`.
+        As for every `~mtlsim.learners.base.TaskClassifier`.
 
     Examples
     --------
@@ -265,7 +265,7 @@ class MultiTaskLogisticCV(TunedModel, TaskClassifier):
     Attributes
     ----------
     C_, share_, lambda1_, lambda2_, best_params_, best_score_, scores_, cv_results_
-        As for `MultiTaskSVCCV`.
+        As for `~mtlsim.MultiTaskSVCCV`.
 
     Examples
     --------
@@ -334,7 +334,7 @@ class MultiTaskRidgeCV(TunedModel, TaskRegressor):
     offset_ : float
         The mean that was taken out. Predictions and `intercept_` include it.
     C_, share_, lambda1_, lambda2_, best_params_, best_score_, scores_, cv_results_
-        As for `MultiTaskSVCCV`.
+        As for `~mtlsim.MultiTaskSVCCV`.
 
     Examples
     --------
