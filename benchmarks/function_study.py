@@ -28,7 +28,7 @@ def lasso(X: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def tuned_lasso(X: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return LassoCV(fit_intercept=False).fit(X, y).coef_
+    return LassoCV(eps=0.05, alphas=20, fit_intercept=False).fit(X, y).coef_
 
 
 def alone(fit: Callable, X: np.ndarray, y: np.ndarray, task: np.ndarray) -> dict:

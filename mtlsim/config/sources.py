@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any
 
-from pydantic import PlainSerializer, PlainValidator, TypeAdapter
+from pydantic import BeforeValidator, TypeAdapter
 
 from mtlsim.validation import ConfigError, Section, parse, suggest
 
@@ -38,4 +38,4 @@ def _spec(given: Any) -> Any:
     return parse(_schema(KINDS[kind][0]), given)
 
 
-SourceSpec = Annotated[Any, PlainValidator(_spec), PlainSerializer(lambda spec: spec, return_type=Any)]
+SourceSpec = Annotated[Any, BeforeValidator(_spec)]

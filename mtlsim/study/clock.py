@@ -2,37 +2,38 @@
 
 import os
 import time
-from collections.abc import Callable
+from functools import cache
 from typing import Any
 
-from numba.core import event
+_compiling = {"wall": 0.0, "cpu": 0.0}  # seconds so far
 
 
-class Clock(event.Listener):
-    """Calling it gives the seconds of `read`, less those spent in compiling."""
-
-    def __init__(self, read: Callable[[], float]) -> None:
-        self._read, self._stopped, self._depth = read, 0.0, 0
-        event.register("numba:compiler_lock", self)
-
-    def __call__(self) -> float:
-        return self._read() - self._stopped
-
-    def on_start(self, _: Any) -> None:
-        self._depth += 1
-        if self._depth == 1:
-            self._stopped -= self._read()
-
-    def on_end(self, _: Any) -> None:
-        self._depth -= 1
-        if self._depth == 0:
-            self._stopped += self._read()
+def wall_clock() -> float:
+    _listen()
+    return time.perf_counter() - _compiling["wall"]
 
 
-def _cpu_with_children() -> float:
-    """A method may start a program, such as R."""
+def cpu_clock() -> float:
+    """With the time of finished child processes, since a method may start a program such as R."""
+    _listen()
     times = os.times()
-    return time.process_time() + times.children_user + times.children_system
+    return time.process_time() + times.children_user + times.children_system - _compiling["cpu"]
 
 
-wall_clock, cpu_clock = Clock(time.perf_counter), Clock(_cpu_with_children)
+@cache
+def _listen() -> None:
+    from numba.core import event
+
+    started: list[tuple[float, float]] = []  # compilations nest
+
+    class Compiling(event.Listener):
+        def on_start(self, _: Any) -> None:
+            started.append((time.perf_counter(), time.process_time()))
+
+        def on_end(self, _: Any) -> None:
+            wall, cpu = started.pop()
+            if not started:
+                _compiling["wall"] += time.perf_counter() - wall
+                _compiling["cpu"] += time.process_time() - cpu
+
+    event.register("numba:compiler_lock", Compiling())

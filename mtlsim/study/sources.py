@@ -24,7 +24,6 @@ class Source(ABC):
 
     scoring: str  # how a fit is scored: by "integration" against a `Family`, or on "held_out" rows
     independent = True  # whether replicates are. A table's splits share rows.
-    knows_truth = False
     score: str | None = None  # the quantity on which learners are compared, if the source names one
     files: Sequence[str] = ()  # the data files that are needed to run the study again
     presenter: str | None = None  # the dotted name of a class that adds to the report
