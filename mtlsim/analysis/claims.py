@@ -27,7 +27,7 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Path:
+class Route:
     """One curve through the grid of a claim's swept variables, with the claim's test on it."""
 
     direction: Direction
@@ -95,66 +95,66 @@ class ClaimTables:
         measured = claim.quantity in runs and runs[claim.quantity].notna().any()
         must_answer = name in claim_set.asked and (claim.learners or not measured)
         for values, rows in runs.groupby(keys, sort=False):
-            paths = list(_paths(claim_set, claim, rows, directions))
-            if must_answer or any(path.test for path in paths):
-                self._add_case(name, claim, dict(zip(keys, values, strict=True)) | {"claim": name}, paths)
+            routes = list(_routes(claim_set, claim, rows, directions))
+            if must_answer or any(route.test for route in routes):
+                self._add_case(name, claim, dict(zip(keys, values, strict=True)) | {"claim": name}, routes)
 
-    def _add_case(self, name: str, claim: Claim, case: Row, paths: list[Path]) -> None:
-        tests = [path.test for path in paths if path.test]
+    def _add_case(self, name: str, claim: Claim, case: Row, routes: list[Route]) -> None:
+        tests = [route.test for route in routes if route.test]
         for test in tests:
             test.curves = len(tests)
         asked = name in self.claim_set.asked
         shared = case | {"quantity": claim.quantity, "bound": claim.bound, "rate": claim.rate_text}
         shared |= {"source": claim.source, "asked": asked, "statistic": _statistic(claim)}
-        rows = [shared | _path_row(path) for path in paths]
-        self._add_fit(claim, case, paths, rows, asked)
+        rows = [shared | _route_row(route) for route in routes]
+        self._add_fit(claim, case, routes, rows, asked)
 
-        if any(path.direction != paths[0].direction for path in paths):
+        if any(route.direction != routes[0].direction for route in routes):
             self._rows["directions"] += rows
         cells = [cell for test in tests for cell in test.cells]
         untested = _untested(self.claim_set, claim, cells) if cells else []
-        objection = _first_objection(paths)
+        objection = _first_objection(routes)
         # claims.csv has a row for each curve along the first direction, and those come first.
-        for own in range(sum(path.direction == paths[0].direction for path in paths)):
+        for own in range(sum(route.direction == routes[0].direction for route in routes)):
             deciding = own if objection is None else objection
-            judgement = self._overall(paths[deciding], paths)
+            judgement = self._overall(routes[deciding], routes)
             if untested and objection is None:
                 judgement = judgement.noting(reason("untested", untested))
             row = rows[own] | {"verdict": judgement.verdict, "reason": judgement.reason, "remedy": judgement.remedy}
-            self._rows["claims"].append(row | {"decided_along": paths[deciding].along, "untested": " ".join(untested)})
+            self._rows["claims"].append(row | {"decided_along": routes[deciding].along, "untested": " ".join(untested)})
             if deciding != own:
                 self._deciding[self._key(row)] = rows[deciding]
 
-    def _overall(self, deciding: Path, paths: list[Path]) -> Judgement:
+    def _overall(self, deciding: Route, routes: list[Route]) -> Judgement:
         """The verdict of the deciding curve, with a reason that names its direction if there are several."""
         judgement = deciding.judgement
-        others = [path for path in paths if path.direction != deciding.direction]
+        others = [route for route in routes if route.direction != deciding.direction]
         if not others:
             return judgement
         # Each key is called by the variable that it sweeps, such as T.
-        straight = [path.direction for path in paths if len(path.direction.keys) == 1]
+        straight = [route.direction for route in routes if len(route.direction.keys) == 1]
         names = {direction.keys[0]: self.claim_set.spoken(direction.variable) for direction in straight}
 
-        def direction_text(path: Path, fixed: Cell) -> str:
-            return reason("direction", [names[key] for key in path.direction.keys], self.claim_set.setting_text(fixed))
+        def direction_text(route: Route, fixed: Cell) -> str:
+            return reason("direction", [names[key] for key in route.direction.keys], self.claim_set.setting_text(fixed))
 
         if judgement.verdict in AGREEMENTS:
-            directions = list(dict.fromkeys(direction_text(path, {}) for path in others))
+            directions = list(dict.fromkeys(direction_text(route, {}) for route in others))
             return judgement.noting(reason("agrees_elsewhere", directions))
         text = reason("decided_along", judgement, direction_text(deciding, deciding.fixed))
         return Judgement(judgement.verdict, text, remedy=judgement.remedy)
 
-    def _add_fit(self, claim: Claim, case: Row, paths: list[Path], rows: list[Row], asked: bool) -> None:
+    def _add_fit(self, claim: Claim, case: Row, routes: list[Route], rows: list[Row], asked: bool) -> None:
         """Fit the rate's constants to the cells in the curves' windows, and keep each curve for drawing."""
         keys = [key for key in (*self.axes, "n") if key not in self.claim_set.worst_axes(claim)]
         points: dict[tuple[Any, ...], Row] = {}
         curves = []
-        for path, row in zip(paths, rows, strict=True):
-            if path.test:
-                curve = self._curves[self._key(row)] = _measured_points(path.test)
-                places = [tuple(cell[key] for key in keys) for cell in path.test.cells]
+        for route, row in zip(routes, rows, strict=True):
+            if route.test:
+                curve = self._curves[self._key(row)] = _measured_points(route.test)
+                places = [tuple(cell[key] for key in keys) for cell in route.test.cells]
                 curves.append((curve, places))
-                for k, (place, cell) in enumerate(zip(places, path.test.cells, strict=True)):
+                for k, (place, cell) in enumerate(zip(places, route.test.cells, strict=True)):
                     point = points.setdefault(place, {"cell": cell} | {name: curve[name][k] for name in POINT_COLUMNS})
                     point["in_window"] |= curve["in_window"][k]
         used = np.array([point["in_window"] and point["measured"] > 0 for point in points.values()])
@@ -181,10 +181,10 @@ def beyond_the_design(claims: pd.DataFrame) -> pd.Series:
     return few_replicates | few_values
 
 
-def _paths(claim_set: ClaimSet, claim: Claim, rows: pd.DataFrame, directions: list[Direction]) -> Iterator[Path]:
+def _routes(claim_set: ClaimSet, claim: Claim, rows: pd.DataFrame, directions: list[Direction]) -> Iterator[Route]:
     """Every curve along the first direction, and then those along the others and the diagonals, at large values."""
     if len(directions) == 1:
-        yield Path(directions[0], {}, claim_set.prepare(claim, rows, directions[0]), outermost=True)
+        yield Route(directions[0], {}, claim_set.prepare(claim, rows, directions[0]), outermost=True)
         return
     keys = [direction.keys[0] for direction in directions]
     grids = {key: _grid_values(claim_set, claim, rows, each) for key, each in zip(keys, directions, strict=True)}
@@ -195,7 +195,7 @@ def _paths(claim_set: ClaimSet, claim: Claim, rows: pd.DataFrame, directions: li
             large = all(fixed[other] in grids[other][upper_half(len(grids[other]))] for other in others)
             if large or key == keys[0]:
                 outermost = all(fixed[other] in grids[other][-1:] for other in others)
-                yield Path(direction, fixed, claim_set.prepare(claim, line, direction), outermost)
+                yield Route(direction, fixed, claim_set.prepare(claim, line, direction), outermost)
     if not all(grids.values()):
         return
     for count in range(2, len(keys) + 1):
@@ -214,7 +214,7 @@ def _grid_values(claim_set: ClaimSet, claim: Claim, rows: pd.DataFrame, directio
 
 def _diagonal(
     claim_set: ClaimSet, claim: Claim, rows: pd.DataFrame, growing: tuple[Direction, ...], grids: dict[str, list[Any]]
-) -> Path:
+) -> Route:
     """The curve on which these keys take one step each, up to the corner where every swept key is largest."""
     keys = [direction.keys[0] for direction in growing]
     length = min(len(grids[key]) for key in keys)
@@ -224,36 +224,36 @@ def _diagonal(
     # Against the variable that grows most, the slope is smallest, so ε means what it does along one variable.
     ends = line[[*claim_set.variables.axes, "n"]].drop_duplicates().to_dict("records")
     if not ends:
-        return Path(Direction(tuple(keys)), fixed, None, outermost=True)
+        return Route(Direction(tuple(keys)), fixed, None, outermost=True)
     widest = max(growing, key=lambda each: round(float(np.ptp(np.log(claim_set.values(each.variable, ends)))), 9))
     direction = Direction(tuple(keys), widest.variable)
-    return Path(direction, fixed, claim_set.prepare(claim, line, direction), outermost=True)
+    return Route(direction, fixed, claim_set.prepare(claim, line, direction), outermost=True)
 
 
-def _first_objection(paths: list[Path]) -> int | None:
+def _first_objection(routes: list[Route]) -> int | None:
     """The curve that refutes a claim, or else one that leaves it open, or None if the claim agrees with the data.
 
     Any curve can refute it. To agree, all along the first direction must, and the outermost in each other direction.
     """
     # The outermost curves are furthest into the limit, so they speak first.
-    order = sorted(range(len(paths)), key=lambda k: not paths[k].outermost)
+    order = sorted(range(len(routes)), key=lambda k: not routes[k].outermost)
     for k in order:
-        if paths[k].judgement.verdict in FAILURES:
+        if routes[k].judgement.verdict in FAILURES:
             return k
-    needed = [k for k in order if paths[k].outermost or paths[k].direction == paths[0].direction]
-    still_open = [k for k in needed if paths[k].judgement.verdict == "inconclusive"]
+    needed = [k for k in order if routes[k].outermost or routes[k].direction == routes[0].direction]
+    still_open = [k for k in needed if routes[k].judgement.verdict == "inconclusive"]
     # If one of them needs more than replicates, so does the claim.
-    return min(still_open, key=lambda k: paths[k].judgement.remedy == "replicates", default=None)
+    return min(still_open, key=lambda k: routes[k].judgement.remedy == "replicates", default=None)
 
 
-def _path_row(path: Path) -> Row:
-    row = {**path.fixed, "along": path.along, "variable": path.direction.variable}
-    if path.test is None:
-        judgement = path.judgement
+def _route_row(route: Route) -> Row:
+    row = {**route.fixed, "along": route.along, "variable": route.direction.variable}
+    if route.test is None:
+        judgement = route.judgement
         row |= {"verdict": judgement.verdict, "reason": judgement.reason, "remedy": judgement.remedy}
         return row | {"points": 0, "replicates": 0, "stable": True}
-    sizes = path.test.evidence.curve.sizes[path.test.window]
-    return row | path.test.row() | {"from": min(sizes, default=np.nan), "to": max(sizes, default=np.nan)}
+    sizes = route.test.evidence.curve.sizes[route.test.window]
+    return row | route.test.row() | {"from": min(sizes, default=np.nan), "to": max(sizes, default=np.nan)}
 
 
 def _measured_points(test: ClaimTest) -> dict[str, Array]:
