@@ -8,10 +8,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from mtlsim.analysis.curves import Curve, log_log
-from mtlsim.analysis.floors import floor_share
 from mtlsim.arrays import Array
-
-RATE_FLOOR_SHARE = 0.25  # a term with more of a floor than this does not itself vanish
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ class Bound:
         return [Curve(self.sizes, term[None], random=False) for term in terms]
 
     @cached_property
-    def _envelopes(self) -> tuple[Curve, Curve]:
+    def envelopes(self) -> tuple[Curve, Curve]:
         """The curves that take, from each size to the next, the least and the greatest of the terms' slopes."""
         steps = np.diff(np.log([curve.means for curve in self._term_curves]), axis=1)
         logs = (np.append(0, np.cumsum(each)) for each in (steps.min(axis=0), steps.max(axis=0)))
@@ -45,7 +42,7 @@ class Bound:
         """The least and greatest slope that any constants give. Rounding is removed, so that −1/4 reads −0.25."""
         if self.terms is None:
             return np.nan, np.nan
-        least, greatest = (round(curve.slope(window).estimate, 12) + 0.0 for curve in self._envelopes)
+        least, greatest = (round(curve.slope(window).estimate, 12) + 0.0 for curve in self.envelopes)
         return least, greatest
 
     def slope(self, window: slice) -> float:
@@ -77,15 +74,15 @@ class Bound:
     def nearest_curve(self, slope: float, window: slice) -> Curve:
         """The edge of the bound that a measured slope is compared with."""
         below = self.side == "lower" or (self.side == "exact" and slope < self.slopes(window)[0])
-        return self._envelopes[0 if below else 1]
+        return self.envelopes[0 if below else 1]
 
 
 def _falls_to_zero(term: Curve, window: slice) -> bool:
     if not term.slope(window).estimate < -1e-9:
         return False
-    # A term that falls as a steady or rising power of log N has no floor, whatever a fit would make of it.
+    # As a power of log N, a term that has a floor loses its pace.
     first, last = (term.log_power(slice(k, k + 2)).estimate for k in (window.start, window.stop - 2))
-    return last >= 0.99 * first or floor_share(term, window).estimate < RATE_FLOOR_SHARE
+    return last >= 0.75 * first
 
 
 def power_of_logarithm(rate: Curve, window: slice) -> float:

@@ -1,36 +1,36 @@
 """Which claim is made for which learner, and the test of one claim on one curve."""
 
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mtlsim.analysis.bounds import Bound
+from mtlsim.analysis.curves import t_quantile
 from mtlsim.analysis.evidence import Evidence, gather
+from mtlsim.analysis.levels import Cell, LevelTest
 from mtlsim.analysis.population_share import population_dominates_from
-from mtlsim.analysis.verdicts import FAILURES, Judgement, Rule, log_factor, reason
+from mtlsim.analysis.rule import BEND_RANGE, FLOOR_POINTS, MIN_POINTS, SLOPE_RANGE, top_range
+from mtlsim.analysis.verdicts import AGREEMENTS, FAILURES, Judgement, Trial, log_factor, reason, unsettled
 from mtlsim.arrays import Array
 from mtlsim.config.claims import Claim, Direction, Grid, built_in_claims, find_axis
 from mtlsim.config.schema import Analysis
 from mtlsim.formula import formula
 from mtlsim.sentences import value_text
-from mtlsim.study.measuring import built_in_measures, quantities_of
 from mtlsim.study.quantities import Quantity
 
 FINDING_COLUMNS = [
     *("largest_floor", "computed_floor", "population_share", "population_from"),
-    *("remedy", "log_factor", "log_factor_low", "log_factor_high"),
+    *("remedy", "log_factor", "log_factor_low", "log_factor_high", "unconverged"),
 ]
 ALONG_N = Direction()
-Cell = Mapping[str, Any]  # the values of the axes and of n
 
 
 @dataclass
 class ClaimTest:
-    """One claim on one curve."""
+    """One claim of a rate on one curve."""
 
     evidence: Evidence
     bound: Bound
@@ -41,70 +41,61 @@ class ClaimTest:
     note: str = ""
 
     def __post_init__(self) -> None:
-        self._upper = self.evidence.window(self.given_window)
-        self._judgements: dict[int, Judgement] = {}
+        sizes = self.evidence.curve.sizes
+        self.window = top_range(sizes, SLOPE_RANGE)
+        self.wide = top_range(sizes, BEND_RANGE, FLOOR_POINTS)  # every size that the rule reads
+        if bounds := self.given_window:
+            self.window = self.wide = slice(int((sizes < bounds[0]).sum()), int((sizes <= bounds[1]).sum()))
+        self._trials: dict[tuple[int, int], Trial] = {}
 
-    def judged_from(self, start: int) -> Judgement:
-        """The verdict if the window began at this size."""
-        if start not in self._judgements:
-            window = slice(start, self._upper.stop)
-            self._judgements[start] = Rule(self.evidence, window, self.bound, self.epsilon, self.curves).judge()
-        return self._judgements[start]
-
-    @cached_property
-    def window(self) -> slice:
-        """The sizes that count: the upper half of the grid, and below it as far as the curve is straight.
-
-        A bend can hide in the noise. So the smaller sizes never overrule the upper half, and they settle a claim only
-        if the upper half leans the same way.
-        """
-        upper = self._upper
-        straight = upper if self.given_window else self.evidence.straight_window(upper)
-        narrow, wide = (self.judged_from(window.start).verdict for window in (upper, straight))
-        if narrow == wide or (narrow == "inconclusive" and self._upper_half_supports(wide)):
-            return straight
-        return upper
-
-    def _upper_half_supports(self, verdict: str) -> bool:
-        upper = self._upper
-        slope = self.evidence.curve.slope(upper)
-        if self.bound.terms is None:
-            return verdict not in FAILURES and slope.estimate < 0
-        if verdict in FAILURES:
-            lowest, highest = self.bound.limits(upper, tolerance=0)
-            still_bending = self.judged_from(upper.start).remedy == "larger"
-            return not still_bending and (slope.low > highest if verdict == "slower" else slope.high < lowest)
-        lowest, highest = self.bound.limits(upper, 2 * self.bound.tolerance(upper, self.epsilon))
-        return lowest < slope.estimate < highest
+    def trial(self, start: int | None = None) -> Trial:
+        """The claim on its window, or on one that begins at another size."""
+        key = self.window.start if start is None else start, self.curves
+        if key not in self._trials:
+            window = slice(key[0], self.window.stop)
+            self._trials[key] = Trial(self.evidence, self.bound, window, self.wide.start, self.epsilon, self.curves)
+        return self._trials[key]
 
     @property
     def judgement(self) -> Judgement:
         """The verdict, and its reason."""
-        judgement = self.judged_from(self.window.start)
-        return judgement.noting(self.note) if self.note else judgement
+        return self.trial().judgement.noting(self.note) if self.note else self.trial().judgement
+
+    @property
+    def starts(self) -> range:
+        """Every start from which a window with the same end could be judged."""
+        return range(self.window.stop - MIN_POINTS + 1)
 
     def nearby_starts(self) -> list[int]:
         """The window's own start, and its neighbours."""
-        start, possible = self.window.start, self.evidence.starts(self.window)
-        return [start, *(k for k in (start - 1, start + 1) if k in possible)]
+        start = self.window.start
+        return [start, *(k for k in (start - 1, start + 1) if k in self.starts)]
+
+    @property
+    def unconverged(self) -> tuple[int, int]:
+        """How many of the rows that count are unconverged, and how many there are."""
+        return int(self.evidence.unconverged[self.wide].sum()), int(self.evidence.rows[self.wide].sum())
+
+    def open_cells(self) -> list[Cell]:
+        """Those whose replicates could change the verdict."""
+        return self.cells[self.wide]
 
     def row(self) -> dict[str, Any]:
-        """The columns that rates.csv and claims.csv share."""
-        evidence, window, judgement = self.evidence, self.window, self.judgement
+        """Its own columns of rates.csv and claims.csv."""
+        evidence, window = self.evidence, self.window
         curve, shares = evidence.curve, evidence.population_shares[window]
-        slope, factor = curve.slope(window), log_factor(curve, self.bound, window)
+        slope, factor, sizes = curve.slope(window), log_factor(curve, self.bound, window), curve.sizes[window]
         return {
             "claimed_slope": self.bound.slope(window),
             "slope": slope.estimate,
             "low": slope.low,
             "high": slope.high,
-            "verdict": judgement.verdict,
-            "reason": judgement.reason,
-            "remedy": judgement.remedy,
-            "points": len(curve.sizes[window]),
+            "from": min(sizes, default=np.nan),
+            "to": max(sizes, default=np.nan),
+            "points": len(sizes),
             "replicates": curve.replicates(window),
-            "stable": len({self.judged_from(start).verdict for start in self.nearby_starts()}) == 1,
-            "largest_floor": judgement.largest_floor,
+            "stable": len({self.trial(start).verdict for start in self.nearby_starts()}) == 1,
+            "largest_floor": self.trial().largest_floor,
             "computed_floor": evidence.computed_floor(window),
             "population_share": shares[-1] if len(shares) else np.nan,
             "population_from": population_dominates_from(evidence, window.stop),
@@ -113,10 +104,14 @@ class ClaimTest:
             "log_factor_high": factor.high,
         }
 
-
-def built_in_quantities() -> dict[str, Quantity]:
-    """What the built-in measures declare for simulated tasks."""
-    return quantities_of(built_in_measures("integration"))
+    def points(self) -> dict[str, Array]:
+        """The measured curve with its intervals, for drawing."""
+        curve = self.evidence.curve
+        half = curve.errors * t_quantile(np.maximum(curve.counts, 2))
+        in_window = np.zeros(len(curve.sizes), bool)
+        in_window[self.window] = True
+        points = {"x": curve.sizes, "measured": curve.means, "low": curve.means - half, "high": curve.means + half}
+        return points | {"fitted": np.full(len(curve.sizes), np.nan), "in_window": in_window}
 
 
 @dataclass(frozen=True)
@@ -125,13 +120,15 @@ class ClaimSet:
 
     options: Analysis
     claims: Mapping[str, Claim] = field(default_factory=built_in_claims)
-    quantities: Mapping[str, Quantity] = field(default_factory=built_in_quantities)
+    quantities: Mapping[str, Quantity] = field(default_factory=dict)
     estimators: Mapping[str, str] = field(default_factory=dict)  # by learner; by default, the learner's name
     variables: Grid = field(default_factory=Grid)
     size_name: str = "N"  # what sentences call n
     asked: Collection[str] = ()  # the names of the study's own claims
     losses: Mapping[str, str] = field(default_factory=dict)  # by learner; by default, the hinge
-    shared_variance: float = 0  # of replicates that are splits of one table, as in `Curve`
+    shared_variance: float = 0  # of replicates that are splits of one table, as in `Curve`; NaN if unknown
+    fixed_tasks: bool = False  # whether the tasks are random, but the same in every replicate
+    has_n: bool = True  # whether the study has sizes
 
     def made_for(self, learner: str) -> Iterator[tuple[str, Claim]]:
         """The claims that are made for a learner, with their names."""
@@ -189,14 +186,46 @@ class ClaimSet:
             return float(formula(claim.rate)(self.variables.at(cell)))
         return claim.rate or 1.0
 
+    def verdict_columns(self, judgement: Judgement, tests: Sequence[ClaimTest | LevelTest]) -> dict[str, Any]:
+        """A verdict as columns, with a reason that names unconverged rows and tasks that were drawn only once."""
+        unconverged, rows = max((test.unconverged for test in tests), default=(0, 0))
+        if np.isnan(self.shared_variance) and judgement.verdict in (*AGREEMENTS, *FAILURES, "inconclusive"):
+            judgement = unsettled(reason("one_split"), "data")
+        if unconverged:
+            judgement = judgement.noting(reason("unconverged", unconverged, rows))
+        if self.fixed_tasks:
+            judgement = judgement.noting(reason("fixed_tasks"))
+        row = {"verdict": judgement.verdict, "reason": judgement.reason, "remedy": judgement.remedy}
+        return row | {"unconverged": unconverged}
+
+    def prepare_level(self, claim: Claim, rows: pd.DataFrame) -> LevelTest | None:
+        """The test of a claim of a level on one case's rows, or None if they have no value of its quantity."""
+        if claim.quantity not in rows or rows[claim.quantity].isna().all():
+            return None
+        keys, places = ["n", *self.worst_axes(claim)], []
+        for _, own in rows.sort_values("n", kind="stable").groupby(keys, sort=False):
+            cell: Cell = {key: own[key].iloc[0] for key in (*self.variables.axes, "n")}
+            places.append((cell, self.setting_text({key: cell[key] for key in keys[not self.has_n :]}), own))
+        return LevelTest(claim, places, np.nan_to_num(self.shared_variance))
+
     def prepare(
         self, claim: Claim, rows: pd.DataFrame, direction: Direction = ALONG_N, column: str | None = None
     ) -> ClaimTest | None:
-        """The test of a claim on the rows of one curve, or None if they have no value of its quantity.
+        """The test of a claim of a rate on the rows of one curve, or None if they have no value of its quantity.
 
         `column` is judged in place of the claim's quantity, if it is given.
         """
-        name = column or claim.quantity
+        test = self._prepare(claim, rows, direction, column or claim.quantity, claim.bias)
+        if test and claim.bias and claim.bound == "upper" and test.trial().verdict == "inconclusive":
+            # A bias may be too small to measure. It is never above the mean size of the errors.
+            errors = self._prepare(claim, rows, direction, column or claim.quantity, bias=False)
+            if errors and errors.trial().verdict in AGREEMENTS:
+                return replace(errors, note="; ".join(filter(None, [reason("bias_within_errors"), errors.note])))
+        return test
+
+    def _prepare(
+        self, claim: Claim, rows: pd.DataFrame, direction: Direction, name: str, bias: bool
+    ) -> ClaimTest | None:
         if name not in rows:
             return None
         keys = {key: rows[key].to_numpy() for key in (*self.variables.axes, "n")}
@@ -211,8 +240,8 @@ class ClaimSet:
         worst_axes = self.worst_axes(claim)
         settings = rows.groupby(worst_axes, sort=False).ngroup().to_numpy() if worst_axes else None
         quantity, along = self.quantities.get(name) or Quantity(name), self.spoken(direction.variable)
-        along_n = direction.keys == ("n",)
-        evidence = gather(rows, quantity, along, x[places], settings, claim.quantile, along_n, self.shared_variance)
+        along_n, shared = direction.keys == ("n",), self.shared_variance
+        evidence = gather(rows, quantity, along, x[places], settings, claim.quantile, along_n, shared, bias)
         if evidence is None:
             return None
         curve = evidence.curve

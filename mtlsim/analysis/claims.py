@@ -1,7 +1,7 @@
 """The tables of claims: each claim's verdict over all of its directions, and its rate fitted to the data."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +10,9 @@ import pandas as pd
 from pandas.api.types import is_integer_dtype
 
 from mtlsim.analysis.bounds import fit_constants
-from mtlsim.analysis.claim_tests import FINDING_COLUMNS, Cell, ClaimSet, ClaimTest
-from mtlsim.analysis.curves import t_quantile
-from mtlsim.analysis.evidence import MIN_REPLICATES, upper_half
+from mtlsim.analysis.claim_tests import FINDING_COLUMNS, ClaimSet, ClaimTest
+from mtlsim.analysis.evidence import MIN_REPLICATES, has_status
+from mtlsim.analysis.levels import Cell, LevelTest
 from mtlsim.analysis.verdicts import AGREEMENTS, FAILURES, Judgement, reason, unsettled
 from mtlsim.arrays import Array
 from mtlsim.config.claims import Claim, Direction
@@ -20,7 +20,7 @@ from mtlsim.config.claims import Claim, Direction
 CLAIM_COLUMNS = [
     *("claim", "learner", "quantity", "along", "claimed_slope", "slope", "low", "high", "verdict", "reason"),
     *("bound", "rate", "source", "n", "from", "to", "points", "replicates", "stable", *FINDING_COLUMNS),
-    *("asked", "statistic", "variable", "decided_along", "untested"),
+    *("asked", "statistic", "variable", "decided_along", "untested", "level", "tolerance", "mean"),
 ]
 POINT_COLUMNS = ["measured", "low", "high", "fitted", "in_window"]
 Row = dict[str, Any]
@@ -32,8 +32,14 @@ class Route:
 
     direction: Direction
     fixed: Cell  # the swept keys that do not change along it
-    test: ClaimTest | None
-    outermost: bool  # whether those keys are at their largest values
+    test: ClaimTest | LevelTest | None
+    outermost: bool = True  # whether those keys are at their largest values
+    first: bool = True  # whether it runs along the claim's first direction
+
+    @property
+    def needed(self) -> bool:
+        """Whether the claim needs this curve to agree. Any curve can refute it."""
+        return self.outermost or self.first
 
     @property
     def along(self) -> str:
@@ -47,10 +53,7 @@ class Route:
 
 
 class ClaimTables:
-    """Judges every claim of a study.
-
-    A *case* is a learner at one value of each axis that the claim does not sweep. Each case has its own constants.
-    """
+    """Judges every claim of a study."""
 
     def __init__(self, runs: pd.DataFrame, claim_set: ClaimSet) -> None:
         self.claim_set, self.axes = claim_set, list(claim_set.variables.axes)
@@ -58,12 +61,8 @@ class ClaimTables:
         self._curves: dict[tuple[Any, ...], dict[str, Array]] = {}
         self._deciding: dict[tuple[Any, ...], Row] = {}
         self._whole = [key for key in (*self.axes, "n") if is_integer_dtype(runs[key])]
-        made = {learner: dict(claim_set.made_for(learner)) for learner in runs["learner"].unique()}
-        for name, claim in claim_set.claims.items():
-            # Nobody asked for a built-in claim, and a study at one size is about something else.
-            if name in claim_set.asked or (runs["n"].nunique() > 1 and claim.quantity in runs):
-                learners = [learner for learner in made if name in made[learner]]
-                self._add_claim(name, claim, runs[runs["learner"].isin(learners)])
+        for case, routes in cases(runs, claim_set, claim_set.claims):
+            self._add_case(claim_set.claims[case["claim"]], case, routes)
 
         self.claims = self._table("claims", CLAIM_COLUMNS)
         self.directions = self._table("directions", CLAIM_COLUMNS).drop(columns=["decided_along", "untested"])
@@ -72,7 +71,9 @@ class ClaimTables:
 
     def curve(self, row: Mapping[str, Any]) -> pd.DataFrame:
         """The measured and fitted values along the curve of a row of `claims` or `directions`."""
-        return pd.DataFrame(self._curves.get(self._key(row)), columns=["x", *POINT_COLUMNS])
+        if (points := self._curves.get(self._key(row))) is None:
+            return pd.DataFrame(columns=["x", *POINT_COLUMNS])
+        return pd.DataFrame({name: values[np.isfinite(points["measured"])] for name, values in points.items()})
 
     def deciding_row(self, row: Mapping[str, Any]) -> Row:
         """The row of `directions` that gave a row of `claims` its verdict, or else that row itself."""
@@ -87,43 +88,34 @@ class ClaimTables:
         # Whole numbers stay whole beside the gaps where a claim runs along them.
         return table.astype({key: "Int64" for key in self._whole if table[key].isna().any()})
 
-    def _add_claim(self, name: str, claim: Claim, runs: pd.DataFrame) -> None:
-        claim_set = self.claim_set
-        directions = claim_set.variables.directions(claim) or [Direction()]
-        keys = claim_set.case_keys(claim)
-        # A study's own claim never goes unanswered, but need not list the learners that lack its quantity.
-        measured = claim.quantity in runs and runs[claim.quantity].notna().any()
-        must_answer = name in claim_set.asked and (claim.learners or not measured)
-        for values, rows in runs.groupby(keys, sort=False):
-            routes = list(_routes(claim_set, claim, rows, directions))
-            if must_answer or any(route.test for route in routes):
-                self._add_case(name, claim, dict(zip(keys, values, strict=True)) | {"claim": name}, routes)
-
-    def _add_case(self, name: str, claim: Claim, case: Row, routes: list[Route]) -> None:
+    def _add_case(self, claim: Claim, case: Row, routes: list[Route]) -> None:
         tests = [route.test for route in routes if route.test]
-        for test in tests:
-            test.curves = len(tests)
-        asked = name in self.claim_set.asked
+        asked = case["claim"] in self.claim_set.asked
         shared = case | {"quantity": claim.quantity, "bound": claim.bound, "rate": claim.rate_text}
         shared |= {"source": claim.source, "asked": asked, "statistic": _statistic(claim)}
-        rows = [shared | _route_row(route) for route in routes]
+        rows = [shared | self._route_row(route) for route in routes]
         self._add_fit(claim, case, routes, rows, asked)
 
         if any(route.direction != routes[0].direction for route in routes):
             self._rows["directions"] += rows
         cells = [cell for test in tests for cell in test.cells]
         untested = _untested(self.claim_set, claim, cells) if cells else []
-        objection = _first_objection(routes)
+        objection = first_objection(routes)
         # claims.csv has a row for each curve along the first direction, and those come first.
-        for own in range(sum(route.direction == routes[0].direction for route in routes)):
+        for own in range(sum(route.first for route in routes)):
             deciding = own if objection is None else objection
             judgement = self._overall(routes[deciding], routes)
             if untested and objection is None:
                 judgement = judgement.noting(reason("untested", untested))
-            row = rows[own] | {"verdict": judgement.verdict, "reason": judgement.reason, "remedy": judgement.remedy}
+            row = rows[own] | self.claim_set.verdict_columns(judgement, tests)
             self._rows["claims"].append(row | {"decided_along": routes[deciding].along, "untested": " ".join(untested)})
             if deciding != own:
                 self._deciding[self._key(row)] = rows[deciding]
+
+    def _route_row(self, route: Route) -> Row:
+        row = {**route.fixed, "along": route.along, "variable": route.direction.variable}
+        row |= route.test.row() if route.test else {"points": 0, "replicates": 0, "stable": True}
+        return row | self.claim_set.verdict_columns(route.judgement, [route.test] if route.test else [])
 
     def _overall(self, deciding: Route, routes: list[Route]) -> Judgement:
         """The verdict of the deciding curve, with a reason that names its direction if there are several."""
@@ -151,13 +143,13 @@ class ClaimTables:
         curves = []
         for route, row in zip(routes, rows, strict=True):
             if route.test:
-                curve = self._curves[self._key(row)] = _measured_points(route.test)
+                curve = self._curves[self._key(row)] = route.test.points()
                 places = [tuple(cell[key] for key in keys) for cell in route.test.cells]
                 curves.append((curve, places))
                 for k, (place, cell) in enumerate(zip(places, route.test.cells, strict=True)):
                     point = points.setdefault(place, {"cell": cell} | {name: curve[name][k] for name in POINT_COLUMNS})
                     point["in_window"] |= curve["in_window"][k]
-        used = np.array([point["in_window"] and point["measured"] > 0 for point in points.values()])
+        used = np.array([point["in_window"] and 0 < point["measured"] < np.inf for point in points.values()])
         if claim.rate is None or not used.any():
             return
         terms = self.claim_set.terms(claim, [point.pop("cell") for point in points.values()])
@@ -177,14 +169,43 @@ class ClaimTables:
 def beyond_the_design(claims: pd.DataFrame) -> pd.Series:
     """For each row of claims.csv, whether the study has too few values or replicates for any verdict."""
     few_replicates = (claims["remedy"] == "replicates") & (claims["replicates"] < MIN_REPLICATES)
-    few_values = (claims["remedy"] == "values") & (claims["decided_along"] == claims["along"])
+    few_values = (claims["remedy"] == "values") & (claims["decided_along"] == claims["along"]) & claims["level"].isna()
     return few_replicates | few_values
 
 
-def _routes(claim_set: ClaimSet, claim: Claim, rows: pd.DataFrame, directions: list[Direction]) -> Iterator[Route]:
+def cases(runs: pd.DataFrame, claim_set: ClaimSet, names: Collection[str]) -> Iterator[tuple[Row, list[Route]]]:
+    """Each case of these claims, with its curves.
+
+    A *case* is a learner at one value of each axis that the claim does not sweep. Each case has its own constants.
+    """
+    made = {learner: dict(claim_set.made_for(learner)) for learner in runs["learner"].unique()}
+    for name, claim in claim_set.claims.items():
+        asked = name in claim_set.asked
+        # Nobody asked for a built-in claim, and a study at one size is about something else.
+        if name not in names or not (asked or (runs["n"].nunique() > 1 and claim.quantity in runs)):
+            continue
+        own, keys = (
+            runs[runs["learner"].isin([each for each in made if name in made[each]])],
+            claim_set.case_keys(claim),
+        )
+        measured = claim.quantity in own and own[claim.quantity].notna().any()
+        for values, rows in own.groupby(keys, sort=False):
+            routes = list(_routes(claim_set, claim, rows))
+            tests = [route.test for route in routes if route.test]
+            for test in tests:
+                test.curves = len(tests)
+            # A study's own claim never goes unanswered, but need not list the learners that lack its quantity.
+            if tests or (asked and (claim.learners or not measured or has_status(rows, "failed").any())):
+                yield dict(zip(keys, values, strict=True)) | {"claim": name}, routes
+
+
+def _routes(claim_set: ClaimSet, claim: Claim, rows: pd.DataFrame) -> Iterator[Route]:
     """Every curve along the first direction, and then those along the others and the diagonals, at large values."""
+    directions = claim_set.variables.directions(claim) or [Direction()]
     if len(directions) == 1:
-        yield Route(directions[0], {}, claim_set.prepare(claim, rows, directions[0]), outermost=True)
+        is_level = claim.level is not None
+        test = claim_set.prepare_level(claim, rows) if is_level else claim_set.prepare(claim, rows, directions[0])
+        yield Route(directions[0], {}, test)
         return
     keys = [direction.keys[0] for direction in directions]
     grids = {key: _grid_values(claim_set, claim, rows, each) for key, each in zip(keys, directions, strict=True)}
@@ -192,10 +213,10 @@ def _routes(claim_set: ClaimSet, claim: Claim, rows: pd.DataFrame, directions: l
         others = [other for other in keys if other != key]
         for values, line in rows.groupby(others, sort=False):
             fixed = dict(zip(others, values, strict=True))
-            large = all(fixed[other] in grids[other][upper_half(len(grids[other]))] for other in others)
+            large = all(fixed[other] in grids[other][len(grids[other]) // 2 :] for other in others)
             if large or key == keys[0]:
                 outermost = all(fixed[other] in grids[other][-1:] for other in others)
-                yield Route(direction, fixed, claim_set.prepare(claim, line, direction), outermost)
+                yield Route(direction, fixed, claim_set.prepare(claim, line, direction), outermost, key == keys[0])
     if not all(grids.values()):
         return
     for count in range(2, len(keys) + 1):
@@ -224,49 +245,26 @@ def _diagonal(
     # Against the variable that grows most, the slope is smallest, so ε means what it does along one variable.
     ends = line[[*claim_set.variables.axes, "n"]].drop_duplicates().to_dict("records")
     if not ends:
-        return Route(Direction(tuple(keys)), fixed, None, outermost=True)
+        return Route(Direction(tuple(keys)), fixed, None, first=False)
     widest = max(growing, key=lambda each: round(float(np.ptp(np.log(claim_set.values(each.variable, ends)))), 9))
     direction = Direction(tuple(keys), widest.variable)
-    return Route(direction, fixed, claim_set.prepare(claim, line, direction), outermost=True)
+    return Route(direction, fixed, claim_set.prepare(claim, line, direction), first=False)
 
 
-def _first_objection(routes: list[Route]) -> int | None:
-    """The curve that refutes a claim, or else one that leaves it open, or None if the claim agrees with the data.
-
-    Any curve can refute it. To agree, all along the first direction must, and the outermost in each other direction.
-    """
+def first_objection(routes: list[Route]) -> int | None:
+    """The curve that refutes a claim, or else one that leaves it open, or None if the claim agrees with the data."""
     # The outermost curves are furthest into the limit, so they speak first.
     order = sorted(range(len(routes)), key=lambda k: not routes[k].outermost)
     for k in order:
         if routes[k].judgement.verdict in FAILURES:
             return k
-    needed = [k for k in order if routes[k].outermost or routes[k].direction == routes[0].direction]
-    still_open = [k for k in needed if routes[k].judgement.verdict == "inconclusive"]
+    still_open = [k for k in order if routes[k].needed and routes[k].judgement.verdict == "inconclusive"]
     # If one of them needs more than replicates, so does the claim.
     return min(still_open, key=lambda k: routes[k].judgement.remedy == "replicates", default=None)
 
 
-def _route_row(route: Route) -> Row:
-    row = {**route.fixed, "along": route.along, "variable": route.direction.variable}
-    if route.test is None:
-        judgement = route.judgement
-        row |= {"verdict": judgement.verdict, "reason": judgement.reason, "remedy": judgement.remedy}
-        return row | {"points": 0, "replicates": 0, "stable": True}
-    sizes = route.test.evidence.curve.sizes[route.test.window]
-    return row | route.test.row() | {"from": min(sizes, default=np.nan), "to": max(sizes, default=np.nan)}
-
-
-def _measured_points(test: ClaimTest) -> dict[str, Array]:
-    curve = test.evidence.curve
-    half = curve.errors * t_quantile(np.maximum(curve.counts, 2))
-    in_window = np.zeros(len(curve.sizes), bool)
-    in_window[test.window] = True
-    points = {"x": curve.sizes, "measured": curve.means, "low": curve.means - half, "high": curve.means + half}
-    return points | {"fitted": np.full(len(curve.sizes), np.nan), "in_window": in_window}
-
-
 def _statistic(claim: Claim) -> str:
-    statistic = f"{claim.quantile:g} quantile" if claim.quantile else "mean"
+    statistic = f"{claim.quantile:g} quantile" if claim.quantile else "bias" if claim.bias else "mean"
     return f"worst {statistic}" if claim.worst_over else statistic
 
 

@@ -6,14 +6,14 @@ import math
 import numpy as np
 import pandas as pd
 
-from mtlsim.analysis.curves import Curve, expanded_level, t_quantile
+from mtlsim.analysis.curves import Curve, expanded_level, skewed_t, t_quantile
 from mtlsim.analysis.evidence import MIN_REPLICATES
 from mtlsim.analysis.tables import learner_rank
 from mtlsim.arrays import Array
 from mtlsim.study.quantities import Quantity
 
 NEGLIGIBLE = 1e-6  # two solvers of one problem differ by this share of their means
-OVERLAP = "split_overlap"
+BATCH = 200_000  # rows of pairs that are worked on at once: pandas is slow on small tables, and large ones cost memory
 COLUMNS = ["difference", "se", "low", "high", "replicates", "effect"]
 ADDED_COLUMNS = ["quantity", "pointwise_low", "pointwise_high", "ratio", "ratio_low", "ratio_high"]
 MATCHING_COLUMNS = ["matching_n", "matching_n_low", "matching_n_high"]
@@ -49,21 +49,23 @@ def all_pairs(
     A mean's variance is 1/R + `overlap` times a replicate's. A value rests on this many independent `units`, and with
     `counts_errors` each of them scores 0 or 1.
     """
-    keys = [*axes, *within]
-    by_learner = measured.dropna(subset="value").groupby("learner")
-    rows = {name: group.set_index([*keys, "replicate"]) for name, group in by_learner}
-    names = sorted(rows, key=lambda name: (name == baseline, learner_rank(name)))
-    matching = MATCHING_COLUMNS if within == ["n"] else []
-    parts = []
-    for first, second in itertools.combinations(names, 2):
-        pairs = rows[first].assign(base=rows[second]["value"].reindex(rows[first].index)).dropna(subset="base")
+    measured = measured.dropna(subset="value")
+    names = sorted(measured["learner"].unique(), key=lambda name: (name == baseline, learner_rank(name)))
+    rows, cell, parts = dict(list(measured.groupby("learner"))), [*axes, *within, "replicate"], []
+    bases = {name: own[[*cell, "value"]].rename(columns={"value": "base"}) for name, own in rows.items()}
+    together, matching = ["learner", "baseline", *axes], MATCHING_COLUMNS if within == ["n"] else []
+    couples, step = list(itertools.combinations(names, 2)), max(BATCH * len(names) // max(len(measured), 1), 1)
+    for start in range(0, len(couples), step):
+        batch = couples[start : start + step]
+        pairs = pd.concat([rows[one].merge(bases[other], on=cell).assign(baseline=other) for one, other in batch])
         if pairs.empty:
             continue
-        part = _intervals(pairs, axes, keys, quantity, counts_errors)
-        if matching and quantity.best in ("low", "high") and part.index.get_level_values("n").nunique() > 1:
-            points = [group for _, group in pairs.groupby(axes, sort=False)] if axes else [pairs]
-            part = part.join(pd.concat([_matching_sizes(point, quantity.best == "high") for point in points]))
-        parts.append(part.assign(learner=first, baseline=second, quantity=quantity.name).reset_index())
+        part = _intervals(pairs, together, [*together, *within], quantity, counts_errors).reset_index()
+        if matching and quantity.best in ("low", "high") and part["n"].nunique() > 1:
+            lines = pairs.groupby(together, sort=False)
+            found = [(*key, *row) for key, line in lines for row in _matching_sizes(line, quantity.best == "high")]
+            part = part.merge(pd.DataFrame(found, columns=[*together, "n", *matching]), "left", [*together, "n"])
+        parts.append(part.assign(quantity=quantity.name))
     columns = [*axes, "learner", "baseline", *within, *COLUMNS, *ADDED_COLUMNS, *matching]
     return pd.concat(parts, ignore_index=True).reindex(columns=columns) if parts else pd.DataFrame(columns=columns)
 
@@ -82,15 +84,18 @@ def _intervals(
     least = part["difference"].abs() if counts_errors else part["difference"] ** 2
     variances["difference"] = np.maximum(variances["difference"], least / units)
 
-    together = part.groupby(axes, sort=False)["replicates"].transform("size").to_numpy() if axes else len(part)
+    together = part.groupby(axes, sort=False)["replicates"].transform("size").to_numpy()
     independent = np.minimum(part["replicates"], units).to_numpy()
     each, all_at_once = t_quantile(independent), t_quantile(independent, together * means["multiplicity"].to_numpy())
     part["se"] = np.sqrt(variances["difference"])
-    for prefix, quantile in (("", all_at_once), ("pointwise_", each)):
-        half = (quantile * part["se"]).mask(np.isinf(part["difference"]), 0)
-        part[f"{prefix}low"], part[f"{prefix}high"] = part["difference"] - half, part["difference"] + half
-    margins = variances.mul(all_at_once**2, axis=0)
-    return part.assign(effect=_effects(part, means, margins, quantity)).join(_ratios(means, margins))
+    # Far out in the tail, skew would spoil t. Values of 0 or 1, and a table's splits, have their own allowance.
+    skewness = groups["difference"].skew().where(np.isinf(units) & (means["overlap"] == 0), 0)
+    down, up = skewed_t(all_at_once, skewness.to_numpy(), part["replicates"].to_numpy())
+    for name, quantile in {"low": -down, "high": up, "pointwise_low": -each, "pointwise_high": each}.items():
+        part[name] = part["difference"] + (quantile * part["se"]).mask(np.isinf(part["difference"]), 0)
+    lower, upper = (_ratios(means, variances.mul(quantile**2, axis=0)) for quantile in (down, up))
+    effects = _effects(part, means, variances.mul(all_at_once**2, axis=0), quantity)
+    return part.assign(effect=effects).join(lower.assign(ratio_high=upper["ratio_high"]))
 
 
 def _effects(part: pd.DataFrame, means: pd.DataFrame, margins: pd.DataFrame, quantity: Quantity) -> Array:
@@ -159,18 +164,21 @@ def _ratios(means: pd.DataFrame, margins: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(ratios).where((base > 0) & (value >= 0), axis=0)
 
 
-def _matching_sizes(pairs: pd.DataFrame, higher_is_better: bool) -> pd.DataFrame:
-    """At one combination of the axes, the n at which the baseline is as good as the learner is at each n."""
-    wide = pairs[["value", "base", "overlap"]].unstack("replicate").sort_index(level="n")
-    sizes = wide.index.get_level_values("n").to_numpy(float)
-    learner, baseline = (Curve(sizes, wide[name].to_numpy().T) for name in ("value", "base"))
+def _matching_sizes(pairs: pd.DataFrame, higher_is_better: bool) -> list[tuple[float, ...]]:
+    """For one pair and setting: each n, and the n at which the baseline is as good as the learner is there."""
+    sizes, column = np.unique(pairs["n"].to_numpy(), return_inverse=True)
+    row = np.unique(pairs["replicate"].to_numpy(), return_inverse=True)[1]
+    values, wide = pairs[["value", "base"]].to_numpy(float), np.full((2, row.max() + 1, len(sizes)), np.nan)
+    if len(sizes) < 2 or not ((values >= 0) & (values < np.inf)).all():
+        return []
+    wide[:, row, column] = values.T
+    learner, baseline = Curve(sizes, wide[0]), Curve(sizes, wide[1])
     replicates = learner.replicates(slice(None))
-    inflation = np.sqrt(1 + replicates * np.nanmean(wide["overlap"].to_numpy(), axis=1))
+    inflation = np.sqrt(1 + replicates * np.bincount(column, pairs["overlap"].to_numpy(float)) / learner.counts)
 
     def errors(curve: Curve) -> Array:
         """On a scale on which less is better: the measured curve, and then each resample of it."""
-        with np.errstate(divide="ignore", invalid="ignore"):
-            logs = np.log(np.maximum(np.vstack([curve.means, curve.resampled]), np.finfo(float).tiny))
+        logs = np.log(np.maximum(np.vstack([curve.means, curve.resampled]), np.finfo(float).tiny))
         logs = logs[0] + inflation * (logs - logs[0])
         return -logs if higher_is_better else logs
 
@@ -179,12 +187,8 @@ def _matching_sizes(pairs: pd.DataFrame, higher_is_better: bool) -> pd.DataFrame
     if replicates >= 2:
         level = expanded_level(0.975, replicates)
         limits = np.quantile(reached[1:], [1 - level, level], axis=0, method="nearest")
-    found = np.vstack([reached[0], limits]).T
-    comparable = (learner.means > 0) & pairs["value"].between(0, np.inf, "left").all()
-    comparable &= pairs["base"].between(0, np.inf, "left").all()
-    return pd.DataFrame(
-        np.exp(np.where(np.isfinite(found) & comparable[:, None], found, np.nan)), wide.index, MATCHING_COLUMNS
-    )
+    found = np.vstack([reached[0], limits])
+    return list(zip(sizes, *np.exp(np.where(np.isfinite(found) & learner.positive, found, np.nan)), strict=True))
 
 
 def _first_reached(x: Array, curves: Array, levels: Array) -> Array:

@@ -20,15 +20,13 @@ class Interval:
     low: float = np.nan
     high: float = np.nan
 
-    @property
-    def excludes_zero(self) -> bool:
-        """Whether it lies wholly on one side of zero, beyond rounding."""
-        return self.low > ROUNDING or self.high < -ROUNDING
+    def above(self, limit: float) -> float:
+        """How far the estimate is above a limit, in half-widths. From 1 on, the whole interval is: it is *sure*."""
+        return (self.estimate - limit) / max(self.estimate - self.low, ROUNDING)
 
-    def scaled(self, factor: float) -> "Interval":
-        """The interval with its width multiplied by a factor."""
-        half = factor * (self.high - self.estimate)
-        return Interval(self.estimate, self.estimate - half, self.estimate + half)
+    def below(self, limit: float) -> float:
+        """How far the estimate is below a limit, in half-widths."""
+        return (limit - self.estimate) / max(self.high - self.estimate, ROUNDING)
 
     def shifted(self, step: float) -> "Interval":
         """The interval with a number added to it."""
@@ -59,11 +57,17 @@ def mean_interval(values: Array, confidence: float = 0.95, shares: bool = False)
         hits, misses = mean * trials, (1 - mean) * trials
         low, high = betaincinv(hits, misses + 1, tail), betaincinv(hits + 1, misses, 1 - tail)
         return Interval(mean, float(low) if hits else 0, float(high) if misses else 1)
-    ends = np.array([t, -t])
-    if spread and abs(skew := np.mean(((values - mean) / spread) ** 3) / (6 * np.sqrt(count))) > ROUNDING:
-        ends = (np.cbrt(1 + 6 * skew * (ends - skew)) - 1) / (2 * skew)  # Hall's cubic, which removes the skew of t
+    down, up = skewed_t(t, np.mean(((values - mean) / (spread or 1)) ** 3), count)
     error = spread / np.sqrt(count - 1)
-    return Interval(mean, float(mean - max(ends[0], t) * error), float(mean - min(ends[1], -t) * error))
+    return Interval(mean, float(mean - down * error), float(mean + up * error))
+
+
+def skewed_t(t: Array, skewness: Array, replicates: Array | int) -> tuple[Array, Array]:
+    """The standard errors from a mean down and up to its limits: t, or more on the side of the longer tail."""
+    a = np.nan_to_num(skewness) / (6 * np.sqrt(replicates))
+    a = np.where(np.abs(a) > ROUNDING, a, ROUNDING)
+    down, up = (side * (np.cbrt(1 + 6 * a * (side * t - a)) - 1) / (2 * a) for side in (1, -1))  # by Hall's cubic
+    return np.maximum(down, t), np.maximum(up, t)
 
 
 def expanded_level(level: float, replicates: int) -> float:
@@ -71,10 +75,10 @@ def expanded_level(level: float, replicates: int) -> float:
     return float(ndtr(stdtrit(replicates - 1, level) * np.sqrt(replicates / (replicates - 1))))
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=8)
 def _resamples(replicates: int) -> Array:
     """How often each replicate appears in each resample."""
-    size = int(np.clip(2e7 // replicates, 100, RESAMPLES))
+    size = int(np.clip(2e6 // replicates, 200, RESAMPLES))
     return np.random.default_rng(0).multinomial(replicates, np.full(replicates, 1 / replicates), size).astype(float)
 
 
@@ -96,28 +100,44 @@ class Curve:
         `means` then holds this quantile over the replicates.
     shared : float
         For replicates that are splits of one table: the variance that they share, over that between them.
+    components : int, optional
+        The values are errors of an estimate, whose bias is wanted. Each setting has this many along the third axis,
+        and `means` holds the length of their mean vector.
     """
 
     def __init__(
-        self, sizes: Array, values: Array, random: bool = True, quantile: float | None = None, shared: float = 0
+        self,
+        sizes: Array,
+        values: Array,
+        random: bool = True,
+        quantile: float | None = None,
+        shared: float = 0,
+        components: int = 0,
     ) -> None:
         self.sizes, self.quantile, self.shared = np.asarray(sizes, float), quantile, shared
-        self.values = np.abs(values if np.ndim(values) == 3 else values[None])
-        self.counts = np.isfinite(self.values).sum(axis=1).min(axis=0)
-        by_setting = self._statistic(np.ones((1, self.values.shape[1])))
-        self.means, self.worst_settings = by_setting[:, 0].max(axis=0), by_setting[:, 0].argmax(axis=0)
+        self.components = components
+        values = values if np.ndim(values) == 3 else values[None]
+        self.values = values if components else np.abs(values)
+        self.counts = (~np.isnan(values)).sum(axis=1).min(axis=0)
+        by_setting = self._statistic(np.ones((1, values.shape[1])))[:, 0]
+        self.means, self.worst_settings = by_setting.max(axis=0), by_setting.argmax(axis=0)
+        self.positive = (self.means > 0) & (self.means < np.inf)  # where it has a logarithm
         # Replicates that agree at every size show that it is not random, and any that differ overrule a declaration.
-        differ = np.abs(self.values - by_setting) > ROUNDING * by_setting
+        differ = np.fmin.reduce(np.abs(values), axis=1) < (1 - ROUNDING) * np.fmax.reduce(np.abs(values), axis=1)
         self.random = bool(differ.any() or (random and self.counts.min(initial=2) < 2))
-        self._slopes: dict[tuple[int, int], Interval] = {}
 
     def _statistic(self, weights: Array) -> Array:
         """The mean or quantile by setting, row of `weights` and size, with each replicate counted that often."""
-        present = np.isfinite(self.values)
-        totals = weights @ present
+        totals = weights @ ~np.isnan(self.values)
         if self.quantile is None:
             with np.errstate(divide="ignore", invalid="ignore"):
-                return weights @ np.where(present, self.values, 0) / totals
+                means = weights @ np.where(np.isfinite(self.values), self.values, 0) / totals
+            means = np.where(np.isinf(self.values).any(axis=1, keepdims=True), np.inf, means)
+            return (
+                np.linalg.norm(means.reshape(-1, self.components, *means.shape[1:]), axis=1)
+                if self.components
+                else means
+            )
         found = np.empty_like(totals)
         for setting, size in np.ndindex(len(self.values), len(self.sizes)):
             values = self.values[setting, :, size]
@@ -129,70 +149,80 @@ class Curve:
     @cached_property
     def resampled(self) -> Array:
         """The curve of each bootstrap resample, one to a row."""
-        replicates = self.values.shape[1]
-        resampled = self._statistic(_resamples(replicates)).max(axis=0)
-        if not self.shared:
-            return resampled
-        # More splits of one table cannot remove the error that comes from the table itself.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return self.means * (resampled / self.means) ** np.sqrt(1 + replicates * self.shared)
+        return self._statistic(_resamples(self.values.shape[1])).max(axis=0)
 
     @cached_property
-    def _resampled_logs(self) -> Array:
-        with np.errstate(divide="ignore"):
-            return np.log(self.resampled)
+    def _inflation(self) -> Array:
+        """Of the bootstrap's spread, which is too small with few replicates, and blind to what replicates share."""
+        return np.sqrt((1 + self.counts * self.shared) * self.counts / np.maximum(self.counts - 1, 1))
+
+    @cached_property
+    def log_covariance(self) -> Array:
+        """Of the logarithms of `means`. It is NaN for a size with one replicate, or whose resamples are often zero."""
+        if not self.random:
+            return np.zeros((len(self.sizes),) * 2)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            logs = np.log(self.resampled / self.means)
+        usable = np.isfinite(logs)
+        logs = np.where(usable, logs, 0)
+        logs = (logs - logs.mean(axis=0)) * self._inflation
+        logs[:, (usable.mean(axis=0) < 0.975) | (self.counts < 2)] = np.nan
+        return logs.T @ logs / len(logs)
 
     @cached_property
     def errors(self) -> Array:
         """The standard error of each of `means`."""
         if not self.random:
             return np.zeros(len(self.sizes))
-        deviations = np.nan_to_num(self.resampled - self.means)
-        return np.where(self.counts > 1, deviations.std(axis=0), np.nan)
+        with np.errstate(invalid="ignore"):
+            deviations = np.nan_to_num(self.resampled - self.means)
+        return np.where(self.counts > 1, deviations.std(axis=0) * self._inflation, np.nan)
 
     def replicates(self, window: slice) -> int:
         """The fewest replicates at any size in the window."""
         counts = self.counts[window]
         return int(counts.min()) if len(counts) else 0
 
-    def slope(self, window: slice) -> Interval:
+    def slope(self, window: slice, wiggle: float = 0) -> Interval:
         """The least-squares slope of log mean against log size."""
-        ends = window.indices(len(self.sizes))[:2]
-        if ends not in self._slopes:
-            self._slopes[ends] = self._combine_logs(slope_weights(np.log(self.sizes[window])), window)
-        return self._slopes[ends]
+        return self.contrast(slope_weights(np.log(self.sizes[window])), window, wiggle)
 
     def log_power(self, window: slice) -> Interval:
         """The least-squares estimate of s in (log N)^(−s)."""
-        return self._combine_logs(slope_weights(-log_log(self.sizes[window])), window)
+        return self.contrast(slope_weights(-log_log(self.sizes[window])), window)
 
-    def bend(self, window: slice) -> Interval:
-        """The slope over the second half of a window of three sizes or more, less that over the first half."""
-        x = np.log(self.sizes[window])
-        early, late = halves(slice(0, len(x)))
-        weights = np.zeros(len(x))
-        weights[late] += slope_weights(x[late])
-        weights[early] -= slope_weights(x[early])
-        return self._combine_logs(weights, window)
+    def bend(self, window: slice, wiggle: float = 0) -> Interval:
+        """How much the slope rises for each unit of log size, on the least-squares parabola."""
+        return self.contrast(2 * _parabola(tuple(self.sizes[window]))[1][0], window, wiggle)
 
-    def _combine_logs(self, weights: Array, window: slice) -> Interval:
-        """A weighted sum of the log means in the window."""
-        means = self.means[window]
-        if not weights.any() or not (means > 0).all():
+    def slope_ahead(self, window: slice, wiggle: float = 0) -> Interval:
+        """That parabola's slope at four times the last size."""
+        square, linear, _ = _parabola(tuple(self.sizes[window]))[1]
+        return self.contrast(linear + 2 * np.log(4) * square, window, wiggle)
+
+    def wiggle(self, window: slice) -> float:
+        """The log means' scatter about that parabola, beyond three times the variance that their noise explains."""
+        design, fit = _parabola(tuple(self.sizes[window]))
+        rest = np.eye(len(design)) - design @ fit
+        squares = np.square(rest @ np.log(self.means[window] / self.means[window][-1])).sum()
+        excess = squares - 3 * np.sum(rest * self.log_covariance[window, window])
+        return float(np.sqrt(max(excess, 0) / max(len(design) - 3, 1)))
+
+    def contrast(self, weights: Array, window: slice, wiggle: float = 0) -> Interval:
+        """A weighted sum of the log means in a window. `wiggle` is a further, independent error in each."""
+        if not weights.any() or not self.positive[window].all():
             return Interval()
-        estimate, replicates = float(np.log(means) @ weights), self.replicates(window)
-        if not self.random:
-            return Interval(estimate, estimate, estimate)
-        if replicates < 2:
-            return Interval(estimate)
-        with np.errstate(invalid="ignore"):
-            resampled = self._resampled_logs[:, window] @ weights
-        usable = resampled[np.isfinite(resampled)]
-        if len(usable) < 0.975 * len(resampled):
-            return Interval(estimate)
-        # Percentile intervals are too short with few replicates; Student's correction restores the coverage.
-        half = float(t_quantile(replicates) * usable.std() * np.sqrt(replicates / (replicates - 1)))
+        estimate = float(np.log(self.means[window]) @ weights)
+        variance = weights @ self.log_covariance[window, window] @ weights + wiggle**2 * (weights @ weights)
+        half = float(t_quantile(self.replicates(window) if self.random else np.inf) * np.sqrt(np.maximum(variance, 0)))
         return Interval(estimate, estimate - half, estimate + half)
+
+
+@lru_cache(maxsize=64)
+def _parabola(sizes: tuple[float, ...]) -> tuple[Array, Array]:
+    """The columns x², x and 1, where x is log size and 0 at the last; and the matrix that fits them to a curve."""
+    design = np.vander(np.log(np.array(sizes) / sizes[-1]), 3)
+    return design, np.linalg.pinv(design)
 
 
 def slope_weights(x: Array) -> Array:
@@ -200,12 +230,6 @@ def slope_weights(x: Array) -> Array:
     centred = x - x.sum() / max(len(x), 1)
     spread = centred @ centred
     return centred / spread if spread > 1e-24 else np.zeros(len(x))
-
-
-def halves(window: slice) -> tuple[slice, slice]:
-    """The first and second half of a window. They share its middle size, if it has one."""
-    length = (window.stop - window.start + 1) // 2
-    return slice(window.start, window.start + length), slice(window.stop - length, window.stop)
 
 
 def log_log(sizes: Array) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mtlsim.analysis.evidence import Evidence, gather
+from mtlsim.analysis.rule import SLOPE_RANGE, top_range
 from mtlsim.arrays import Array
 from mtlsim.study.quantities import Quantity
 
@@ -26,7 +27,7 @@ def extrapolated_crossing(evidence: Evidence, sizes: Array, population: Array) -
     The rest is continued as a power of N, and the population curve stays level beyond `sizes`. The result has two
     significant digits, and is NaN if the two do not meet.
     """
-    window = evidence.window()
+    window = top_range(evidence.curve.sizes, SLOPE_RANGE)
     measured, rest = evidence.curve.sizes[window], (evidence.curve.means - evidence.population)[window]
     known = population > evidence.negligible
     if len(rest) < 2 or not (rest > 0).all() or not known.any():

@@ -11,6 +11,7 @@ import pandas as pd
 from mtlsim.analysis.claim_tests import ClaimSet
 from mtlsim.analysis.claims import ClaimTables, beyond_the_design
 from mtlsim.analysis.comparisons import among_all, crossovers, paired_differences, standings
+from mtlsim.analysis.evidence import ABSENT, COMPONENTS
 from mtlsim.analysis.performance import performance_table
 from mtlsim.analysis.population_share import takeover_table
 from mtlsim.analysis.rates import rate_tables, task_rates
@@ -39,23 +40,23 @@ class Results:
 
     def __init__(self, header: Header, rows: Sequence[StoredRow], pictures: Mapping[Any, bytes] | None = None) -> None:
         self.header, self.pictures, meta = header, pictures or {}, header.meta
+        self._known: dict[tuple[Any, ...], pd.DataFrame] = {}  # tables that pages ask for again and again
         self.axes: list[str] = meta["axes"]
         self.options = Analysis(**meta["analysis"])
         setting = self.header.settings[meta["requested"]["points"][0]]
         self.source = source_of(setting)
+        self.has_n = meta["config"].get("sweep", {}).get("n", ()) is not None
         self.scoring = self.source.scoring
         self._own = own_quantities(meta, rows)
         self.quantities = self.source.quantities() | self._own
         own_claims = parse(dict[str, Claim | None], meta.get("claims", {}))
         self._asked = {name for name, claim in own_claims.items() if claim}
         self.declared_claims = all_claims(own_claims, target=setting.target is not None)
-        settings = list(meta["config"].get("sweep", {}).get("settings") or ())
-        points = sorted({row.point for row in rows}, key=lambda point: point_rank(point, self.axes, settings))
-        rows = in_table_order(rows, points)
+        rows = in_table_order(rows, self.axes, meta)
         self._outlook_rows = [row for row in rows if row.replicate == OUTLOOK]
         rows = [row for row in rows if row.replicate != OUTLOOK]
         self.points = list(dict.fromkeys(row.point for row in rows))
-        self.learners = sorted({row.learner for row in rows}, key=learner_rank)
+        self.learners = list(dict.fromkeys(row.learner for row in rows))
 
         asked = meta["requested"]
         # The replicates that the latest request asks for, by point, learner and n.
@@ -127,8 +128,11 @@ class Results:
         quantity, by_task
             As for `values`.
         """
-        summary = self._widened(summarise(self.values(quantity, by_task), [*self.axes, *(["task"] if by_task else [])]))
-        return summary.assign(survivors=self._survivors(summary, "learner", quantity))
+        if (key := ("summary", quantity, by_task)) not in self._known:
+            keys = [*self.axes, *(["task"] if by_task else [])]
+            summary = self._widened(summarise(self.values(quantity, by_task), keys))
+            self._known[key] = summary.assign(survivors=self._survivors(summary, "learner", quantity))
+        return self._known[key].copy()
 
     def _survivors(self, table: pd.DataFrame, learner: str, quantity: str) -> pd.Series:
         """For each row of a table, whether the learner that it names has a replicate there without a value."""
@@ -149,13 +153,14 @@ class Results:
         learners : list of str, optional
             Those that take part; by default, all.
         """
-        declared, chosen = self.quantity(quantity), self.learners if learners is None else list(learners)
-        summary, values = (
-            each[each["learner"].isin(chosen)] for each in (self.summarise(quantity), self.values(quantity))
-        )
-        differences = among_all(values, self.axes, declared) if self.source.independent else self.compare(quantity)
-        oracles = [name for (_, name), spec in self.header.learners.items() if getattr(spec, "oracle", False)]
-        return standings(summary.reset_index(drop=True), differences, self.axes, declared, oracles)
+        declared, chosen = self.quantity(quantity), frozenset(self.learners if learners is None else learners)
+        if (key := ("standings", quantity, chosen)) not in self._known:
+            tables = self.summarise(quantity), self.values(quantity)
+            summary, values = (each[each["learner"].isin(chosen)].reset_index(drop=True) for each in tables)
+            differences = among_all(values, self.axes, declared) if self.source.independent else self.compare(quantity)
+            oracles = [name for (_, name), spec in self.header.learners.items() if spec.oracle]
+            self._known[key] = standings(summary, differences, self.axes, declared, oracles)
+        return self._known[key].copy()
 
     @cached_property
     def performance(self) -> pd.DataFrame:
@@ -165,10 +170,10 @@ class Results:
     @cached_property
     def claim_set(self) -> ClaimSet:
         """The study's claims, ready to be applied to its tables."""
-        sizes = self.runs["n"].unique().tolist()
+        sizes, points = self._judged["n"].unique().tolist(), {*self.points, *(key[0] for key in self.wanted)}
         by_cell = {
             (*axis_values(point, self.axes), n): axis_variables(json.loads(point)) | self.variables(point, n)
-            for point in self.points
+            for point in sorted(points, key=lambda point: point_rank(point, self.axes))
             for n in sizes
         }
         specs = {learner: spec for (_, learner), spec in self.header.learners.items()}
@@ -180,13 +185,38 @@ class Results:
             variables=Grid(self.axes, by_cell),
             size_name="N" if all(names["n"] == names["N"] for names in by_cell.values()) else "n",
             asked=self._asked,
+            fixed_tasks=any(getattr(each.family, "fixed_draw", False) for each in self.header.settings.values()),
+            has_n=self.has_n,
             losses={learner: spec.loss for learner, spec in specs.items()},
             shared_variance=float(pd.Series(self.source.shared_variance(self.runs)).max()),
         )
 
+    def judged_rows(self, runs: pd.DataFrame) -> pd.DataFrame:
+        """Rows of `runs` as claims read them, with a row for each size that was asked for and has none.
+
+        Parameters
+        ----------
+        runs : DataFrame
+            All of `runs`, or a part.
+        """
+        cell = [*self.axes, *CELL]
+        for name in {claim.quantity for claim in self.declared_claims.values() if claim.bias}:
+            own = self.estimates[self.estimates["estimand"] == name.removesuffix("_error")]
+            if name.endswith("_error") and (own["component"] != "").any():
+                errors = own[cell].assign(error=own["estimate"] - own["truth"]).groupby(cell)["error"].agg(list)
+                runs = runs.join(errors.rename(name + COMPONENTS), on=cell)
+        present = set(runs[cell[:-1]].itertuples(index=False, name=None))
+        asked = ((*axis_values(point, self.axes), learner, n) for point, learner, n in self.wanted)
+        absent = pd.DataFrame([(*key, 0, ABSENT) for key in asked if key not in present], columns=[*cell, "status"])
+        return pd.concat([runs, absent], ignore_index=True) if len(absent) and len(runs) else runs
+
+    @cached_property
+    def _judged(self) -> pd.DataFrame:
+        return self.judged_rows(self.runs)
+
     @cached_property
     def _claim_tables(self) -> ClaimTables:
-        return ClaimTables(self.runs, self.claim_set)
+        return ClaimTables(self._judged, self.claim_set)
 
     @property
     def claims(self) -> pd.DataFrame:
@@ -199,11 +229,14 @@ class Results:
         judged = list(self.claims.loc[~beyond_the_design(self.claims), "claim"].unique())
         if self._asked:
             return [name for name in judged if name in self._asked]
+        return [name for name in judged if name in self.main_claims and not self.declared_claims[name].fallback]
+
+    @property
+    def main_claims(self) -> list[str]:
+        """The names of the claims on the main quantity. A study without samples is about all the error terms."""
         main = self.main_quantity.name
-        if self.options.quantity or self.has(main):
-            claims = {name: self.declared_claims[name] for name in judged}
-            return [name for name, claim in claims.items() if claim.quantity == main and not claim.fallback][:1]
-        return judged  # a study without samples is about the error terms
+        everything = not (self.options.quantity or self.has(main))
+        return [name for name, claim in self.declared_claims.items() if everything or claim.quantity == main]
 
     @property
     def directions(self) -> pd.DataFrame:
@@ -257,7 +290,7 @@ class Results:
 
     @cached_property
     def _rate_tables(self) -> dict[str, pd.DataFrame]:
-        return rate_tables(self.runs, self.claim_set, self.claims)
+        return rate_tables(self._judged, self.claim_set, self.claims)
 
     @property
     def rates(self) -> pd.DataFrame:
@@ -277,7 +310,7 @@ class Results:
     @cached_property
     def task_rates(self) -> pd.DataFrame:
         """Slopes and verdicts for each task on its own."""
-        return task_rates(self.tasks, self.claim_set)
+        return task_rates(self.tasks, self._judged, self.claim_set)
 
     @cached_property
     def differences(self) -> pd.DataFrame:
@@ -313,8 +346,9 @@ class Results:
 
     @property
     def baseline(self) -> str:
-        """The learner that others are compared with: the configured one if it took part, or else the last."""
-        return self.options.baseline if self.options.baseline in self.learners else ["", *self.learners][-1]
+        """The learner that others are compared with: the configured one if it took part, or else the last by name."""
+        last = max(self.learners, key=learner_rank, default="")
+        return self.options.baseline if self.options.baseline in self.learners else last
 
     @property
     def main_quantity(self) -> Quantity:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mtlsim.analysis.performance import ESTIMATE_COLUMNS
 from mtlsim.store.rows import StoredRow
-from mtlsim.study.learners.types import BUILT_IN
+from mtlsim.study.learners.types import LEARNER_TYPES
 from mtlsim.study.quantities import INTEGRATION_ERROR, Quantity
 
 CELL = ["learner", "n", "replicate"]
@@ -21,7 +21,7 @@ SMALL_SHARE = 0.1  # an integration error above this share of the value is repor
 
 def learner_rank(name: str) -> tuple[int, str]:
     """Sorts the built-in learners first, in their usual order, and the others by name."""
-    return [*BUILT_IN, name].index(name), name
+    return [*LEARNER_TYPES, name].index(name), name
 
 
 def axis_values(point: str, axes: Sequence[str]) -> tuple[Any, ...]:
@@ -37,10 +37,12 @@ def point_rank(point: str, axes: Sequence[str], settings: Sequence[str] = ()) ->
     return tuple((isinstance(place, str), place) for place in places)
 
 
-def in_table_order(rows: Sequence[StoredRow], points: list[str]) -> list[StoredRow]:
-    """Sorted, so that no table depends on the order of the work."""
-    ranks = {point: rank for rank, point in enumerate(points)}
-    return sorted(rows, key=lambda row: (ranks[row.point], learner_rank(row.learner), row.n, row.replicate))
+def in_table_order(rows: Sequence[StoredRow], axes: list[str], meta: Mapping[str, Any]) -> list[StoredRow]:
+    """Sorted, so that no table depends on the order of the work. Settings and own learners keep the study's order."""
+    settings = list(meta["config"].get("sweep", {}).get("settings") or ())
+    points = {point: point_rank(point, axes, settings) for point in {row.point for row in rows}}
+    order = [*LEARNER_TYPES, *meta["requested"]["learners"], *sorted({row.learner for row in rows})]
+    return sorted(rows, key=lambda row: (points[row.point], order.index(row.learner), row.n, row.replicate))
 
 
 def build_tables(rows: list[StoredRow], axes: list[str], quantities: Mapping[str, Quantity]) -> dict[str, pd.DataFrame]:

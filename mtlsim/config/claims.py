@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_v
 from mtlsim.config.files import BUILT_IN
 from mtlsim.config.values import parse_yaml
 from mtlsim.formula import NumberOrFormula, formula
-from mtlsim.validation import ConfigError, Positive, Section, listed, parse
+from mtlsim.validation import ConfigError, Number, Positive, Section, listed, parse
 
 Names = Annotated[list[Annotated[str, BeforeValidator(str)]], BeforeValidator(listed), Field(min_length=1)]
 
@@ -35,16 +35,43 @@ class Claim(Section):
     cite: str | None = None
     assumes: str | None = None
     each_task: str | None = None
+    bias: StrictBool = False
+    level: Number | None = None
+    tolerance: Positive | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _level_is_exact(cls, data: Any) -> Any:
+        return {"bound": "exact"} | data if isinstance(data, dict) and data.get("level") is not None else data
 
     @model_validator(mode="after")
-    def _bound_needs_rate(self) -> Self:
-        if self.rate is None and self.bound != "upper":
-            raise ConfigError(f"a claim with bound: {self.bound} needs a rate", "rate")
+    def _keys_agree(self) -> Self:
+        if self.bias and self.quantile:
+            raise ConfigError("a bias is a mean, so it has no quantile", "quantile")
+        if self.level is None:
+            if self.tolerance is not None:
+                raise ConfigError("is for a claim of a level; that of a rate is analysis.epsilon", "tolerance")
+            if self.rate is None and self.bound != "upper":
+                raise ConfigError(f"a claim with bound: {self.bound} needs a rate or a level", "rate")
+            return self
+        for key in ("rate", "along", "quantile", "each_task", "bias"):
+            if getattr(self, key) not in (None, False):
+                raise ConfigError("is for a claim of a rate, and this claim has a level", key)
+        if self.tolerance is None and not 0 < self.level < 1:
+            raise ConfigError("is required, unless the level is a share between 0 and 1", "tolerance")
         return self
 
     @property
+    def level_tolerance(self) -> float:
+        """By how much a mean may miss the level. For a share, the default is a fifth of its distance from 0 or 1."""
+        level = self.level or 0
+        return self.tolerance or round(min(level, 1 - level) / 5, 12)
+
+    @property
     def rate_text(self) -> str:
-        """The rate for a reader."""
+        """The rate or the level, for a reader."""
+        if self.level is not None:
+            return self.stated or f"{self.level:g}"
         return self.stated or (f"{self.rate:g}" if isinstance(self.rate, float) else self.rate) or "vanishes"
 
     @property

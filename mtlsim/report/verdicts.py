@@ -7,14 +7,18 @@ from functools import cached_property
 import pandas as pd
 
 from mtlsim.analysis.claims import beyond_the_design
-from mtlsim.analysis.evidence import MIN_POINTS, MIN_REPLICATES
+from mtlsim.analysis.evidence import MIN_REPLICATES
+from mtlsim.analysis.levels import CONFIDENCE
 from mtlsim.analysis.rates import UNCLAIMED
 from mtlsim.analysis.results import Results
+from mtlsim.analysis.rule import BEND_RANGE, FLOOR_SHARE, MIN_POINTS, SLOPE_RANGE
 from mtlsim.analysis.verdicts import AGREEMENTS, FAILURES
 from mtlsim.plotting.naming import Names
 from mtlsim.plotting.notation import literal, span, typeset
-from mtlsim.plotting.selection import leading_quantity
-from mtlsim.report.wording import Row, learner_label, say, setting_of, slope_text
+from mtlsim.report.wording import FILTERS, Row, learner_label, setting_of, slope_text
+from mtlsim.sentences import Sentences
+
+say = Sentences("mtlsim.report", "templates/verdicts.jinja", **FILTERS)
 
 # The gravest first.
 OUTCOMES = {**dict.fromkeys(FAILURES, "fails"), "inconclusive": "open", "compatible": "agrees", "zero": "agrees"}
@@ -22,6 +26,8 @@ MEANINGS = {
     "slower": "the quantity falls more slowly than claimed over this range, or grows",
     "faster": "the quantity falls faster than a lower bound or an exact rate allows",
     "plateau": "the quantity levels off above zero, but is claimed to tend to zero",
+    "below": "the mean is below the claimed level, by more than the tolerance",
+    "above": "the mean is above the claimed level, by more than the tolerance",
     "inconclusive": "these data neither support nor refute the claim",
     "zero": "the quantity is zero at the largest sizes, so any upper bound holds there",
     "compatible": "the data agree with the claim over this range, which does not prove it",
@@ -51,7 +57,12 @@ class Case:
 
     @property
     def slope(self) -> str:
-        """The slope of the curve that gave the verdict, with its direction if that is not the row's own."""
+        """The slope of the curve that gave the verdict, with its direction if that is not the row's own.
+
+        For a claim of a level, it is the mean.
+        """
+        if pd.notna(self.row["level"]):
+            return say("mean", self.row) if pd.notna(self.row["mean"]) else ""
         deciding = self.names.results.deciding_row(self.row)
         if deciding["along"] == self.row["along"] or not slope_text(deciding):
             return slope_text(deciding)
@@ -63,7 +74,7 @@ class Case:
     def over(self) -> str:
         """The range of that slope."""
         deciding = self.names.results.deciding_row(self.row)
-        if pd.isna(deciding.get("from")):
+        if pd.isna(deciding.get("from")) or (deciding["along"] == "n" and not self.names.results.has_n):
             return ""
         return f"{self.names.dimension(deciding['variable'], short=True)} = {span(deciding['from'], deciding['to'])}"
 
@@ -71,8 +82,7 @@ class Case:
     def reason(self) -> str:
         # A reason for agreeing describes this row's curve. Any other names the setting of the curve that it describes.
         learner = learner_label(self.names, self.row if self.verdict in AGREEMENTS else self.held)
-        stable = self.names.results.deciding_row(self.row)["stable"]
-        return say("reason", learner, self.subject, literal(self.row["reason"]), stable)
+        return say("reason", learner, self.subject, literal(self.row["reason"]))
 
     @property
     def held(self) -> Row:
@@ -114,6 +124,8 @@ class ClaimSummary:
     @property
     def predicate(self) -> str:
         """What is claimed of the subject."""
+        if self.claim.level is not None:
+            return say("level_predicate", self.claim, self.names.size if self.claim_set.has_n else "")
         growing = [
             self.names.dimension(each.variable, short=True) for each in self.claim_set.variables.directions(self.claim)
         ]
@@ -136,7 +148,17 @@ class ClaimSummary:
     @property
     def answer(self) -> str:
         """Such as "It fails for Pooled; it agrees with the data for Multi-task."."""
-        return say("answer", "It", self.outcomes)
+        return say("answer", "It", self.outcomes, self.limits)
+
+    @property
+    def limits(self) -> str:
+        """What limits the answer: tasks that were drawn once, and learners whose fits did not converge."""
+        unconverged = dict.fromkeys(case.learner for case in self.cases if case.row["unconverged"])
+        return say("limits", self.claim_set.fixed_tasks, list(unconverged))
+
+    def in_full(self, stated: bool) -> str:
+        """The answer and its reason, as sentences that name the claim and, if `stated`, say what it is."""
+        return say("answer_in_full", self, stated)
 
     @property
     def reason(self) -> str:
@@ -218,7 +240,21 @@ def why_unanswered(results: Results) -> str:
     return say("unjudged", rows["claim"].nunique(), lacking.all(), points, along, replicates)
 
 
-def last_means(results: Results) -> pd.DataFrame:
-    """The rows of the summary for the study's leading quantity, at the largest n."""
-    rows = results.summary[results.summary["quantity"] == leading_quantity(results)]
-    return rows[rows["n"] == rows["n"].max()]
+def verdict_methods(results: Results) -> list[str]:
+    """The sentences of a paper's methods on how the claims were judged. They may hold mathematics."""
+    judged, sweep = results.claims[~unanswerable(results)], results.header.meta["config"].get("sweep", {})
+    rates, levels = judged[judged["level"].isna()], judged[judged["level"].notna()]
+    size, sentences = Names(results).size, []
+    if len(rates):
+        claims = [results.declared_claims[name] for name in rates["claim"].unique()]
+        windows = bool(results.options.window or any(claim.window for claim in claims))
+        sentences.append(say("method_of_slopes", size, SLOPE_RANGE, BEND_RANGE, windows))
+        sentences.append(say("method_of_rates", results.options.epsilon, FLOOR_SHARE))
+    if len(results.directions):
+        sentences.append(say("method_of_directions"))
+    if len(levels):
+        sentences.append(say("method_of_levels", size, CONFIDENCE, bool((levels["points"] > 1).any())))
+    if sweep.get("until_settled") or sweep.get("precision"):
+        counts = sorted(results.wanted.values())
+        sentences.append(say("method_of_looks", sweep.get("until_settled"), sweep.get("precision"), counts))
+    return sentences

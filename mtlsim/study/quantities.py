@@ -61,7 +61,7 @@ class Quantity:
     label: str = ""
     phrase: str = ""
     signed: bool = False
-    negligible: float = 1e-13
+    negligible: float = 0
     random: bool = True
     higher_is_better: bool | None = None
     text: bool = False

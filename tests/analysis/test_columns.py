@@ -1,14 +1,12 @@
 """The intervals, held-out misses and windows of the analysis tables, each worked out a second way."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
-from calibration.verdicts import SIZES, as_runs, walks
+from calibration.curves import SIZES, as_runs, walks
 from mtlsim.analysis.claim_tests import ClaimSet
 from mtlsim.analysis.claims import ClaimTables
-from mtlsim.analysis.comparisons import paired_differences
 from mtlsim.analysis.rates import rate_tables
 from mtlsim.config.claims import Claim
 from mtlsim.config.schema import Analysis
@@ -64,14 +62,6 @@ def test_each_law_s_miss_at_the_held_out_size():
     assert rate.holdout_floor == pytest.approx(np.log(1.2), abs=0.005)
 
 
-def test_a_verdict_that_turns_on_the_window_s_start_is_not_stable():
-    bent = np.where(SIZES < 2048, SIZES**-3.0, 2048.0**-2.5 * SIZES**-0.5)
-    tables = slope_tables(as_runs(scattered(bent)), book(rate="n^(-1/2)", bound="exact"))
-    verdicts = tables["windows"].set_index("n_from")["verdict"]
-    assert verdicts[2048] == "compatible" != verdicts[1024]
-    assert tables["rates"][["verdict", "stable", "epsilon"]].iloc[0].tolist() == ["compatible", False, 0.1]
-
-
 def test_a_window_includes_both_its_ends():
     row = claims_table(as_runs(scattered(1 / SIZES)), book(window=[64, 512])).iloc[0]
     assert row[["from", "to", "points", "replicates"]].tolist() == [64, 512, 4, 5]
@@ -93,11 +83,3 @@ def test_a_claimed_curve_is_scaled_to_the_window_alone():
     runs, claims = as_runs(scattered(np.where(SIZES < 2048, 50, 3) / SIZES)), book(rate="1 / n")
     tables = ClaimTables(runs, claims)
     np.testing.assert_allclose(tables.curve(tables.claims.iloc[0])["fitted"], 3 / SIZES)
-
-
-def test_overlapping_splits_widen_the_matching_size_as_they_do_the_difference():
-    base = np.tile(SIZES**-0.5, (12, 1))
-    runs = pd.concat([as_runs(base, "b"), as_runs(scattered(SIZES**-0.5 / 2, 12), "z")])
-    plain, split = (paired_differences(runs, [], ["n"], "b", "risk", overlap=each).iloc[3] for each in (0, 0.25))
-    for limit in ("matching_n_low", "matching_n_high"):  # 1/12 + 1/4 is four times 1/12
-        assert np.log(split[limit] / 1024) == pytest.approx(2 * np.log(plain[limit] / 1024))

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from calibration import verdicts as calibrate
-from calibration.verdicts import SIZES, as_runs
+from calibration import intervals as calibrate
+from calibration.curves import SIZES, as_runs
 from mtlsim.analysis.comparisons import crossovers, paired_differences
 from mtlsim.analysis.tables import summarise
 from mtlsim.study.quantities import Quantity
@@ -31,7 +31,9 @@ def test_intervals_are_paired_t_intervals_at_bonferronis_level():
     other[0, 0] = np.nan
     row, test = compared(other).set_index("n").loc[32], stats.ttest_rel(other[1:, 0], BASE[1:, 0])
     assert row[["pointwise_low", "pointwise_high"]].tolist() == pytest.approx([*test.confidence_interval()])
-    assert row[["low", "high"]].tolist() == pytest.approx([*test.confidence_interval(1 - 0.05 / 12)])
+    low, high = test.confidence_interval(1 - 0.05 / 12)
+    assert stats.skew(other[1:, 0] - BASE[1:, 0]) < 0  # so only the lower limit moves
+    assert (row["low"] < low, row["high"]) == (True, pytest.approx(high))
     assert row[["replicates", "effect", "quantity"]].tolist() == [11, "helps", "risk"]
     first = summarise(as_runs(other), []).iloc[0]
     assert (first["se"], first["replicates"]) == pytest.approx((stats.sem(other[1:, 0]), 11))
@@ -43,14 +45,15 @@ def test_each_combination_of_the_axes_is_corrected_on_its_own():
         pd.concat([runs.assign(q=1), runs.query("n == 32").assign(q=2)]), ["q"], ["n"], "b", RISK
     )
     pd.testing.assert_frame_equal(table.query("q == 1").drop(columns="q"), compared(OTHER))
-    assert table["low"].iloc[-1] == table["pointwise_low"].iloc[-1]
+    assert table["high"].iloc[-1] == table["pointwise_high"].iloc[-1]
 
 
 def test_the_ratios_limits_are_where_a_t_test_begins_to_reject():
     row = compared(OTHER).iloc[3]
     assert row["ratio"] == pytest.approx(OTHER[:, 3].mean() / BASE[:, 3].mean())
-    for limit in row[["ratio_low", "ratio_high"]]:
-        assert stats.ttest_rel(OTHER[:, 3], limit * BASE[:, 3]).pvalue == pytest.approx(0.05 / 12)
+    for side in ("low", "high"):
+        statistic = stats.ttest_rel(OTHER[:, 3], row[f"ratio_{side}"] * BASE[:, 3]).statistic
+        assert statistic == pytest.approx((row["difference"] - row[side]) / row["se"])
 
 
 def test_a_baseline_that_may_be_zero_leaves_the_ratio_open():
@@ -164,6 +167,6 @@ def test_crossovers(effects, expected):
 
 @pytest.mark.slow
 def test_equal_learners_are_seldom_told_apart_and_intervals_cover():
-    told_apart, pointwise, _, ratio, matching = calibrate.comparison_rates(studies=40).values()
-    assert told_apart <= 0.1 < 0.2 < pointwise  # more than 4 of 40 would refute 5%
+    told_apart, pointwise, _, skewed, ratio, matching = calibrate.comparison_rates(studies=100).values()
+    assert max(told_apart, skewed) <= 0.11 < 0.2 < pointwise  # more than 11 of 100 would refute 5%
     assert min(ratio, matching) >= 0.9

@@ -5,9 +5,8 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
-from calibration import rates as calibrate_rates
+from calibration import intervals
 from mtlsim.analysis.claim_tests import ClaimSet
 from mtlsim.analysis.claims import ClaimTables
 from mtlsim.config.claims import Claim, Grid
@@ -111,7 +110,7 @@ def test_a_transient_refutes_nothing(noise, rate):
     runs = runs_of(lambda n, T: (1 + T / 3000) ** -0.5, sizes=[5], noise=noise, count=[50, 100, 200, 400, 800])
     row = judged(runs, rate, along="T").claims.iloc[0]
     assert row["verdict"] == "inconclusive"
-    assert "steepening" in row["reason"]
+    assert ("slow start" if rate else "levelling off") in row["reason"]
 
 
 @pytest.mark.parametrize("law", [lambda n: n**-0.55, lambda n: np.log(n) ** 2 / n, lambda n: 1 + 0 * n])
@@ -150,33 +149,6 @@ def test_a_quantile_is_judged_in_place_of_the_mean():
     assert judged(runs, "1 / n", quantile=0.99).claims["remedy"].item() == "replicates"
 
 
-@pytest.mark.parametrize("same_replicates", [True, False])
-def test_a_measure_that_is_mostly_nan_says_so(same_replicates):
-    runs = runs_of(lambda n: 1 / n)
-    place = runs["replicate"] if same_replicates else (runs["replicate"] + runs["n"]) % 30
-    row = judged(runs.assign(value=runs["value"].where(place < 2)), "1 / n").claims.iloc[0]
-    assert (row["verdict"], row["remedy"]) == ("inconclusive", "measure")
-    assert "28 of 30" in row["reason"]
-    row = judged(runs.assign(value=runs["value"].where(place < 27)), "1 / n").claims.iloc[0]
-    assert row["verdict"] == "compatible"
-    assert "3 of 30" in row["reason"]
-
-
-def test_the_window_reaches_down_to_the_bend():
-    sizes = [2**k for k in range(4, 17)]
-    assert judged(runs_of(lambda n: 1 / n, sizes, noise=0), "1 / n").claims["from"].item() == 16
-    assert judged(runs_of(lambda n: 1 / np.maximum(n, 128), sizes, noise=0), "1 / n").claims["from"].item() == 128
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", list(calibrate_rates.WITH_TARGETS)[:4])
-def test_until_settled_decides_claims_with_known_truth(name):
-    _, settled, _ = calibrate_rates.shares(calibrate_rates.WITH_TARGETS[name], studies=30)
-    # A rule that just meets its targets passes each check 19 times in 20.
-    assert 30 * settled["open"] <= stats.binom.ppf(0.95, 30, 0.15)
-    assert 30 * settled["wrong"] <= stats.binom.ppf(0.95, 30, 0.05)
-
-
 @pytest.mark.slow
 def test_a_slope_on_a_table_is_covered_however_many_splits():
-    assert calibrate_rates.table_coverage("centroids", splits=100, tables=50) >= 0.9
+    assert intervals.table_coverage("centroids", splits=100, tables=50) >= 0.9
