@@ -57,18 +57,13 @@ class Case:
 
     @property
     def slope(self) -> str:
-        """The slope of the curve that gave the verdict, with its direction if that is not the row's own.
-
-        For a claim of a level, it is the mean.
-        """
-        if pd.notna(self.row["level"]):
-            return say("mean", self.row) if pd.notna(self.row["mean"]) else ""
-        deciding = self.names.results.deciding_row(self.row)
-        if deciding["along"] == self.row["along"] or not slope_text(deciding):
-            return slope_text(deciding)
-        diagonal = deciding["along"] not in ("n", *self.names.results.axes)
-        along = "a diagonal" if diagonal else self.names.dimension(deciding["variable"], short=True)
-        return f"{slope_text(deciding)} along {along}"
+        """What stands beside the verdict: the deciding curve's slope, or the mean for a claim of a level."""
+        deciding, along = self.names.results.deciding_row(self.row), ""
+        if deciding["along"] != self.row["along"]:
+            diagonal = deciding["along"] not in ("n", *self.names.results.axes)
+            along = "a diagonal" if diagonal else self.names.dimension(deciding["variable"], short=True)
+        estimate = say("mean", self.row) if pd.notna(self.row["mean"]) else slope_text(deciding)
+        return say("estimate", estimate, along, self.row["unconverged"])
 
     @property
     def over(self) -> str:
