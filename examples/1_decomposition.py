@@ -14,13 +14,13 @@ from mtlsim import run_study
 study = run_study(
     family="logistic",
     learners=["multitask"],
-    sweep={"n": [64, 128, 256, 512, 1024, 2048], "replicates": 20, "outlook": None},
+    sweep={"n": [32, 64, 128, 256, 512, 1024, 2048, 4096], "replicates": 30, "outlook": None},
     interaction=False,
     out="results/decomposition",
     report=False,
     progress=False,
 )
-figure = study.figure("decomposition")
+figure = study.figure("theorem4_terms")
 figure.savefig("results/decomposition.pdf")
 
 # %%

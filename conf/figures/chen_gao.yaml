@@ -2,7 +2,7 @@
 decomposition:
   y: [abs_sample_error, regularization_error, abs_frequency_error]
   rates: [{rate: "1 / log(N)", quantity: regularization_error, label: 'Lemma 4, $s = 1$'}]
-  caption: The terms of Lemma 2.
+  caption: The three terms of Lemma 2, beside the rates that Lemmas 3 to 5 give them.
 local_slopes:
   show: slope
   x: n

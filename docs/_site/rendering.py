@@ -13,9 +13,10 @@ from sphinx.application import Sphinx
 from sphinx.writers.html5 import HTML5Translator
 from sphinx_gallery.scrapers import figure_rst
 
-# Plain text writes f_t, Σ_{s,t}, x^2 and n^(−1/2).
+# Plain text writes f_t, Σ_{s,t}, λ1, x^2 and n^(−1/2).
 SCRIPT = re.compile(
-    r"(?:(?<=(?<![\w.])[A-Za-zΑ-ω])|(?<=‖))_(?P<sub>\{[^{}]*\}|[a-z0-9](?!\w))"
+    r"(?:(?<=(?<![\w.])[A-Za-zΑ-ω])|(?<=‖))_(?P<sub>\{[^{}]*\}|\w(?!\w))"
+    r"|(?<=[λρ])(?P<index>\d)"
     r"|(?<=\S)\^(?P<sup>\((?:[^()]|\([^()]*\))*\)|[\w*]+)"
 )
 VERBATIM = (nodes.literal, nodes.FixedTextElement, nodes.math, nodes.raw)
@@ -26,7 +27,7 @@ LONG = 12  # symbols, from which a formula may take several lines
 
 def _mathml(tex: str, display: bool) -> str:
     """Browsers never break a formula, so a long one becomes several, each ending on an operator."""
-    row = convert_to_element(tex)[0]
+    row = convert_to_element(tex, display="block" if display else "inline")[0]
     for element in row.iter():
         element.text = element.text and html.unescape(element.text)
         if element.text in BARS and element.get("stretchy") != "true":  # or one under a power would be the shorter
@@ -51,7 +52,10 @@ def _inline_math(writer: HTML5Translator, node: nodes.math) -> None:
 
 
 def _display_math(writer: HTML5Translator, node: nodes.math_block) -> None:
-    writer.body.append(f'<div class="math">{_mathml(node.astext(), display=True)}</div>')
+    tex = node.astext()
+    clauses = [tex] if r"\begin" in tex else re.split(r"(?<=,)\s*\\q?quad\b", tex)  # each keeps to one line if it can
+    spans = "".join(f"<span>{_mathml(clause, display=True)}</span>" for clause in clauses)
+    writer.body.append(f'<div class="math">{spans}</div>')
     raise nodes.SkipNode
 
 
@@ -74,14 +78,16 @@ def _set_scripts(app: Sphinx, document: nodes.document, name: str) -> None:
             lines = (nodes.line("", line) for line in text.split("\n"))
             block.replace_self(nodes.line_block("", *lines, classes=["formula"]))
     for text in list(document.findall(nodes.Text)):
-        if not SCRIPT.search(text) or any(isinstance(each, VERBATIM) for each in _ancestors(text)):
-            continue
-        parts, start = [], 0
-        for match in SCRIPT.finditer(text):
-            kind, script = (nodes.subscript, match["sub"]) if match["sub"] else (nodes.superscript, match["sup"])
-            parts += [nodes.Text(text[start : match.start()]), kind("", script[1:-1] if script[0] in "({" else script)]
-            start = match.end()
-        text.parent.replace(text, [*parts, nodes.Text(text[start:])])
+        if SCRIPT.search(text) and not any(isinstance(each, VERBATIM) for each in _ancestors(text)):
+            text.parent.replace(text, _scripted(text))
+
+
+def _scripted(text: str) -> list[nodes.Node]:
+    if not (match := SCRIPT.search(text)):
+        return [nodes.Text(text)]
+    kind, script = nodes.superscript if match["sup"] else nodes.subscript, match[match.lastgroup]
+    inner = _scripted(script[1:-1] if script[0] in "({" else script)
+    return [nodes.Text(text[: match.start()]), kind("", "", *inner), *_scripted(text[match.end() :])]
 
 
 def _ancestors(node: nodes.Node) -> list[nodes.Node]:
