@@ -21,7 +21,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="Chromiu
 
 needs_site = pytest.mark.skipif(not (SITE / "index.html").exists(), reason="`make docs` has not built the site")
 
-FAULTS = """(view = window) => {
+FAULTS = """view => {
     const page = view.document, style = each => view.getComputedStyle(each);
     const all = selector => [...page.querySelectorAll(selector)].filter(each => each.checkVisibility());
     const scrolls = box => box && box !== page.body
@@ -100,7 +100,7 @@ def faults_of(browser, paths):
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
         for width in WIDTHS:
             page.set_viewport_size({"width": width, "height": 800})
-            faults += [f"{path.name} at {width} px: {name}" for name in page.evaluate(FAULTS)]
+            faults += [f"{path.name} at {width} px: {name}" for name in page.evaluate(f"({FAULTS})(window)")]
         anchors[path] = {"", *page.evaluate("[...document.querySelectorAll('[id]')].map(each => each.id)")}
         links |= set(page.evaluate("[...document.querySelectorAll('a[href], img')].map(each => each.href || each.src)"))
     for link in map(urlsplit, links):
