@@ -4,13 +4,12 @@ import itertools
 import pkgutil
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from mtlsim.analysis.results import Results
 from mtlsim.config.claims import built_in_claims
-from mtlsim.config.figures import APPEARANCE, FigureSpec, built_in_figures, dotted
+from mtlsim.config.figures import APPEARANCE, FigureSpec, built_in_figures
 from mtlsim.plotting.chart import Chart
 from mtlsim.plotting.charts.claims import claim_chart, collapse_chart, lemmas, theorem_terms
 from mtlsim.plotting.charts.functions import learned_functions
@@ -18,7 +17,6 @@ from mtlsim.plotting.charts.maps import ratio_map
 from mtlsim.plotting.charts.orders import orders
 from mtlsim.plotting.charts.paths import paths
 from mtlsim.plotting.declared import declared_chart
-from mtlsim.plotting.naming import Names
 from mtlsim.plotting.selection import leading_quantity
 from mtlsim.validation import parse
 
@@ -26,22 +24,8 @@ Build = Callable[[Results], Chart]
 LONGEST_STEM = 100
 
 
-@dataclass(frozen=True)
-class Entry:
-    """A figure that a study may have. It is the study's `own` if the study declares it."""
-
-    build: Build
-    own: bool = False
-
-    def chart(self, results: Results) -> Chart:
-        """The chart, marked if the study is unfinished. Raises `NothingToShow` if there is none."""
-        chart = self.build(results)
-        done = f"Unfinished study: {len(results.requested_runs):,} of {results.requested:,} rows"
-        return chart if results.complete else replace(chart, warning=done)
-
-
-def catalogue(results: Results, changes: Mapping[str, FigureSpec] | None = None) -> dict[str, Entry]:
-    """The figures by file name, with the study's own first."""
+def catalogue(results: Results, changes: Mapping[str, FigureSpec] | None = None) -> dict[str, Build]:
+    """What makes each figure or raises `NothingToShow`, by file name, with the study's own first."""
     own = parse(dict[str, FigureSpec | None], results.header.meta.get("figures", {}))
     own |= {name: spec.changing(own.get(name)) for name, spec in (changes or {}).items()}
     usual: dict[str, FigureSpec | Build] = {**_following_the_study(results), **built_in_figures()}
@@ -55,12 +39,11 @@ def catalogue(results: Results, changes: Mapping[str, FigureSpec] | None = None)
         usual |= pkgutil.resolve_name(results.source.presenter).CHARTS
     usual = dict(zip(_file_stems(usual), usual.values(), strict=True))
 
-    entries = {name: Entry(_declared(spec, usual.get(name)), own=True) for name, spec in own.items() if spec}
+    builds = {name: _declared(spec, usual.get(name)) for name, spec in own.items() if spec}
     for name, each in usual.items():
         if name not in own:
-            is_spec = isinstance(each, FigureSpec)
-            entries[name] = Entry(partial(declared_chart, spec=each, built_in=True) if is_spec else each)  # type: ignore[arg-type]
-    return entries
+            builds[name] = each if callable(each) else partial(declared_chart, spec=each, built_in=True)
+    return builds
 
 
 def _declared(spec: FigureSpec, usual: FigureSpec | Build | None) -> Build:
@@ -100,7 +83,7 @@ def _following_the_study(results: Results) -> dict[str, FigureSpec]:
     leading, specs = leading_quantity(results), {}
     along_axis = {axis: f"axis_{axis}" for axis in results.axes}
     for name, claim in results.declared_claims.items():
-        if name not in built_in_claims():
+        if name not in built_in_claims() and claim.level is None and not claim.bias:
             column, axis = results.quantity(claim.quantity).magnitude, results.claim_set.first_key(claim)
             if axis in along_axis:
                 prefix = "" if column == leading else f"{claim.quantity}_"
@@ -113,7 +96,7 @@ def _following_the_study(results: Results) -> dict[str, FigureSpec]:
         if quantity.slopes or quantity.compared is not None:
             specs.setdefault(quantity.name, FigureSpec(y=[quantity.name]))
     # Without sizes, the figures above run along the only axis already.
-    for axis, name in along_axis.items() if Names(results).has_n or results.axes[1:] else ():
+    for axis, name in along_axis.items() if results.has_n or results.axes[1:] else ():
         specs.setdefault(name, FigureSpec(y=[leading], x=axis))
         for quantity in (each for each in results.quantities.values() if each.slopes and each.name != leading):
             specs.setdefault(f"{quantity.name}_{name}", FigureSpec(y=[quantity.name], x=axis))
@@ -125,9 +108,6 @@ def _following_the_study(results: Results) -> dict[str, FigureSpec]:
 
 
 def possible_figures(config: Mapping[str, Any]) -> list[str]:
-    """The names that a study's figures may have, as far as its config tells."""
-    axes, claims = list(dotted(config["sweep"].get("axes") or {})), config.get("claims") or {}
-    plotted = [*(claim["quantity"] for claim in claims.values() if claim), *(config.get("measures") or {})]
-    along = [f"{prefix}axis_{axis}" for prefix in ("", *(f"{name}_" for name in plotted)) for axis in axes]
-    usual = [*plotted, *along, *built_in_figures(), *_drawn_by_code(axes, [*built_in_claims(), *map(str, claims)])]
-    return [*(config.get("figures") or {}), *_file_stems(dict.fromkeys(usual))]
+    """The names of figures that are known before a study runs. Any other is checked when it is written."""
+    usual = _drawn_by_code([], [*built_in_claims(), *map(str, config.get("claims") or ())])
+    return [*(config.get("figures") or ()), *built_in_figures(), "spread", *_file_stems(usual)]

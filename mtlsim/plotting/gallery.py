@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,27 +19,28 @@ from mtlsim.validation import ConfigError, suggest
 
 @dataclass
 class Gallery:
-    """A study's charts by name, and for each declared figure that has nothing to show, the reason."""
+    """A study's charts by name, and a warning for each declared figure that has nothing to show."""
 
     charts: dict[str, Chart] = field(default_factory=dict)
-    missing: dict[str, str] = field(default_factory=dict)
-
-    def cautions(self) -> list[str]:
-        """A warning for each declared figure that is missing."""
-        return [literal(f"The figure {name} is not drawn: {why}.") for name, why in self.missing.items()]
+    cautions: list[str] = field(default_factory=list)
 
 
 def gallery(results: Results, own_only: bool = False) -> Gallery:
     """Every figure of a study as data or, with `own_only`, those that the study declares."""
-    found = Gallery()
-    for name, entry in catalogue(results).items():
+    found, own = Gallery(), results.header.meta.get("figures", {})
+    for name, build in catalogue(results).items():
         try:
-            if entry.own or not own_only:
-                found.charts[name] = entry.chart(results)
+            if name in own or not own_only:
+                found.charts[name] = _marked(build(results), results)
         except NothingToShow as reason:
-            if entry.own:
-                found.missing[name] = str(reason)
+            if name in own:
+                found.cautions.append(literal(f"The figure {name} is not drawn: {reason}."))
     return found
+
+
+def _marked(chart: Chart, results: Results) -> Chart:
+    done = f"Unfinished study: {len(results.requested_runs):,} of {results.requested:,} rows"
+    return chart if results.complete else replace(chart, warning=done)
 
 
 def named_chart(results: Results, name: str, changes: FigureSpec | None = None) -> Chart:
@@ -53,7 +54,7 @@ def named_chart(results: Results, name: str, changes: FigureSpec | None = None) 
     if name not in entries:
         raise ConfigError(f"this study has no figure '{name}'; {suggest(name, gallery(results).charts)}")
     try:
-        return entries[name].chart(results)
+        return _marked(entries[name](results), results)
     except NothingToShow as reason:
         raise ConfigError(f"this study has no figure '{name}': {reason}") from None
 

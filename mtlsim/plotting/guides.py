@@ -83,24 +83,17 @@ def _computed_curves(results: Results, kind: str, x: str, measured: list[Series]
 
 
 def _claimed_rates(names: Names, x: str, measured: list[Series], show: str) -> Iterator[Series]:
-    """Each claim once, beside the first line that it is made for, and again for each line where its slope differs."""
+    """Each claimed slope once, beside the first line that it is made for."""
     results, seen = names.results, set()
     claims = results.claims[(results.claims["along"] == x) & results.claims["claimed_slope"].notna()]
-    found = []
+    claims = claims[[not results.declared_claims[name].bias for name in claims["claim"]]] if len(claims) else claims
     for line in measured:
-        column = line.keys["quantity"]
-        quantity = names.declared(column)
-        if column != quantity.magnitude:
-            continue
-        for row in _own_rows(claims[claims["quantity"].isin([quantity.name, column])], line).to_dict("records"):
+        quantity = names.declared(column := line.keys["quantity"])
+        own = _own_rows(claims[claims["quantity"].isin([quantity.name, column])], line)
+        for row in own.to_dict("records") if column == quantity.magnitude else ():
             if (row["claim"], row["claimed_slope"]) not in seen and (guide := _claimed(results, row, line, show)):
                 seen.add((row["claim"], row["claimed_slope"]))
-                found.append((row["claim"], line, guide))
-    for name, line, guide in found:
-        if sum(other == name for other, _ in seen) > 1:
-            yield Series([], [], label=names.claim(name))
-            guide = replace(guide, look=LineStyle(line.look.colour))
-        yield replace(guide, label=names.claim(name))
+                yield replace(guide, label=names.claim(row["claim"]))
 
 
 def _claimed(results: Results, row: Mapping[str, Any], line: Series, show: str) -> Series | None:

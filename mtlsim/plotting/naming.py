@@ -28,7 +28,7 @@ class Names:
 
     def __init__(self, results: Results, labels: Mapping[str, str] | None = None) -> None:
         self.results, self.labels = results, labels or {}
-        self.has_n = results.header.meta["config"]["sweep"].get("n") is not None
+        self.has_n, self.has_fixed_tasks = results.has_n, results.claim_set.fixed_tasks
         self.size = self.labels.get("n") or self.labels.get("N") or f"${results.claim_set.size_name}$"
 
     @cached_property
@@ -40,11 +40,6 @@ class Names:
     @cached_property
     def _built_in(self) -> dict[str, Quantity]:
         return self.results.source.quantities()
-
-    @property
-    def has_fixed_tasks(self) -> bool:
-        """Whether the tasks were drawn at random, but only once for all replicates."""
-        return any(getattr(each.family, "fixed_draw", False) for each in self.results.header.settings.values())
 
     @cached_property
     def _oracles(self) -> set[str]:
@@ -140,11 +135,5 @@ class Names:
     def claim(self, name: str) -> str:
         """A claim's source and its rate."""
         claim = self.results.declared_claims[name]
-        return f"{literal(claim.source)}: {self.rate(name)}" if claim.rate or claim.stated else literal(claim.source)
-
-    def rate(self, name: str) -> str:
-        """What a claim says of its quantity."""
-        claim = self.results.declared_claims[name]
-        if not (claim.rate or claim.stated):
-            return "tends to 0"
-        return {"upper": "", "lower": "at least ", "exact": "exactly "}[claim.bound] + typeset(claim.rate_text)
+        bound = {"upper": "", "lower": "at least ", "exact": "exactly "}[claim.bound]
+        return literal(claim.source) + (f": {bound}{typeset(claim.rate_text)}" if claim.rate or claim.stated else "")

@@ -148,20 +148,14 @@ def _draw_series(ax: Axes, series: Series, x: Array, panel: Panel) -> None:
         bands = sum(each.low is not None for each in panel.series)
         ax.fill_between(x, low, high, color=series.look.colour, alpha=min(0.18, 0.6 / bands), linewidth=0)
         return
-    style: dict[str, Any] = {
-        "color": series.look.colour,
-        "linewidth": 0.6 * mpl.rcParams["lines.linewidth"],
-        "zorder": 1.8,
-    }
     # An interval that is open, or dwarfs every value, runs off the panel and has no say in its limits.
     reach = FAR / 2 * max(np.nanmax(np.abs(each.y)) for each in panel.series if each.low is not None) or np.inf
     least, most = (y / FAR, y * FAR) if logarithmic else (-reach, reach)
-    off = np.array([low < least, high > most])
-    ax.vlines(x, np.where(off[0], y, low), np.where(off[1], y, high), **style)
-    if off.any():
-        ends = np.clip([low, high], least / FAR**3 if logarithmic else least * FAR**3, most * FAR**3)
-        bars = [[(at, start), (at, end)] for at, start, end in np.column_stack([x, *ends])[off.any(axis=0)]]
-        ax.add_collection(LineCollection(bars, **style), autolim=False)
+    ends = np.clip([low, high], least / FAR**3 if logarithmic else least * FAR**3, most * FAR**3)
+    bars = [[(at, start), (at, end)] for at, start, end in np.column_stack([x, *ends])]
+    width = 0.6 * mpl.rcParams["lines.linewidth"]
+    ax.add_collection(LineCollection(bars, color=series.look.colour, linewidth=width, zorder=1.8), autolim=False)
+    ax.update_datalim(np.column_stack([np.tile(x, 2), np.where((least <= ends) & (ends <= most), ends, y).ravel()]))
 
 
 def _dodged(ax: Axes, x: Array, panel: Panel, barred: list[Series], shift: float) -> Array:

@@ -41,7 +41,7 @@ def answers(results: Results) -> list[str]:
     if len(leading) > MAX_STATED_CLAIMS:
         found = [tally(leading, name_failures=True)]
     else:
-        found = [say("answer_in_full", summary, stated=len(leading) > 1) for summary in leading]
+        found = [summary.in_full(stated=len(leading) > 1) for summary in leading]
     if lemmas(results):
         found.append(tally([summary for summary in summaries if not summary.leading], "other", name_failures=True))
     compared = comparisons(results)[: 1 if leading else 4]

@@ -14,6 +14,7 @@ from mtlsim.plotting.notation import axis_value, literal, number, span, stretche
 from mtlsim.report.answers import against_baseline
 from mtlsim.report.markup import templates
 from mtlsim.report.presenter import presenter_of
+from mtlsim.report.verdicts import verdict_methods
 from mtlsim.report.wording import say
 from mtlsim.store.design import Learner
 from mtlsim.study.learners.types import learner_type
@@ -60,7 +61,7 @@ def methods(results: Results) -> list[str]:
         "learners": learners,
         "in_common": in_common,
         "has_built_in": any(learner_type(spec).built_in for spec, _ in learners.values()),
-        "verdicts": [],
+        "verdicts": verdict_methods(results),
         "is_compared": against_baseline(results, results.differences)["low"].notna().any(),
         "statuses": runs["status"].value_counts(),
         "versions": results.header.meta["versions"][-1],

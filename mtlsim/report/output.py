@@ -34,7 +34,7 @@ from mtlsim.store.files import OutputFolder, write_csv, write_text
 # Whatever mtlsim derived from earlier rows. The report goes first, so that a kill never leaves it without its tables.
 DERIVED = ("*.html", "*.md", "figures/*", "report/*", "tables/*", "*.tex", "*.csv")
 FIGURE_FILES = ("png", "pdf", "csv")
-PANELS_PER_WORKER = 30  # drawing so many takes about as long as starting a worker
+PANELS_PER_WORKER = 4  # drawing so many takes about as long as starting a worker
 _DRAWING = threading.Lock()  # matplotlib's style is global, so threads must take turns
 
 
@@ -47,7 +47,7 @@ def study_files(config: Mapping[str, Any], report: bool) -> list[str]:
         return names
     from mtlsim.plotting.catalogue import possible_figures
 
-    return names + report_files(possible_figures(config))
+    return names + report_files(possible_figures(config)) + [f"report/{name}.csv" for name in tables.NAMES]
 
 
 def report_files(figures: Iterable[str]) -> list[str]:
@@ -100,11 +100,7 @@ def write_rows(output: OutputFolder, results: Results) -> None:
 
 
 def write_report(
-    output: OutputFolder,
-    results: Results,
-    workers: int,
-    shown: dict[str, tables.Table] | None = None,
-    earlier: Mapping[str, bytes] = {},
+    output: OutputFolder, results: Results, workers: int, shown: dict[str, tables.Table], earlier: Mapping[str, bytes]
 ) -> None:
     """The figures and report.html, with the tables that it shows. `earlier` are the last figures' files by name."""
     from mtlsim.plotting.gallery import gallery
@@ -112,7 +108,6 @@ def write_report(
     from mtlsim.report.page import render_page
 
     figures, style = gallery(results), current_style()
-    shown = shown or tables.reader_tables(results)
     files, jobs, manner = {}, [], [_drawing_code(), repr(style)]
     for name, chart in sorted(figures.charts.items(), key=lambda item: -len(item[1].panels)):
         digest, names = _digest([manner, replace(chart, caption="")]), [f"{name}.{kind}" for kind in FIGURE_FILES]

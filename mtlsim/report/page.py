@@ -63,7 +63,7 @@ def render_page(
         "title": _title(names),
         "scope": _scope(names),
         # Commands are given for the study's own folder, so the page holds no path of this machine.
-        "cautions": [*study_warnings(results, "."), *map(Caution, [*figures.cautions(), *unwritten])],
+        "cautions": [*study_warnings(results, "."), *map(Caution, [*figures.cautions, *unwritten])],
         "files": files,
         "tables": shown,
         "declared": declared,

@@ -40,7 +40,7 @@ def claims(names: Names) -> Table:
 
 def estimate_heading(results: Results) -> str:
     """What heads the number on which claims are judged, which for a level is no slope."""
-    has_level = any(getattr(claim, "level", None) is not None for claim in results.declared_claims.values())
+    has_level = any(claim.level is not None for claim in results.declared_claims.values())
     return "Estimate [95%]" if has_level else "Slope [95%]"
 
 

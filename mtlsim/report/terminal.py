@@ -29,7 +29,7 @@ def closing_words(results: Results, folder: str, with_report: bool = True) -> st
     if with_report:
         from mtlsim.plotting.gallery import gallery
 
-        unmade = [*unmade, *gallery(results, own_only=True).cautions()]
+        unmade = [*unmade, *gallery(results, own_only=True).cautions]
     cautions = [*study_warnings(results, folder), *map(Caution, unmade)]
     blocks = [
         *(_declared(name, table) for name, table in tables.items()),

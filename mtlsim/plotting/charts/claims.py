@@ -11,8 +11,10 @@ from mtlsim.analysis.claims import beyond_the_design
 from mtlsim.analysis.results import Results
 from mtlsim.analysis.verdicts import FAILURES
 from mtlsim.config.claims import Claim
+from mtlsim.config.figures import FigureSpec
 from mtlsim.formula import formula
 from mtlsim.plotting.chart import DASHED, Chart, LineStyle, NothingToShow, Panel, Scale, Series
+from mtlsim.plotting.declared import declared_chart
 from mtlsim.plotting.naming import Names
 from mtlsim.plotting.notation import as_formula, counted, typeset
 from mtlsim.plotting.style import learner_looks, nth_look
@@ -70,6 +72,8 @@ def _gravest_first(results: Results, name: str) -> pd.DataFrame:
 def claim_chart(results: Results, name: str) -> Chart:
     """A panel for each direction in which the claim was judged, with the gravest cases first."""
     names, claim, rows = Names(results), results.declared_claims[name], _gravest_first(results, name)
+    if claim.level is not None:
+        return _level_chart(names, name, list(rows["learner"].unique()))
     directions = [group for _, group in rows.groupby("along", sort=False)][:MAX_PANELS]
     directions.sort(key=lambda group: group.index.min())
     panels = [_panel(names, claim, group[:MAX_LINES].sort_index()) for group in directions]
@@ -83,6 +87,17 @@ def claim_chart(results: Results, name: str) -> Chart:
     if (shown := sum(min(len(group), MAX_LINES) for group in directions)) < len(rows):
         caption += f" The figure shows {shown} of {counted(len(rows), 'curve')}, with any that fail among them."
     return Chart([*panels], caption, size="one_column" if name in lemmas(results) else None, claim=name)
+
+
+def _level_chart(names: Names, name: str, learners: list[str]) -> Chart:
+    """The means beside the claimed level, and beside the ends of its tolerance."""
+    claim = names.results.declared_claims[name]
+    level, tolerance = claim.level or 0, claim.level_tolerance
+    ends = {"upper": ("most", level + tolerance), "lower": ("least", level - tolerance)}
+    levels = {f"{word} allowed": end for bound, (word, end) in ends.items() if claim.bound in (bound, "exact")}
+    where = {"learner": sorted(learners, key=names.results.learners.index) or names.results.learners}
+    spec = FigureSpec(y=[claim.quantity], where=where, levels={"claimed": level, **levels}, yscale="linear")
+    return replace(declared_chart(names.results, spec), claim=name)
 
 
 def _panel(names: Names, claim: Claim, rows: pd.DataFrame) -> Panel:
@@ -110,7 +125,7 @@ def _panel(names: Names, claim: Claim, rows: pd.DataFrame) -> Panel:
             series.append(_example_rate(claim.stated, window, keys))
     if claim.rate:
         series.append(Series([], [], _dashed(None), typeset(claim.rate_text)))
-    label = names.quantity(results.quantity(claim.quantity).magnitude)
+    label = names.quantity(claim.quantity if claim.bias else results.quantity(claim.quantity).magnitude)
     y = Scale(label=label if first["statistic"] == "mean" else f"{first['statistic']} of {label}", kind="log")
     x = Scale("x", names.dimension(first["variable"]), "log", grid=True)
     together = [names.dimension(key, short=True) for key in first["along"].split("+")]

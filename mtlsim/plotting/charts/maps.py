@@ -13,7 +13,7 @@ def ratio_map(results: Results, axis: str) -> Chart:
     """Colour gives the ratio of the two learners' means, and a marker says where they surely differ."""
     table = results.differences[results.differences["baseline"] == results.baseline]
     table = table[table["ratio"].between(0, float("inf"), inclusive="neither")]
-    if table[axis].nunique() < 2 or not Names(results).has_n:
+    if table[axis].nunique() < 2 or not results.has_n:
         raise NothingToShow(f"no two learners are compared at two values of {axis} and some n")
     names, learner, quantity = Names(results), table["learner"].iloc[0], results.main_quantity
     table, others = table[table["learner"] == learner], [other for other in results.axes if other != axis]
