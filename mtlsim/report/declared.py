@@ -22,7 +22,7 @@ from mtlsim.study.pictures import spread
 from mtlsim.study.preflight.figures import check_table
 from mtlsim.validation import ConfigError, parse, suggest
 
-DEFAULT = "main"
+DEFAULTS = ("main", "estimates")
 MAX_ACROSS = 5  # columns of numbers, unless more were asked for
 MAX_CELLS = 20_000
 SIGNS = {"tied": "†", "incomplete": "‡"}  # the best is bold, where type can be
@@ -86,26 +86,29 @@ def named_table(results: Results, name: str, changes: Mapping[str, Any]) -> Tabl
 
 
 def _specs(results: Results) -> dict[str, TableSpec]:
-    """The study's own tables or else, if it has several learners or an estimate, one that follows the study."""
+    """The study's own tables or else, if it has several learners or an estimate, some that follow the study."""
     own = parse(dict[str, TableSpec | None], results.header.meta.get("tables", {}))
     specs = {name: spec for name, spec in own.items() if spec}
-    if specs or DEFAULT in own or not (results.learners[1:] or len(results.estimates)):
+    if specs or not (results.learners[1:] or len(results.estimates)):
         return specs
     sizes = sorted(results.runs.groupby("n")["learner"].nunique().loc[lambda count: count == count.max()].index)
     shown = sizes[-1:] if results.axes or len(results.estimates) else [sizes[k] for k in spread(len(sizes), 4)]
-    return {DEFAULT: TableSpec(where={"n": [int(n) for n in shown]})}
+    leading, estimands = leading_quantity(results), results.performance["estimand"].unique()
+    main = next((each for each in estimands if leading.startswith(f"{each}_") and not results.options.quantity), None)
+    values = {"main": _measures(results, main) if main else [leading]}
+    if others := [each for each in estimands if each != main]:
+        values["estimates"] = _measures(results, others[0])
+    where = {"n": [int(n) for n in shown]}
+    return {name: TableSpec(values=each, where=where) for name, each in values.items() if each and name not in own}
 
 
-def _default_values(results: Results) -> list[str]:
-    """The quantity on which learners are compared or, if that is an estimate's, how good the estimate is."""
-    leading = leading_quantity(results)
-    for estimand, rows in results.performance.groupby("estimand", sort=False):
-        if leading.startswith(f"{estimand}_") and not results.options.quantity:
-            if (rows["component"] != "").any():
-                return [*filter(results.has, (f"{estimand}_{end}" for end in ("squared_error", "covered", "width")))]
-            usual = ("bias", "empirical_se", "rmse", "coverage", "width")
-            return [f"{estimand}_{measure}" for measure in usual if measure in set(rows["measure"])]
-    return [leading]
+def _measures(results: Results, estimand: str) -> list[str]:
+    """What says how good an estimate is. For a vector, those are the means over its components."""
+    rows = results.performance[results.performance["estimand"] == estimand]
+    if (rows["component"] != "").any():
+        return [*filter(results.has, (f"{estimand}_{end}" for end in ("squared_error", "covered", "width")))]
+    usual = ("bias", "empirical_se", "rmse", "coverage", "width")
+    return [f"{estimand}_{measure}" for measure in usual if measure in set(rows["measure"])]
 
 
 def _means(results: Results, name: str, learners: list[str] | None) -> pd.DataFrame:
@@ -127,7 +130,7 @@ def _means(results: Results, name: str, learners: list[str] | None) -> pd.DataFr
 
 
 def _table(results: Results, spec: TableSpec) -> Table:
-    quantities, axes = spec.values or _default_values(results), results.axes
+    quantities, axes = spec.values or [leading_quantity(results)], results.axes
     means = pd.concat([_means(results, name, spec.where.get("learner")) for name in quantities], ignore_index=True)
     means, values = kept(results, means, spec.where, [*axes, "n", "component", "learner", "quantity"])
     down, across = _places(spec, values, axes)
@@ -154,11 +157,9 @@ def _table(results: Results, spec: TableSpec) -> Table:
         for row, own in zip(rows, cells, strict=True)
     ]
     fixed = {name: values[name][0] for name in (*axes, "n", "learner") if name not in (*down, *across)}
-    estimands = means["estimand"].unique() if "estimand" in means else []
+    estimands = list(means["estimand"].dropna().unique()) if "estimand" in means else []
     counts = means["replicates"].min(), means["replicates"].max()
-    subject = spec.caption or say(
-        "table_subject", names, quantities, names.setting(fixed), [*filter(pd.notna, estimands)]
-    )
+    subject = spec.caption or say("table_subject", names, quantities, names.setting(fixed), estimands)
     caption = f"{subject} {say('table_notes', names, *counts, set(means['mark']))}"
     return Table([capital(names.dimension(name)) for name in down], headings, body, caption, numbers)
 

@@ -25,7 +25,7 @@ from mtlsim.execution.parallel import run_jobs
 from mtlsim.plotting.chart import Chart
 from mtlsim.plotting.notation import plain
 from mtlsim.report import latex, tables
-from mtlsim.report.declared import DEFAULT, declared_tables
+from mtlsim.report.declared import DEFAULTS, declared_tables
 from mtlsim.report.methods import methods
 from mtlsim.report.presenter import presenter_of
 from mtlsim.store.database import FORMAT_VERSION, Header
@@ -41,7 +41,7 @@ _DRAWING = threading.Lock()  # matplotlib's style is global, so threads must tak
 def study_files(config: Mapping[str, Any], report: bool) -> list[str]:
     """Every file that a study with this config may write beside its store."""
     names = [*(f"{name}.csv" for name in TABLES), *(f"{name}.tex" for name in (*tables.NAMES, "methods"))]
-    names += [f"tables/{name}.{kind}" for name in config.get("tables") or [DEFAULT] for kind in ("csv", "tex")]
+    names += [f"tables/{name}.{kind}" for name in config.get("tables") or DEFAULTS for kind in ("csv", "tex")]
     names += ["config.yaml", "manifest.json"]
     if not report:
         return names

@@ -71,7 +71,7 @@ def test_a_measure_and_its_claims_get_figures_that_were_foreseen(swept):
     assert list(charts)[:3] == ["main", "law", "law_axis_vars_q"]
     assert {"excess_risk", "axis_vars_q", "map_vars_q", "ratios"} <= set(charts)
     assert not {"paths", "decomposition", "bound", "auc"} & set(charts)
-    assert {"main", "law", "law_axis_vars_q", "claim_in_q"} <= set(possible_figures(swept.header.meta["config"]))
+    assert {"main", "ratios", "claim_in_q"} <= set(possible_figures(swept.header.meta["config"]))
 
     # A bound starts on the curve and falls as claimed; an exact rate that holds lies on it.
     bound = charts["law"].table().query("curve == 'claim' and `vars.q` == 1")
