@@ -22,6 +22,7 @@ SCRIPT = re.compile(
 VERBATIM = (nodes.literal, nodes.FixedTextElement, nodes.math, nodes.raw)
 BARS = ("‖", "∥", "|")
 BREAKS_AFTER = ("=", "+", "−", "≤", "≥", "≈", "<", ">", ",")
+WIDE_SPACES = ("1em", "2em")
 LONG = 12  # symbols, from which a formula may take several lines
 
 
@@ -38,7 +39,9 @@ def _mathml(tex: str, display: bool) -> str:
         pieces[-1].append(element)
         if is_sign:
             element.set("form", "prefix")
-        elif is_long and element.tag == "mo" and element.text in BREAKS_AFTER:
+        elif is_long and (
+            (element.tag == "mo" and element.text in BREAKS_AFTER) or element.get("width") in WIDE_SPACES
+        ):
             element.set("form", "infix")
             pieces.append(Element("math"))
     for piece in pieces:
@@ -52,7 +55,7 @@ def _inline_math(writer: HTML5Translator, node: nodes.math) -> None:
 
 
 def _display_math(writer: HTML5Translator, node: nodes.math_block) -> None:
-    tex = node.astext()
+    tex = re.sub(r"\\(left|right)(?=[][()])", r"\\Big", node.astext())  # brackets that stretch allow no break inside
     clauses = [tex] if r"\begin" in tex else re.split(r"(?<=,)\s*\\q?quad\b", tex)  # each keeps to one line if it can
     spans = "".join(f"<span>{_mathml(clause, display=True)}</span>" for clause in clauses)
     writer.body.append(f'<div class="math">{spans}</div>')

@@ -11,13 +11,13 @@ from mtlsim.analysis.results import Results
 from mtlsim.config.claims import built_in_claims
 from mtlsim.config.figures import APPEARANCE, FigureSpec, built_in_figures
 from mtlsim.plotting.chart import Chart
-from mtlsim.plotting.charts.claims import claim_chart, collapse_chart, lemmas, theorem_terms
+from mtlsim.plotting.charts.claims import claim_chart, collapse_chart, theorem_terms
 from mtlsim.plotting.charts.functions import learned_functions
 from mtlsim.plotting.charts.maps import ratio_map
 from mtlsim.plotting.charts.orders import orders
 from mtlsim.plotting.charts.paths import paths
 from mtlsim.plotting.declared import declared_chart
-from mtlsim.plotting.selection import leading_quantity
+from mtlsim.plotting.selection import leading_quantity, lemmas
 from mtlsim.validation import parse
 
 Build = Callable[[Results], Chart]

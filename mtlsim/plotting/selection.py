@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mtlsim.analysis.claims import beyond_the_design
 from mtlsim.analysis.results import Results
 from mtlsim.analysis.tables import axis_values
 from mtlsim.config.figures import ENDS, FigureSpec, find_dimension
@@ -16,6 +17,8 @@ from mtlsim.plotting.chart import NothingToShow
 from mtlsim.plotting.statistics import NORMAL_QUANTILE, STATISTICS
 from mtlsim.study.pictures import spread
 
+THEOREM, FREQUENCY_LEMMA = "theorem4", "lemma5"  # as conf/claims/chen_gao.yaml names them
+LEMMAS = ("lemma3", "lemma4", FREQUENCY_LEMMA)
 MAX_SIZES = 3  # panels for n, unless they were asked for
 MAX_PANELS = 12  # likewise
 MAX_DECLARED_PANELS = 48
@@ -48,6 +51,14 @@ def leading_quantity(results: Results, by_task: bool = False) -> str:
         return main.name
     measured = [name for name in (main.population, *claimed) if name in results.runs and results.has(name)]
     return next((name for name in measured if results.runs[name].any()), main.name)
+
+
+def lemmas(results: Results) -> list[str]:
+    """The claims on the terms that bound Theorem 4, if the study leads with that theorem and can judge them."""
+    if results.leading_claims != [THEOREM] or results.claim_set.asked:
+        return []
+    judged = set(results.claims.loc[~beyond_the_design(results.claims), "claim"])
+    return [name for name in LEMMAS if name in judged]
 
 
 def select(results: Results, spec: FigureSpec) -> Selection:

@@ -9,10 +9,9 @@ import pandas as pd
 
 from mtlsim.analysis.results import Results
 from mtlsim.analysis.verdicts import FAILURES
-from mtlsim.plotting.charts.claims import lemmas
 from mtlsim.plotting.naming import EFFECTS, Names
 from mtlsim.plotting.notation import number, stretches
-from mtlsim.plotting.selection import leading_quantity, matching
+from mtlsim.plotting.selection import leading_quantity, lemmas, matching
 from mtlsim.report.presenter import presenter_of
 from mtlsim.report.verdicts import cases_text, claim_summaries, tally
 from mtlsim.report.wording import Row, learner_label, place_of, say, setting_of

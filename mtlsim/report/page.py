@@ -9,12 +9,11 @@ from typing import Any
 from mtlsim.analysis.results import Results
 from mtlsim.config.values import as_yaml
 from mtlsim.plotting.chart import Chart
-from mtlsim.plotting.charts.claims import lemmas
 from mtlsim.plotting.gallery import Gallery
 from mtlsim.plotting.layout import ONE_PANEL, Layout
 from mtlsim.plotting.naming import Names
 from mtlsim.plotting.notation import counted, joined, plain, span
-from mtlsim.plotting.selection import leading_quantity
+from mtlsim.plotting.selection import leading_quantity, lemmas
 from mtlsim.report.answers import comparisons, other_findings, question
 from mtlsim.report.declared import declared_tables
 from mtlsim.report.glossary import Glossary

@@ -4,8 +4,7 @@ import numpy as np
 
 from mtlsim.analysis.results import Results
 from mtlsim.analysis.verdicts import FAILURES
-from mtlsim.plotting.charts.claims import FREQUENCY_LEMMA, lemmas
-from mtlsim.plotting.selection import matching
+from mtlsim.plotting.selection import FREQUENCY_LEMMA, lemmas, matching
 from mtlsim.report.verdicts import claim_summaries
 from mtlsim.report.wording import say
 

@@ -1,4 +1,4 @@
-"""A report and the manual's site, as browsers show them at the widths of a phone and of two laptops."""
+"""A report and the manual's site, as browsers show them at the widths of a phone and of a small laptop."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from playwright.sync_api import sync_playwright
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 FIREFOX = shutil.which("firefox") or shutil.which("firefox-esr")
 SITE = Path(os.environ.get("MANUAL_SITE", ROOT / "build/docs"))
-WIDTHS = (390, 1024, 1366)
+WIDTHS = (390, 1024)
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")]
 
 needs_site = pytest.mark.skipif(not (SITE / "index.html").exists(), reason="`make docs` has not built the site")

@@ -17,23 +17,14 @@ from mtlsim.plotting.chart import DASHED, Chart, LineStyle, NothingToShow, Panel
 from mtlsim.plotting.declared import declared_chart
 from mtlsim.plotting.naming import Names
 from mtlsim.plotting.notation import as_formula, counted, typeset
+from mtlsim.plotting.selection import THEOREM, lemmas
 from mtlsim.plotting.style import learner_looks, nth_look
 from mtlsim.sentences import decimals
 
 MAX_LINES = 6
 MAX_PANELS = 6
-THEOREM, FREQUENCY_LEMMA = "theorem4", "lemma5"  # as conf/claims/chen_gao.yaml names them
-LEMMAS = ("lemma3", "lemma4", FREQUENCY_LEMMA)
 HOW_TO_READ = "Bands are 95% intervals, and filled markers are the window."
 Row = Mapping[str, Any]
-
-
-def lemmas(results: Results) -> list[str]:
-    """The claims on the terms that bound Theorem 4, if the study leads with that theorem and can judge them."""
-    if results.leading_claims != [THEOREM] or results.claim_set.asked:
-        return []
-    judged = set(results.claims.loc[~beyond_the_design(results.claims), "claim"])
-    return [name for name in LEMMAS if name in judged]
 
 
 def theorem_terms(results: Results) -> Chart:

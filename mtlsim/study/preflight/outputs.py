@@ -110,8 +110,6 @@ class RequestedOutputs:
         config, first = self.config, self.points[0]
         claims = {name: claim for name, claim in config.claims.items() if claim}
         if not claims:
-            if config.sweep.until_settled:
-                raise ConfigError("needs a claim of your own to settle; add one under `claims`", "sweep.until_settled")
             return
         cells = {
             (*map(_hashable, point.values.values()), n): axis_variables(point.values) | point.variables(n)
