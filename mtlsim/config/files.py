@@ -28,8 +28,9 @@ class File:
     place: str
     content: dict[Any, Any]
     defaults: Sequence[Any] = ()
-    has_package: bool = False  # Hydra's header, which says where the keys go
+    package: str | None = None  # from the header `# @package`, which says where the keys go
     path: Path | None = None
+    hides_header: bool = False  # whether that follows a comment or a byte order mark, so that Hydra misses it
 
     @property
     def built_in(self) -> bool:
@@ -117,6 +118,8 @@ def read_file(path: Path, key: str = "") -> File:
         raise ConfigError(error.cause, key, shown(path)) from None
     if not data or not isinstance(data, dict):
         raise ConfigError("the file must hold `key: value` lines" if data else "the file is empty", key, shown(path))
-    has_package = bool(re.search(r"^\s*#\s*@package\b", text, re.MULTILINE))
+    header = re.match(r"(?:\s*#.*\n)*?\s*#\s*@package\s+([\w.]+)", text)
+    package = header[1] if header and header[1] != "_group_" else None
+    hides_header = bool(package) and not re.match(rb"\s*#\s*@", path.read_bytes())
     content = {name: value for name, value in data.items() if name != "defaults"}
-    return File(shown(path), content, listed(data.get("defaults") or []), has_package, path)
+    return File(shown(path), content, listed(data.get("defaults") or []), package, path, hides_header)

@@ -70,13 +70,14 @@ def compose(
     """The files of a defaults list, after the overrides that choose files or change Hydra's settings."""
     chosen = {entry_name(entry): entry for entry in (*defaults, *overrides)}
     # Our reader refuses a file that is too large, and says more of one that is missing or damaged.
-    named = [
-        files.read(key.partition("@")[0], str(name), entry.place)
-        for key, entry in chosen.items()
-        if entry.key and not (is_hydra_key(key) or entry.key.startswith("optional "))
-        for name in listed(entry.value)
-        if names_file(name) and "${" not in str(name)
-    ]
+    place = ""
+    for key, entry in chosen.items():
+        is_ours = entry.key and not (is_hydra_key(key) or entry.key.startswith("optional ") or "${" in str(entry.value))
+        for name in filter(names_file, listed(entry.value) if is_ours else ()):
+            file = files.read(key.partition("@")[0], str(name), entry.place)
+            if file.hides_header and "@" not in key:
+                raise ConfigError("move `# @package` to the first line, and save it as plain UTF-8", "", file.place)
+            place = place if file.built_in else file.place
     primary, arguments = primary_config(files, defaults, settings), [hydra_argument(each) for each in overrides]
     # Composing takes a tenth of a second, and the built-in files cannot change.
     groups = [key.partition("@")[0] if entry.key else "" for key, entry in chosen.items()]
@@ -84,8 +85,7 @@ def compose(
     key = repr((primary["defaults"], settings, arguments))
     if is_built_in and key in _OF_BUILT_IN_FILES:
         return _OF_BUILT_IN_FILES[key]
-    own = [file.place for file in named if not file.built_in]
-    with _explained(files, own[-1] if own else ""), own_hydra(primary):
+    with _explained(files, place), own_hydra(primary):
         hydra.initialize(None, "mtlsim", version_base=VERSION_BASE)
         data = plain(OmegaConf.to_container(hydra.compose(PRIMARY, arguments, return_hydra_config=True)))
         settings = data.pop("hydra")

@@ -23,9 +23,11 @@ from mtlsim.config.files import GROUPS, File, is_hydra_key, read_file
 from mtlsim.config.groups import Composed, compose
 from mtlsim.config.interpolation import escape_latex, resolve
 from mtlsim.config.schema import StudyConfig
-from mtlsim.config.study_file import ROOT, StudyFile, changes_in, is_choice, names_file
+from mtlsim.config.study_file import ROOT, SELF, StudyFile, changes_in, is_choice, names_file
 from mtlsim.config.values import merge
 from mtlsim.validation import ConfigError, in_file, listed
+
+DEFAULT_CHOICES = {group: name for entry in read_file(ROOT).defaults if entry != SELF for group, name in entry.items()}
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,11 @@ def for_hydra(study: StudyFile, change: Change) -> Change | None:
     if not chooses(study, change):
         return change if is_hydra_key(change.key) else None
     name = str(change.value).removesuffix(".yaml") if names_file(change.value) else change.value
-    return Change(change.key.lstrip("+") if change.key.lstrip("+") in GROUPS else change.key, name, change.place)
+    key = change.key.lstrip("+") if change.key.lstrip("+") in GROUPS else change.key
+    if key.startswith("+") and isinstance(name, str) and (found := study.files.find(key[1:], name)):
+        file = read_file(found[0], key[1:])
+        key += f"@{file.package}" if file.hides_header else ""
+    return Change(key, name, change.place)
 
 
 def defaults_of(study: StudyFile) -> list[Change]:
@@ -71,45 +77,41 @@ def defaults_of(study: StudyFile) -> list[Change]:
 
 def merged(study: StudyFile, overrides: Sequence[Change], point: Mapping[str, Any] | None = None) -> Merged:
     """The config with these overrides, and with the files that a point of the axes chooses."""
-    files = {group: study.carried.get(f"{group}/{name}") for group, name in (point or {}).items()}
-    carried = {key: value for file in files.values() for key, value in (file or {}).items()}
-    names = {group: name for group, name in (point or {}).items() if files[group] is None}
-    passed = {each.key: each for change in overrides if (each := for_hydra(study, change))}
-    for group, name in names.items():
-        key = group if group in study.layers else f"+{group}"
-        passed[key] = Change(key, str(name))
+    carried: dict[str, Any] = {}
+    for group, name in (point or {}).items():
+        if f"{group}/{name}" in study.carried:
+            carried |= study.carried[f"{group}/{name}"]
+        else:
+            overrides = [*overrides, Change(group if group in study.layers else f"+{group}", name)]
+    passed = list({each.key: each for change in overrides if (each := for_hydra(study, change))}.values())
     if study.standalone and not (passed or study.hydra or "${hydra:" in repr(overrides)):
         groups = Composed({}, {}, {}, {})
     else:
-        groups = compose(study.files, defaults_of(study), study.hydra, list(passed.values()))
+        groups = compose(study.files, defaults_of(study), study.hydra, passed)
 
     beneath, changes = _of_files(study, groups, carried)
+    choices: list[Change] = []
     typed: list[Change] = []
-    for change in (*overrides, *(Change(group, name) for group, name in names.items())):
-        change = replace(change, key=change.key.lstrip("+"))
+    for change in (replace(each, key=each.key.lstrip("+")) for each in overrides):
         if is_choice(change):
             changes = _without_definition(changes, change.key)
             # `sweep.n=[5] sweep=quick` asks for both.
             typed = typed if change.key == "sweep" else _without_definition(typed, change.key)
-        elif not chooses(study, change):
-            typed.append(change)
-    changes += typed
+        (choices if chooses(study, change) else typed).append(change)
+    users = [change for change in (*choices, *beneath, *changes, *typed) if change.place]
+    values = [change for change in (*changes, *typed) if not is_hydra_key(change.key)]
 
-    root = read_file(ROOT)
-    base = merge({"out": None} if study.standalone else root.content, groups.data)
-    everything = [*(each for each in passed.values() if chooses(study, each)), *beneath, *changes]
-    everything = [replace(change, key=change.key.lstrip("+")) for change in everything if change.place]
-    values = [change for change in changes if not is_hydra_key(change.key)]
-    base, learners = _with_learners(study, set_values({}, [Change("", base)]), values, everything)
+    base = set_values({"out": None} if study.standalone else read_file(ROOT).content, [Change("", groups.data)])
+    base, learners = _with_learners(study, base, values, users)
     data = {key: value for key, value in set_values(base, values).items() if key != "hydra"}
-
-    built_in = {group: name for entry in root.defaults if isinstance(entry, dict) for group, name in entry.items()}
     uses_hydra = (
-        any(is_hydra_key(change.key) or sets(change, "hydra") for change in everything)
+        any(sets(change, "hydra") for change in users)
         or any(is_hydra_key(group) and name not in ("default", "basic") for group, name in groups.choices.items())
         or "${hydra:" in repr(data)
     )
-    return Merged(escape_latex(data), [*learners, *everything], built_in | groups.choices, groups.settings, uses_hydra)
+    return Merged(
+        escape_latex(data), [*learners, *users], DEFAULT_CHOICES | groups.choices, groups.settings, uses_hydra
+    )
 
 
 def _of_files(study: StudyFile, groups: Composed, carried: dict[str, Any]) -> tuple[list[Change], list[Change]]:

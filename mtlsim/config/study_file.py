@@ -93,7 +93,7 @@ class StudyFile:
     def _include(self, entry: str, file: File, extenders: Sequence[File]) -> None:
         name = entry.removeprefix("/").removesuffix("@_here_")
         other = None if "/" in name or "@" in name else self._named(name, file.place)
-        if other is None or other.has_package:
+        if other is None or other.package not in (None, "_global_"):
             self._choose(Change("", entry, file.place), is_last=True)
         elif name != "config" or other.path not in (ROOT, file.path):
             self._add(other, [*extenders, file])

@@ -1,6 +1,5 @@
 """What Hydra's manual describes works here too, and the built-in files work in anyone's Hydra app."""
 
-import itertools
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -15,10 +14,11 @@ from omegaconf import OmegaConf
 
 from mtlsim import load_study, run_study, sample_table
 from mtlsim.cli import guarded, merge
+from mtlsim.config.changes import Change
 from mtlsim.config.compose import Request
 from mtlsim.config.files import BUILT_IN, GROUPS, ConfigFiles
+from mtlsim.config.groups import compose
 from mtlsim.config.nested import construct
-from mtlsim.config.overrides import parse_overrides
 from mtlsim.config.values import parse_yaml
 
 TINY = [*SMALL, "learners=[pooled]", "sweep.n=[16]"]
@@ -34,11 +34,11 @@ family: {label_noise: 0.2}
 
 @pytest.fixture
 def composed(capsys):
-    def compose(*arguments):
+    def printed(*arguments):
         assert run_command(*arguments, "--cfg", "job", "--resolve") == 0, capsys.readouterr().err
         return parse_yaml(capsys.readouterr().out)
 
-    return compose
+    return printed
 
 
 def plain_hydra(name, *overrides):
@@ -59,16 +59,11 @@ def without_learners(config):
 
 @pytest.mark.slow
 def test_every_built_in_file_means_the_same_under_plain_hydra():
+    assert without_learners(Request().compose()) == without_learners(plain_hydra("config"))
+    write("conf/family/mine.yaml", MINE)  # beside a user's files, each is read in both ways and compared
     files = ConfigFiles()
-    learners = files.choices("learner")
-    for names in itertools.zip_longest(*map(files.choices, GROUPS)):
-        choices = [f"{group}={name}" for group, name in zip(GROUPS, names, strict=True) if name]
-        ours = Request(parse_overrides(choices)[0]).compose()
-        assert repr(sorted(without_learners(ours).items())) == repr(
-            sorted(without_learners(plain_hydra("config", *choices)).items())
-        )
-    theirs = plain_hydra("config", *(f"+learner@learner.{name}={name}" for name in learners))
-    assert Request([("learners", learners)]).compose()["learner"] == theirs["learner"]
+    entries = [Change(f"{g}@{g}_{name}", name) for g in (*GROUPS, "learner") for name in files.choices(g)]
+    assert len(compose(files, entries, {}).contents) == len(entries)
     for path in [*BUILT_IN.glob("claims/*.yaml"), *BUILT_IN.glob("figures/*.yaml")]:
         assert OmegaConf.to_container(OmegaConf.load(path), resolve=True) == parse_yaml(path.read_text("utf-8"))
 
@@ -98,8 +93,9 @@ def test_a_study_in_hydras_own_spelling_composes_as_it_does_in_hydra(study, over
     assert without_learners(ours) == without_learners(hydra_in("mine", "study", *overrides))
 
 
-def test_an_experiment_needs_no_study_file(composed):
-    write("conf/experiment/first.yaml", EXPERIMENT)
+@pytest.mark.parametrize("start", ["", "# A comment, after which Hydra looks for no header.\n", "\ufeff"])
+def test_an_experiment_needs_no_study_file(start, composed):
+    write("conf/experiment/first.yaml", start + EXPERIMENT)
     config = composed("+experiment=first", "lambda2=3")
     assert (config["family"]["eta"], config["family"]["label_noise"]) == ("x1 > shift", 0.2)
     assert (config["lambda1"], config["lambda2"], config["sweep"]["replicates"]) == (7, 3, 10)

@@ -69,6 +69,7 @@ def assert_refused(capsys, arguments, *words):
         ("defaults: [logistic]\nmarginal: {kind: normal}\n", ["family.marginal.low", "Hydra would keep"]),
         ("defaults: [logistic]\ntasks: [{shift: 1}]\n", ["Hydra cannot", "merge"]),
         ("defaults: [logistic]\ntasks: {count: 010}\n", ["family.tasks.count", "Hydra reads this as 8"]),
+        ("# Mine.\n# @package _global_\nseed: 1\n", ["@package", "first line"]),
         ("# @package _global_\nfamily: massart\n", ["family", "`defaults`"]),
         ("# @package _global_\nfamily.kind: posterior\n", ["family.kind", "nested keys"]),
         ("defaults: [logistic]\ntasks: {count: 1e6}\n", ["tasks.count", "limit of 100,000"]),
