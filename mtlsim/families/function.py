@@ -17,8 +17,6 @@ class FunctionSpec(Section):
     outcome: Literal["binary", "multiclass", "continuous"] | None = None
 
     redraw: ClassVar[bool] = True  # every replicate calls the function again
-    random_tasks: ClassVar[bool] = False  # whether they are, only the function knows
-    checks_without_loading: ClassVar[bool] = False
     READING_KEYS: ClassVar[frozenset[str]] = frozenset()
 
     def variables_used(self) -> set[str]:

@@ -75,7 +75,7 @@ def take_returned(fitted: FittedCell, axes: Iterable[str]) -> None:
     scoring, model = source_of(fitted.setting).scoring, fitted.model
     try:
         returned = _by_task(model) if fitted.fit.mode == "per_task" else model.columns
-        part = columns(Measure(FROM_LEARNER, dict), returned, fitted)
+        part = columns(Measure(FROM_LEARNER, fitted.estimator), returned, fitted)
         _add(fitted.row, FROM_LEARNER, part, taken_columns(scoring, axes) | _built_in_columns(scoring, True))
     except ValueError as error:
         raise ConfigError(f"in what {name_of(fitted.estimator)} returned, {error}") from None
@@ -83,7 +83,7 @@ def take_returned(fitted: FittedCell, axes: Iterable[str]) -> None:
 
 def _by_task(results: list[Any]) -> dict[str, Any]:
     """One result from those of each task. A task that had no data, or lacks a key, has NaN there."""
-    returned = [{} if isinstance(each, float) else each.columns for each in results]
+    returned: list[dict[str, Any]] = [{} if isinstance(each, float) else each.columns for each in results]
     joined: dict[str, Any] = {}
     for name, example in {name: value for each in returned for name, value in each.items()}.items():
         if isinstance(example, Estimate):

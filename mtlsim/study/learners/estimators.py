@@ -28,7 +28,7 @@ def estimator_of(spec: Learner, code: Code) -> Any:
 
 def default_mode(estimator: Any) -> str:
     """A function is called once on all the rows. So is a class whose `fit` takes the task."""
-    fit = estimator.fit if inspect.isclass(estimator) else None
+    fit = getattr(estimator, "fit", None) if inspect.isclass(estimator) else None
     return "per_task" if fit and "task" not in parameters_of(fit) else "with_task"
 
 

@@ -130,6 +130,7 @@ class Fitter:
             mode, rows = default_mode(kind), rows[np.isin(sample.task[rows], self.target or [])]
         fitted = partial(self._estimator if inspect.isclass(kind) else self._result, kind, mode, params)
         warned: Warned = {}
+        model: Any
         with recording_for_study(warned):
             if mode == "per_task":
                 model = self._fit_each(fitted, [rows[own] for own in rows_by_task(sample.task[rows], len(sample.p))])
