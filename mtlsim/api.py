@@ -19,9 +19,9 @@ from mtlsim.config.schema import Sweep
 from mtlsim.config.values import plain
 from mtlsim.execution.parallel import forked_workers
 from mtlsim.report.output import report_files, study_files, write_description, write_results, write_rows
-from mtlsim.simulation import compute, prepare, workers_for
+from mtlsim.simulation import compute, resources_for, simulate
 from mtlsim.store.agreement import differences, in_words
-from mtlsim.store.database import FILE_NAME, Store, memory_store, open_store
+from mtlsim.store.database import FILE_NAME, Store, open_store
 from mtlsim.store.design import point_key
 from mtlsim.store.files import OutputFolder, refuse_obstacles
 from mtlsim.store.rows import Row
@@ -31,7 +31,7 @@ from mtlsim.study.identity import conflict, record
 from mtlsim.study.payloads import WorkerPayloads, take_frames
 from mtlsim.study.plan import Plan
 from mtlsim.study.preflight.probe import confirm_quantities
-from mtlsim.study.preflight.resources import Budget, budget, cores_wanted
+from mtlsim.study.preflight.resources import Budget, cores_wanted
 from mtlsim.study.recheck import program_digest, stored_cell
 from mtlsim.study.shards import first_difference, merged_header, read_parts
 from mtlsim.study.sources import source_of
@@ -76,7 +76,7 @@ class Study(Results):
             self._read(store, {})
 
     @classmethod
-    def _of(cls, store: Store, plan: Plan) -> "Study":
+    def _of(cls, plan: Plan, store: Store) -> "Study":
         """The study that a plan has just run, which can replay the functions that a script passed."""
         study = cls.__new__(cls)
         study._read(store, {path: each for path, each in plan.supplies.functions.items() if "@" in path})
@@ -262,10 +262,7 @@ def run_study(
     plan = Plan(request_from_python(arguments, listed(config_dir), config_name), frames)
     if plan.config.dry_run:
         raise ConfigError("is for the command line, which prints the estimate", "dry_run")
-    if not in_memory:
-        return execute(plan, progress)
-    store = memory_store()
-    return compute(plan, store, prepare(plan, store), progress, partial(Study._of, store, plan))
+    return simulate(plan, None, progress, partial(Study._of, plan)) if in_memory else execute(plan, progress)
 
 
 def merge_studies(folders: Folders, out: str | Path, allow_missing: bool = False) -> Study:
@@ -315,15 +312,15 @@ def merge_studies(folders: Folders, out: str | Path, allow_missing: bool = False
 def preflight(plan: Plan) -> tuple[Budget, Path]:
     """Choose a plan's workers and folder, or raise ConfigError if it cannot run. Nothing is written."""
     with plan.request.with_error_source():
-        resources, folder = budget(plan.widest), choose_folder(plan, partial(_refuse_obstacles, plan))
+        resources, folder = resources_for(plan), choose_folder(plan, partial(_refuse_obstacles, plan))
         confirm_quantities(plan, folder)
     return resources, folder
 
 
 def execute(plan: Plan, progress: bool) -> Study:
     """Run what is missing of a plan, and write its folder."""
-    _, folder = preflight(plan)
-    workers, was_new = workers_for(plan), not (folder / FILE_NAME).exists()
+    resources, folder = preflight(plan)
+    workers, was_new = resources.workers, not (folder / FILE_NAME).exists()
     with claim(folder) as store:
         store.is_rechecked = not was_new
         if cause := conflict(plan, store, folder):  # another run may have come first
@@ -333,7 +330,7 @@ def execute(plan: Plan, progress: bool) -> Study:
             if _is_rerun_from(folder, plan):
                 output.adopt("config.yaml")
             write_description(output, store.header())
-        study = compute(plan, store, workers, progress, partial(Study._of, store, plan))
+        study = compute(plan, store, workers, progress, partial(Study._of, plan))
         with OutputFolder(folder, []) as output, forked_workers():
             if plan.config.shard is not None:
                 write_rows(output, study)

@@ -38,8 +38,8 @@ class _Packed(NamedTuple):
 def find(path: str, folders: Sequence[Path] = ()) -> Any:
     """A class or function by its dotted path. Modules in the working folder and in `folders` are found too."""
     module_name, _, attribute = path.rpartition(".")
-    if "@" in path:
-        raise ConfigError(f"{path} stands for a function that was passed from Python, so only that script has it")
+    if "@" in path or (module_name == "__main__" and not hasattr(sys.modules["__main__"], attribute)):
+        raise ConfigError(f"{path} belongs to a script or notebook; run or replay its study from there")
     if not module_name:
         raise ConfigError(f"must be a dotted path, such as my_module.{path or 'name'}")
     search_path = sys.path[:]
