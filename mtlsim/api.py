@@ -19,9 +19,9 @@ from mtlsim.config.schema import Sweep
 from mtlsim.config.values import plain
 from mtlsim.execution.parallel import forked_workers
 from mtlsim.report.output import report_files, study_files, write_description, write_results, write_rows
-from mtlsim.simulation import compute, resources_for, simulate
+from mtlsim.simulation import compute, prepare, resources_for
 from mtlsim.store.agreement import differences, in_words
-from mtlsim.store.database import FILE_NAME, Store, open_store
+from mtlsim.store.database import FILE_NAME, Store, memory_store, open_store
 from mtlsim.store.design import point_key
 from mtlsim.store.files import OutputFolder, refuse_obstacles
 from mtlsim.store.rows import Row
@@ -262,7 +262,10 @@ def run_study(
     plan = Plan(request_from_python(arguments, listed(config_dir), config_name), frames)
     if plan.config.dry_run:
         raise ConfigError("is for the command line, which prints the estimate", "dry_run")
-    return simulate(plan, None, progress, partial(Study._of, plan)) if in_memory else execute(plan, progress)
+    if not in_memory:
+        return execute(plan, progress)
+    store = memory_store()
+    return compute(plan, store, prepare(plan, store), progress, partial(Study._of, plan, store))
 
 
 def merge_studies(folders: Folders, out: str | Path, allow_missing: bool = False) -> Study:
@@ -330,7 +333,7 @@ def execute(plan: Plan, progress: bool) -> Study:
             if _is_rerun_from(folder, plan):
                 output.adopt("config.yaml")
             write_description(output, store.header())
-        study = compute(plan, store, workers, progress, partial(Study._of, plan))
+        study = compute(plan, store, workers, progress, partial(Study._of, plan, store))
         with OutputFolder(folder, []) as output, forked_workers():
             if plan.config.shard is not None:
                 write_rows(output, study)

@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from joblib.parallel import get_active_backend
 
 from mtlsim.analysis.precision import next_request
 from mtlsim.analysis.results import Results
-from mtlsim.store.database import Store, memory_store
+from mtlsim.store.database import Store
 from mtlsim.study.identity import conflict, record
 from mtlsim.study.plan import Plan
 from mtlsim.study.preflight.probe import confirm_quantities
@@ -19,22 +19,15 @@ from mtlsim.validation import ConfigError
 Read = TypeVar("Read", bound=Results)
 
 
-def _results(store: Store) -> Any:
-    return Results(store.header(), store.rows(), store.pictures())
-
-
-def simulate(
-    plan: Plan, store: Store | None = None, progress: bool = False, read: Callable[[Store], Read] = _results
-) -> Read:
-    """The results of a plan, with no tables or report on disk. A store that is passed again keeps its rows."""
-    store = store or memory_store()
+def prepare(plan: Plan, store: Store) -> int:
+    """Check that the plan can run in this store, and record it there. Returns the number of workers for `compute`."""
     with plan.request.with_error_source():
         workers = resources_for(plan).workers
         if cause := conflict(plan, store, store.folder or "the store"):
             raise ConfigError(cause, "out")
         confirm_quantities(plan, store.folder)
     record(plan, store)
-    return compute(plan, store, workers, progress, read)
+    return workers
 
 
 def resources_for(plan: Plan) -> Budget:
@@ -50,7 +43,7 @@ def resources_for(plan: Plan) -> Budget:
     return resources
 
 
-def compute(plan: Plan, store: Store, workers: int, progress: bool, read: Callable[[Store], Read]) -> Read:
+def compute(plan: Plan, store: Store, workers: int, progress: bool, read: Callable[[], Read]) -> Read:
     """Run a plan that the store has recorded, and whatever its results then ask for. `read` makes those results.
 
     Every run starts from the request as it was written, so one that is resumed takes the same steps.
@@ -58,7 +51,7 @@ def compute(plan: Plan, store: Store, workers: int, progress: bool, read: Callab
     with open_run(plan, workers) as run:
         while True:
             run_pending(plan, store, run, progress)
-            results = read(store)
+            results = read()
             if not (more := next_request(results, plan.config.sweep)):
                 return results
             plan = plan.with_added(more)

@@ -60,6 +60,11 @@ def write(path, content):
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
+def contents(folder):
+    files = filter(Path.is_file, Path(folder).rglob("*"))
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
 def assert_same_tables(first, second):
     for name in ("runs", "tasks", "summary", "rates"):
         pd.testing.assert_frame_equal(getattr(first, name), getattr(second, name), check_exact=True)

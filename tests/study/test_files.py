@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from helpers import SMALL, run_command, small_study, write
+from helpers import SMALL, contents, run_command, small_study, write
 
 from mtlsim import ConfigError, figures, preview
 from mtlsim.cli import guarded
@@ -14,12 +14,6 @@ from mtlsim.store.files import OutputFolder
 
 ONE = ["learners=[pooled]", "sweep.n=[16]", "sweep.replicates=1"]
 OLD_TEX = "% Needs \\usepackage{booktabs}.\n\\begin{tabular}{l}\n\\end{tabular}\n"
-
-
-def contents(folder):
-    return {
-        path.relative_to(folder).as_posix(): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()
-    }
 
 
 @pytest.mark.parametrize("name", ["rates.tex", "orders.csv", "config.yaml", "figures/paths.pdf", "figures", ".lock"])

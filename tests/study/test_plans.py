@@ -6,8 +6,9 @@ import pytest
 from helpers import LINEAR, assert_same_tables, generate, mean, small_study
 
 from mtlsim import ConfigError, run_study
+from mtlsim.analysis.results import Results
 from mtlsim.config.compose import request_from_python
-from mtlsim.simulation import simulate
+from mtlsim.simulation import compute, prepare
 from mtlsim.store.database import memory_store
 from mtlsim.study.plan import Plan
 
@@ -19,6 +20,10 @@ def plan(**values):
     return Plan(
         request_from_python([FUNCTIONS, {"sweep.n": [8], "sweep.replicates": 2, "n_jobs": 1}, values], [], None)
     )
+
+
+def simulate(plan, store):
+    return compute(plan, store, prepare(plan, store), False, lambda: Results(store.header(), store.rows()))
 
 
 def test_a_study_in_memory_writes_nothing_and_has_the_tables_of_a_stored_one():
@@ -71,5 +76,5 @@ def test_added_cells_are_only_those_that_were_asked_for():
     added = two.with_added({("{}", "mine", 8): 3, ("{}", "other", 32): 1})
     cells = [(cell.n, cell.replicate, *cell.learners) for cell in added.pending({("{}", 8, 0): {"mine", "other"}})]
     assert cells == [(8, 1, "mine", "other"), (8, 2, "mine"), (32, 0, "other")]
-    assert simulate(added).complete
+    assert simulate(added, memory_store()).complete
     assert len(list(two.pending({}))) == 2

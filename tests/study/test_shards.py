@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from helpers import ROOT, SMALL, assert_same_tables, run_command, small_study, write
+from helpers import ROOT, SMALL, assert_same_tables, contents, run_command, small_study, write
 
 from mtlsim import ConfigError, run_study
 from mtlsim.api import merge_studies
@@ -27,10 +27,6 @@ def parts(count, *overrides, only=None, folder="parts"):
         assert small_study(QUICK, *overrides, shard=[part, count], out=f"{folder}/{part}").succeeded
 
 
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
-
-
 @pytest.mark.slow
 def test_merged_parts_have_the_files_of_one_run_and_stay_as_they_were():
     write("mine.py", "def own(cell):\n    return 1 / cell.n\n")
@@ -43,12 +39,12 @@ def test_merged_parts_have_the_files_of_one_run_and_stay_as_they_were():
     assert contents("parts") == before
     whole, merged = contents("whole"), contents("merged")
     assert whole.keys() == merged.keys()
-    different = {path.name for path in whole if whole[path] != merged[path]}
+    different = {name for name in whole if whole[name] != merged[name]}
     assert different == {"study.sqlite", "timings.csv", "config.yaml", ".mtlsim-files"}
-    config = yaml.safe_load(merged[Path("config.yaml")])
-    assert config == {"shard": None} | yaml.safe_load(whole[Path("config.yaml")]) | {"out": "merged"}
+    config = yaml.safe_load(merged["config.yaml"])
+    assert config == {"shard": None} | yaml.safe_load(whole["config.yaml"]) | {"out": "merged"}
     assert run_command(*SMALL, *QUICK, *study, "out=merged") == 0
-    assert contents("merged")[Path("timings.csv")] == merged[Path("timings.csv")]
+    assert contents("merged")["timings.csv"] == merged["timings.csv"]
 
 
 @pytest.mark.parametrize(("replicates", "count"), [(30, 7), (5, 4), (2, 3)])
@@ -115,7 +111,7 @@ def test_a_part_that_was_killed_in_a_write_gives_its_earlier_rows_and_is_not_cha
         shutil.copytree("parts/1", "killed")
     write("unbegun/study.sqlite", "")
     before = contents("killed")
-    assert Path("study.sqlite-journal") in before
+    assert "study.sqlite-journal" in before
     with pytest.raises(ConfigError, match="unbegun was stopped before it began"):
         merge_studies(["parts/0", "killed", "unbegun"], "merged")
     merged = merge_studies(["parts/0", "killed", "unbegun"], "merged", allow_missing=True)

@@ -4,7 +4,7 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, SMALL, assert_same_tables, run_command, small_study, write
+from helpers import ROOT, SMALL, assert_same_tables, contents, run_command, small_study, write
 
 from mtlsim import ConfigError, figures, load_study, replay
 from mtlsim.cli import guarded
@@ -50,12 +50,12 @@ def test_extending_in_any_order_computes_only_what_is_new():
 )
 def test_a_changed_design_is_never_mixed_in(change, named, capsys):
     small_study("learners=[pooled]", "sweep.axes.kernel.gamma=[1]", out="study")
-    before = {path: path.read_bytes() for path in Path("study").iterdir()}
+    before = contents("study")
     assert run_command(*SMALL, "learners=[pooled]", "sweep.axes.kernel.gamma=[3]", change, "out=study") == 2
     message = capsys.readouterr().err
     assert named in message
     assert "new folder" in message
-    assert {path: path.read_bytes() for path in Path("study").iterdir()} == before
+    assert contents("study") == before
 
 
 def test_another_learner_does_not_let_a_changed_hyperparameter_in():
@@ -151,12 +151,12 @@ DAMAGE = {
 
 
 def assert_refused_untouched(commands, words, capsys):
-    before = {path: path.read_bytes() for path in Path("old").iterdir()}
+    before = contents("old")
     for command in commands:
         assert command() == 2
         (line,) = capsys.readouterr().err.splitlines()
         assert f"old/study.sqlite: {words}" in line
-    assert {path: path.read_bytes() for path in Path("old").iterdir()} == before
+    assert contents("old") == before
 
 
 def extend_old():

@@ -1,13 +1,12 @@
 import os
 import sys
 import warnings
-from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import MINE, SMALL, assert_same_tables, run_command, small_study, write
+from helpers import MINE, SMALL, assert_same_tables, contents, run_command, small_study, write
 from hydra.core.global_hydra import GlobalHydra
 from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression
@@ -36,7 +35,7 @@ class Threshold:
 
 
 @pytest.mark.slow
-def test_the_command_writes_the_tables_and_prints_the_slopes(capsys):
+def test_the_command_writes_the_tables_and_says_where(capsys):
     assert run_command(*SMALL, "out=study") == 0
     columns = {
         "runs": "learner n replicate status gap excess_risk excess_hinge bayes_risk sample_error "
@@ -55,7 +54,7 @@ def test_the_command_writes_the_tables_and_prints_the_slopes(capsys):
     weighted = (tasks.p * tasks.excess_risk).to_numpy().reshape(-1, 4).sum(axis=1)
     np.testing.assert_allclose(weighted, runs["excess_risk"])
     assert set(tables["summary"]["quantity"]) | set(tables["rates"]["quantity"]) <= set(runs)
-    assert "slope [95%]" in capsys.readouterr().out
+    assert "Results are in study" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -72,7 +71,7 @@ def test_the_command_writes_the_tables_and_prints_the_slopes(capsys):
 @pytest.mark.filterwarnings("ignore:.*no formula uses")
 @pytest.mark.slow
 def test_tiny_and_degenerate_samples_are_ordinary(overrides):
-    study = small_study(overrides)
+    study = small_study(overrides, out=False)
     assert study.succeeded
     assert study.runs["excess_risk"].between(0, 1).all()
     assert (study.tasks.groupby(["learner", "n", "replicate"])["m"].transform("sum") == study.tasks["n"]).all()
@@ -191,11 +190,11 @@ def test_a_large_integration_error_is_reported(capsys):
 @pytest.mark.slow
 def test_a_dry_run_counts_what_is_left_and_writes_nothing(capsys):
     small_study(out="study")
-    before = {path: path.read_bytes() for path in Path("study").iterdir()}
+    before = contents("study")
     assert run_command(*SMALL, "out=study", "sweep.replicates=5", "--dry-run") == 0
     printed = capsys.readouterr().out
     assert all(words in printed for words in ("10 cells", "6 cells are left", "Estimated time", "GB"))
-    assert {path: path.read_bytes() for path in Path("study").iterdir()} == before
+    assert contents("study") == before
 
 
 @pytest.mark.slow
