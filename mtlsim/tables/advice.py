@@ -87,7 +87,7 @@ def advise(results: Results) -> Advice | None:
     quantity = results.main_quantity
     if results.axes or quantity.best not in ("low", "high") or (advice := _ranking(results, quantity)) is None:
         return None
-    words = _for_sentences(results, quantity, advice)
+    study = _for_sentences(results, quantity, advice)
     rivals = [lead.rival for lead in advice.leads]
     rival = next(name for name in ("single", "pooled", results.baseline, rivals[0]) if name in rivals)
     family, last = results.source.setting.family, results.runs[results.runs["n"] == results.runs["n"].max()]
@@ -95,10 +95,10 @@ def advise(results: Results) -> Advice | None:
 
     by_log_loss, name = None, "target_log_loss" if quantity.needs else "log_loss"
     if not advice.decided and name != quantity.name and (found := _ranking(results, results.quantity(name))):
-        sentence = say("by_log_loss", **_for_sentences(results, results.quantity(name), found))
+        sentence = say("by_log_loss", _for_sentences(results, results.quantity(name), found))
         by_log_loss = replace(found, sentences=[sentence])
     sentences = [
-        *(say(part, **words) for part in ("headline", "others", "sharing")),
+        *(say(part, study) for part in ("headline", "others", "sharing")),
         *(by_log_loss.sentences if by_log_loss else ()),
         _about_tasks(results, advice.best, rival),
         say("scope", rows=rows, splits=last["replicate"].nunique(), table=family),
@@ -220,23 +220,21 @@ def _ranking(results: Results, quantity: Quantity) -> Advice | None:
 
 
 def _for_sentences(results: Results, quantity: Quantity, advice: Advice) -> dict[str, Any]:
-    factor = as_factor(quantity, advice.score)
     error = advice.score if quantity.best == "low" else abs(1 - advice.score)
     undecided = [lead for lead in advice.leads if not lead.clear]
     close = [lead for lead in undecided if lead.size <= CLOSE * error]
     return {
-        "study": {
-            "best": advice.best,
-            "score": advice.score,
-            "quantity": quantity.axis_label,
-            "close": close,
-            "open": [lead for lead in undecided if lead not in close],
-            "worse": [lead for lead in advice.leads if lead.clear],
-            "leads": {lead.rival: lead for lead in advice.leads},
-            "factor": factor,
-            "label": results.label,
-            "number": score_format(advice.score),
-        }
+        "best": advice.best,
+        "score": advice.score,
+        "quantity": quantity.axis_label,
+        "close": close,
+        "open": [lead for lead in undecided if lead not in close],
+        "worse": [lead for lead in advice.leads if lead.clear],
+        "leads": {lead.rival: lead for lead in advice.leads},
+        "nothing_learned": any(name in REFERENCES for name in (advice.best, *(lead.rival for lead in undecided))),
+        "factor": as_factor(quantity, advice.score),
+        "label": results.label,
+        "number": score_format(advice.score),
     }
 
 
