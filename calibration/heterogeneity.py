@@ -18,7 +18,7 @@ def falsely_different(kind: str, tasks: int, rows: int, tables: int, seed: int =
         X = rng.normal(size=(len(task), 2))
         if kind == "shifted":
             X += 1.5 * rng.normal(size=(tasks, 2))[task]
-        y = np.sin(X[:, 0]) + X[:, 1]
+        y: np.ndarray = np.sin(X[:, 0]) + X[:, 1]
         if "levels differ" in kind:
             y += 2 * rng.normal(size=tasks)[task]
         if "classes" in kind:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binom
+from scipy.stats import binom, norm
 
 from calibration import heterogeneity
 from mtlsim.arrays import Array
@@ -21,10 +21,11 @@ from mtlsim.study.measuring import PerTask
 from mtlsim.study.quantities import Quantity
 from mtlsim.study.sampling import Sample
 from mtlsim.tables.advice import against_references, leads_of
-from mtlsim.tables.differences import OVERLAP, replicated_scores, split_differences
+from mtlsim.tables.differences import OVERLAP, replicated_scores, shared_variance, split_differences
 from mtlsim.tables.loading import load_table
 from mtlsim.tables.source import split_overlap
 from mtlsim.tables.spec import TableSpec
+from mtlsim.tables.splits import Splitter
 from mtlsim.tables.table import Table
 
 LEVEL = 0.05
@@ -88,7 +89,7 @@ def noise_tables(case: Case, count: int, rng: np.random.Generator) -> Iterator[T
     frame = pd.DataFrame({"task": rows % case.tasks, "x": rng.normal(size=len(rows)), "y": rng.normal(size=len(rows))})
     if not case.continuous:
         frame["y"] = frame["y"] > 0
-    split = {"hold_out_tasks": case.split == "tasks", "time": "x" if case.split == "time" else None}
+    split: dict[str, Any] = {"hold_out_tasks": case.split == "tasks", "time": "x" if case.split == "time" else None}
     spec = TableSpec(kind="table", path=1, task="task", label="y", **split)
     layout = load_table(spec, frames=[frame])
     for _ in range(count):
@@ -188,6 +189,29 @@ def false_claims(case: Case, tables: int, seed: int = 0) -> dict[str, float]:
     return found
 
 
+def called_worse(score: str, tasks: int, tables: int, seed: int = 0) -> float:
+    """The share of tables of 1,000 rows on which twice the best error is called worse, among six learners.
+
+    Each learner has a fixed loss in each row. The other four are as good as the best, so none of them leaves first.
+    """
+    rng, found = np.random.default_rng(seed), 0
+    splitter = Splitter(np.arange(1000) % tasks, np.arange(1000), 0.25)
+    for _ in range(tables):
+        noise = (rng.lognormal(size=1000) - np.exp(0.5)) / 2.16 if score == "skewed" else rng.normal(size=1000)
+        own = rng.normal(size=(6, 1000))
+        if score == "error":  # 15% and 30%
+            losses = (noise + own) / np.sqrt(2) > norm.isf([0.15] * 5 + [0.3])[:, None]
+        else:
+            losses = (noise + np.sqrt([0.1] * 5 + [1.2])[:, None] * own) ** 2
+        values = pd.DataFrame([losses[:, splitter.split(rng)[1]].mean(axis=1) for _ in range(20)]).add_prefix(
+            "learner "
+        )
+        scores = values.melt(var_name="learner", ignore_index=False).rename_axis("replicate").reset_index()
+        scores = scores.assign(overlap=shared_variance(1 / 3, 1000 / tasks), units=1000)
+        found += leads_of(values.mean().idxmin(), scores, "errors" if score == "error" else "log")[-1].clear
+    return found / tables
+
+
 def main(tables: int = 200, seed: int = 0) -> int:
     """Print the shares as a Markdown table. Returns 1 if any is higher than chance could make a true 5%."""
     limit, missed = binom.ppf(1 - LEVEL / len(CASES), tables, LEVEL) / tables, False
@@ -201,6 +225,9 @@ def main(tables: int = 200, seed: int = 0) -> int:
         cells = [case.tasks, case.rows, case.splits, case.learners, score, *shares, f"{found['mean score']:.3f}"]
         print(f"| {' | '.join(map(str, cells))} |", flush=True)
         missed |= any(found[name] > limit for name in FALSE_CLAIMS)
+    for score in ("error", "squared", "skewed"):
+        shares = [f"{called_worse(score, tasks, tables, seed):.0%} in {tasks} tasks" for tasks in (10, 100)]
+        print(f"\nTwice the error ({score}) on 1,000 rows is called worse: {', '.join(shares)}")
     print()
     return int(missed) | heterogeneity.main(tables, seed)
 

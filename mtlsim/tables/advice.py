@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from mtlsim.analysis.results import Results
+from mtlsim.arrays import Array
 from mtlsim.study.quantities import Quantity
 from mtlsim.tables.differences import OVERLAP, counts_errors, replicated_scores
 from mtlsim.tables.sentences import say
@@ -114,11 +115,9 @@ def leads_of(best: str, scores: pd.DataFrame, scale: str) -> list[Lead]:
     tested at the level 5% / k(k − 1). A rival that is beaten then leaves, and k falls by one.
     """
     wide = scores.pivot(index="replicate", columns="learner", values="value")
-    pairs = {name: wide[[best, name]].dropna() for name in wide if name != best}
+    pairs = {name: wide[[best, name]].dropna().to_numpy() for name in wide if name != best}
     overlap, units = scores.groupby("learner")["overlap"].mean(), np.fmin(scores["units"].min(), np.inf)
-    tests = {
-        name: _Test.of(*pair.to_numpy().T, scale, overlap[name], units) for name, pair in pairs.items() if len(pair)
-    }
+    tests = {name: _Test.of(pair, scale, overlap[name], units) for name, pair in pairs.items() if len(pair)}
     leads, left = [], len(tests) + 1
     for name in sorted(tests, key=lambda name: -tests[name].sureness):
         leads.append(Lead(name, *tests[name].interval(LEVEL / (left * (left - 1)))))
@@ -147,7 +146,8 @@ class _Test:
     in_logs: bool
 
     @classmethod
-    def of(cls, best: np.ndarray, rival: np.ndarray, scale: str, overlap: float, units: float) -> "_Test":
+    def of(cls, pairs: Array, scale: str, overlap: float, units: float) -> "_Test":
+        best, rival = pairs.T
         base, size = best.mean(), rival.mean() - best.mean()
         in_logs = scale == "log" and min(best.min(), rival.min()) > 0
         gaps = np.log(rival / best) if in_logs else rival - best

@@ -37,7 +37,7 @@ def as_years(text: pd.Series, day_first: bool) -> pd.Series:
     """Each date as a year with a fraction, and NaN for what is no date."""
     values = pd.Series(text.unique(), dtype=object)
     values = values[values.str.fullmatch(_DATE)]
-    years = {}
+    years: dict[str, float] = {}
     for year_last, own in values.groupby(values.str.match(_YEAR_LAST)):
         times = pd.to_datetime(own, format="mixed", dayfirst=year_last and day_first, utc=True, errors="coerce")
         years |= dict(zip(own, 1970 + (times - pd.Timestamp(0, tz="UTC")) / YEAR, strict=True))

@@ -167,8 +167,10 @@ class CalibratedSVCCV(MultiTaskSVCCV):
     That is Platt's scaling. The probabilities ignore `class_weight`, so `predict` may give the less probable class.
     """
 
-    def fit(self, X: Any, y: Any, task: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
-        super().fit(X, y, task, sample_weight, groups)
+    def fit(
+        self, X: Any, y: Any, task: Any = None, sample_weight: Any = None, groups: Any = None, target: Any = None
+    ) -> Self:
+        super().fit(X, y, task, sample_weight, groups, target)
         points, task = self._points_and_task(X, task)
         codes, y = self._columns(task, points.shape[0]), np.asarray(y)
         weight = inputs.row_weights(sample_weight, len(y))

@@ -6,7 +6,7 @@ import pytest
 from helpers import assert_same_tables, small_study
 from sklearn.metrics import log_loss, mean_squared_error, roc_auc_score
 
-from calibration.tables import FALSE_CLAIMS, Case, false_claims
+from calibration.tables import FALSE_CLAIMS, Case, called_worse, false_claims
 from mtlsim import ConfigError, load_study
 from mtlsim.config.compose import request_from_python
 from mtlsim.study.plan import Plan
@@ -187,3 +187,8 @@ def test_noise_seldom_gives_a_false_claim(case):
     found = false_claims(case, tables=30)
     assert max(found[claim] for claim in FALSE_CLAIMS) <= 4 / 30  # more would refute 5%
     assert found["mean score"] == pytest.approx(0.5, abs=0.06 if case.score == "auc" else 0.025)
+
+
+@pytest.mark.parametrize("score", ["error", "squared"])
+def test_twice_the_error_on_a_thousand_rows_is_called_worse(score):
+    assert called_worse(score, tasks=10, tables=20) >= 0.9

@@ -104,7 +104,8 @@ class HierarchicalModel(TaskEstimator):
         prior = evidence.Prior(
             basis.widths(["constant", *self.shared], self.shared_features), basis.widths(own, self.own_features)
         )
-        design = Design(*basis.features(points, prior.shared_widths, prior.own_widths), np.bincount(codes[rows]))
+        shared, own_features = basis.features(points, prior.shared_widths, prior.own_widths)
+        design = Design(shared, own_features, np.bincount(codes[rows]))
         self.posterior_ = self._posterior(design, outcome[rows], weight, prior)
         self._departures = self._test_tasks(design, outcome[rows], weight)
         self.n_iter_ = self.posterior_.iterations
