@@ -156,6 +156,8 @@ class Expansion:
 
 def rows_by_task(task: Array, tasks: int) -> list[Array]:
     """The row numbers of each task, in their original order."""
+    if tasks == 1:
+        return [np.arange(len(task))]
     order = np.argsort(task.astype(np.min_scalar_type(tasks)), kind="stable")
     ends = np.bincount(task, minlength=tasks).cumsum().tolist()
     return [order[start:stop] for start, stop in pairwise([0, *ends])]

@@ -387,9 +387,9 @@ def solve_auto(problem: Problem, tol: float, memory: WarmStart) -> Solution:
     """Solve on features if they are few; if that path falls short on a small problem, try the other too."""
     n = len(problem.y)
     if all(term.kernel.is_linear for term in problem.terms):
-        use_features = n > MAX_FACTORED or sum(linear_rank(term) for term in problem.terms) <= n / problem.tasks ** (
-            1 / 3
-        )
+        # Without a factorisation to gain, a step on the weights takes fewer products even if they outnumber the rows.
+        most = 3 * n if problem.tasks == 1 and not problem.loss.quadratic else n / problem.tasks ** (1 / 3)
+        use_features = n > MAX_FACTORED or sum(linear_rank(term) for term in problem.terms) <= most
     else:
         use_features = has_low_rank(problem, tol, memory, feature_limit(problem))
     first, second = (solve_lowrank, solve_dual) if use_features else (solve_dual, solve_lowrank)
