@@ -7,7 +7,7 @@ import numpy as np
 
 from mtlsim.arrays import Array
 from mtlsim.learners.scoring import auc
-from mtlsim.outcomes import BINARY
+from mtlsim.outcomes import BINARY, Outcome
 from mtlsim.solvers.kernel import rows_by_task
 from mtlsim.study.fitted import FittedCell
 from mtlsim.study.learners.fit import Fit
@@ -15,6 +15,7 @@ from mtlsim.study.measuring import PerTask, measure, on_target
 from mtlsim.study.quantities import Quantity
 from mtlsim.study.sampling import Sample
 
+ROUNDING = 1e-24  # of the mean squared outcome
 MIN_PROBABILITY = 1e-6  # otherwise one row of a class that training lacked would make the log loss infinite
 
 SCORES = (
@@ -98,13 +99,19 @@ def _has_outcomes(held: Sample) -> bool:
 
 def _losses(values: Array, held: Sample, training: Sample) -> dict[str, Array]:
     """Each row's share of the risk, if its outcome is known, and of the excess risk, if its mean is."""
-    losses = {"risk": held.outcome.errors(held.y, values)} if _has_outcomes(held) else {}
+    losses = {"risk": _errors(held.outcome, held.y, values)} if _has_outcomes(held) else {}
     if (mean := held.given.get("mean")) is not None and held.outcome is BINARY:
         margin = 2 * mean - 1 if training.has_zero_one_labels else mean  # 2η − 1
         losses["excess_risk"] = np.abs(margin) * BINARY.errors(BINARY.decide(margin), values)
     elif mean is not None:
-        losses["excess_risk"] = held.outcome.errors(mean, values)
+        losses["excess_risk"] = _errors(held.outcome, mean, values)
     return losses
+
+
+def _errors(outcome: Outcome, y: Array, values: Array) -> Array:
+    """An error that is only rounding, on the scale of y, is 0."""
+    errors = outcome.errors(y, values)
+    return np.where(errors <= ROUNDING * np.vdot(y, y) / len(y), 0.0, errors)
 
 
 def _scores_of_labels(fit: Fit, held: Sample) -> dict[str, PerTask]:

@@ -64,7 +64,7 @@ def test_code_that_names_the_truth_is_an_oracle():
     methods = {"class": {"estimator": Informed}, "function": lambda truth: {"coef": truth["w"]}, "plain": least_squares}
     study = study_of(methods=methods, target=[1], replicates=1)
     assert [spec.oracle for spec in study.header.learners.values()] == [True, True, False]
-    assert study.runs.set_index("learner")["excess_risk"].lt(1e-25).to_dict() == {
+    assert study.runs.set_index("learner")["excess_risk"].eq(0).to_dict() == {
         "class": True,
         "function": True,
         "plain": False,
