@@ -233,7 +233,7 @@ def _left_out(results: Results, selection: Selection) -> list[str]:
     notes = []
     for name in filter(results.has, selection.values["quantity"]):
         rows = results.values(name)
-        values = rows[name][rows["learner"].isin(selection.rows["learner"][selection.rows["quantity"] == name])]
+        values = rows[name][rows["learner"].isin(rows["learner"][rows[name].notna()])]
         if np.isinf(values).any():
             notes.append("Infinite values are not drawn.")
         if values.isna().any():

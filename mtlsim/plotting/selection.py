@@ -14,7 +14,7 @@ from mtlsim.analysis.results import Results
 from mtlsim.analysis.tables import axis_values
 from mtlsim.config.figures import ENDS, FigureSpec, find_dimension
 from mtlsim.plotting.chart import NothingToShow
-from mtlsim.plotting.statistics import NORMAL_QUANTILE, STATISTICS
+from mtlsim.plotting.statistics import NORMAL_QUANTILE, STATISTICS, finite
 from mtlsim.study.pictures import spread
 
 THEOREM, FREQUENCY_LEMMA = "theorem4", "lemma5"  # as conf/claims/chen_gao.yaml names them
@@ -72,7 +72,7 @@ def select(results: Results, spec: FigureSpec) -> Selection:
 
     statistic = STATISTICS[spec.show]
     parts = [part for name in quantities if len(part := statistic.rows(results, name, by_task))]
-    if not parts or (rows := pd.concat(parts, ignore_index=True).dropna(subset="value")).empty:
+    if not parts or (rows := finite(pd.concat(parts, ignore_index=True))).empty:
         wanted = f"{statistic.needs} of {', '.join(quantities)}{' by task' if by_task else ''}"
         raise NothingToShow(f"the study has no {wanted}")
     rows, values = kept(results, rows, spec.where, [*dimensions, *([x] if x == NORMAL_QUANTILE else [])])

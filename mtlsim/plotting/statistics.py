@@ -80,7 +80,7 @@ def _slopes(results: Results, name: str, by_task: bool) -> pd.DataFrame:
 def _boxes(results: Results, name: str, by_task: bool) -> pd.DataFrame:
     """Tukey's boxes: the median, the quartiles, the whiskers, and the `outliers` beyond those."""
     keys, boxes = _keys(results, by_task), []
-    for key, values in _finite(_values(results, name, by_task)).groupby(keys, sort=False)["value"]:
+    for key, values in finite(_values(results, name, by_task)).groupby(keys, sort=False)["value"]:
         low, median, high = values.quantile([0.25, 0.5, 0.75])
         near = values.between(low - WHISKER * (high - low), high + WHISKER * (high - low))
         box = {"value": median, "low": low, "high": high, "outliers": values[~near].tolist()}
@@ -92,8 +92,8 @@ def _boxes(results: Results, name: str, by_task: bool) -> pd.DataFrame:
 def _quantiles(results: Results, name: str, by_task: bool) -> pd.DataFrame:
     """An estimate's errors over its own standard errors or, without those, values less their mean over their spread."""
     estimates, keys, lines = results.estimates[results.estimates["estimand"] == name], _keys(results, by_task), []
-    errors = _finite(estimates.assign(value=(estimates["estimate"] - estimates["truth"]) / estimates["se"]))
-    rows = errors.assign(quantity=name) if len(errors) else _finite(_values(results, name, by_task))
+    errors = finite(estimates.assign(value=(estimates["estimate"] - estimates["truth"]) / estimates["se"]))
+    rows = errors.assign(quantity=name) if len(errors) else finite(_values(results, name, by_task))
     for key, group in rows.groupby(keys, sort=False)["value"]:
         values = np.sort(group if len(errors) else (group - group.mean()) / group.std())
         ranks = np.array(spread(len(values), MAX_QUANTILES))
@@ -104,7 +104,7 @@ def _quantiles(results: Results, name: str, by_task: bool) -> pd.DataFrame:
     return pd.concat(lines).assign(low=np.nan, high=np.nan) if lines else pd.DataFrame()
 
 
-def _finite(rows: pd.DataFrame) -> pd.DataFrame:
+def finite(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[np.isfinite(rows["value"].astype(float))]
 
 

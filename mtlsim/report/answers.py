@@ -52,6 +52,16 @@ def comparisons(results: Results) -> list[str]:
     """For each learner, where it surely differs from the baseline, and by how much at the most."""
     names, table = Names(results), against_baseline(results, results.differences)
     table = table[table["low"].notna() | (table["effect"] == "incomplete")]  # one replicate tells nothing apart
+    # Where every fit of a learner, or of the baseline, has failed, the differences have no row at all.
+    cell, runs = [*results.axes, "n"], results.runs
+    failed = runs.loc[runs["status"] == "failed", [*cell, "learner"]]
+    for_all = (
+        failed.loc[failed["learner"] == results.baseline, cell]
+        .drop_duplicates()
+        .merge(runs[[*cell, "learner"]].drop_duplicates())
+    )
+    gaps = pd.concat([failed, for_all]).query("learner != @results.baseline").assign(effect="incomplete")
+    table = pd.concat([table, gaps]).drop_duplicates([*cell, "learner"], ignore_index=True) if len(gaps) else table
     sentences = []
     for learner, rows in itertools.islice(table.groupby("learner", sort=False), MAX_COMPARED):
         found = [_effect(names, rows, effect) for effect in rows["effect"].unique() if effect in EFFECTS]

@@ -132,6 +132,12 @@ def _means(results: Results, name: str, learners: list[str] | None) -> pd.DataFr
 def _table(results: Results, spec: TableSpec) -> Table:
     quantities, axes = spec.values or [leading_quantity(results)], results.axes
     means = pd.concat([_means(results, name, spec.where.get("learner")) for name in quantities], ignore_index=True)
+    cell, runs = [*axes, "learner", "n"], results.runs
+    failed = runs.loc[runs["status"] == "failed", cell].drop_duplicates()  # which may have left no mean at all
+    gaps = failed.merge(means[["quantity", "component"]].drop_duplicates(), how="cross")
+    if len(gaps):
+        means = pd.concat([means, gaps.assign(survivors=True, best=False, tied=False, replicates=0)])
+        means = means.drop_duplicates([*cell, "quantity", "component"], ignore_index=True)
     means, values = kept(results, means, spec.where, [*axes, "n", "component", "learner", "quantity"])
     down, across = _places(spec, values, axes)
     is_marked = spec.mark_best and len(values["learner"]) > 1
@@ -145,7 +151,12 @@ def _table(results: Results, spec: TableSpec) -> Table:
     if len(rows) * len(columns) > MAX_CELLS:
         raise NothingToShow(f"it would be past the limit of {MAX_CELLS:,} cells; choose some with `where`")
 
-    names = Names(results, _labels_of_measures(results, quantities) | spec.labels)
+    estimands = list(means["estimand"].dropna().unique()) if "estimand" in means else []
+    labels = {
+        f"{estimand}_{measure}": f"{words} of {literal(estimand)}" if estimands[1:] else words
+        for estimand, (measure, words) in itertools.product(estimands, MEASURES.items())
+    }
+    names = Names(results, labels | spec.labels)
     headings = [tuple(names.setting({name: value}) for name, value in column) for column in columns]
     cells = [[found.get((row, column), {}) for column in columns] for row in rows]
     numbers = pd.DataFrame([dict(row) for row in rows])
@@ -157,7 +168,6 @@ def _table(results: Results, spec: TableSpec) -> Table:
         for row, own in zip(rows, cells, strict=True)
     ]
     fixed = {name: values[name][0] for name in (*axes, "n", "learner") if name not in (*down, *across)}
-    estimands = list(means["estimand"].dropna().unique()) if "estimand" in means else []
     counts = means["replicates"].min(), means["replicates"].max()
     subject = spec.caption or say("table_subject", names, quantities, names.setting(fixed), estimands)
     caption = f"{subject} {say('table_notes', names, *counts, set(means['mark']))}"
@@ -187,16 +197,6 @@ def _key(row: Mapping[Any, Any], dimensions: list[str]) -> tuple[tuple[str, Any]
     return tuple((name, row[name]) for name in dimensions)
 
 
-def _labels_of_measures(results: Results, quantities: list[str]) -> dict[str, str]:
-    estimands = results.estimates["estimand"].unique()
-    whose = [each for each in estimands if any(name.startswith(f"{each}_") for name in quantities)]
-    return {
-        f"{estimand}_{measure}": f"{words} of {literal(estimand)}" if whose[1:] else words
-        for estimand in whose
-        for measure, words in MEASURES.items()
-    }
-
-
 def _with_formats(means: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
     """Adds the decimal `places` and the `power` of ten, which the learners' cells of one column have in common."""
     column, sizes = [means[name] for name in ("quantity", *axes, "n")], means[["mean", "se"]].abs().astype(float)
@@ -210,8 +210,8 @@ def _with_formats(means: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
 
 def _cell(row: Mapping[Any, Any], digits: int | None) -> Cell:
     """Such as 0.0431 (0.0052)."""
-    if not row:
-        return Cell("–")
+    if pd.isna(row.get("mean")):
+        return Cell("–", row.get("mark", ""))
     if not np.isfinite(row["mean"]) or (digits is None and pd.isna(row["places"])):
         return Cell(number(row["mean"], 4), row["mark"])
     power = 0 if digits else int(row["power"])

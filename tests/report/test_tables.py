@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import small_study
+from helpers import generate, small_study
 
-from mtlsim import ConfigError
+from mtlsim import ConfigError, Estimate
 from mtlsim.plotting.notation import plain
+from mtlsim.report.answers import comparisons
 from mtlsim.report.declared import named_table
 from mtlsim.report.terminal import closing_words
 
@@ -48,6 +49,19 @@ def test_the_latex_and_the_terminal_show_the_same_cells(estimated):
     assert len(best) == latex.count(r"\bfseries") == 6
     assert all(f"{plain(text)}*" in printed for text in best)
     assert "N = 1" not in printed
+
+
+def test_a_learner_that_always_fails_at_a_size_is_shown_to():
+    def small_only(y):
+        assert len(y) < 50
+        return {"value": Estimate(y.mean(), se=1, truth=0)}
+
+    learners = {"fine": lambda y: {"value": Estimate(y.mean(), se=1, truth=0)}, "small_only": small_only}
+    tables = {"t": {"values": "value_rmse", "rows": "learner", "columns": "n"}}
+    family = {"kind": "function", "generate": generate}
+    study = small_study(family=family, learner=learners, tables=tables, analysis={"baseline": "fine"}, out=False)
+    assert [cell.signed for cell in named_table(study, "t", {}).rows[1][1]][1] == "–‡"
+    assert "not compared, since some replicates gave no value at N = 64" in plain(comparisons(study)[0])
 
 
 @pytest.mark.parametrize("digits", [None, 2])

@@ -8,6 +8,7 @@ from mtlsim.config.claims import Grid, axis_variables
 from mtlsim.config.figures import built_in_figures
 from mtlsim.config.files import ConfigFiles
 from mtlsim.config.schema import StudyConfig
+from mtlsim.config.tables import MEASURES
 from mtlsim.study.learners.types import LEARNER_TYPES
 from mtlsim.study.measuring import Measure, quantities_of
 from mtlsim.study.own_measures import as_measure, taken_columns
@@ -28,6 +29,7 @@ class RequestedOutputs:
 
     def __init__(self, config: StudyConfig, points: list[Point], files: ConfigFiles, payloads: WorkerPayloads) -> None:
         self.config, self.points, self.files = config, points, files
+        self._has_functions = any(spec.function for spec in points[0].learners.values())
         self.unconfirmed: dict[str, str] = {}
         self.measures = {name: self._measure(name, path, payloads) for name, path in config.measures.items()}
         self._check_analysis()
@@ -52,8 +54,7 @@ class RequestedOutputs:
             raise ConfigError(f"{name} is measured only in a study that sets `{needed}`", key)
         if name in self.quantities or name in undeclared:
             return
-        has_functions = any(spec.function for spec in self.points[0].learners.values())
-        if not (undeclared or has_functions):
+        if not (undeclared or self._has_functions):
             raise ConfigError(f"unknown quantity '{name}'; {suggest(name, self.quantities)}", key)
         self.unconfirmed.setdefault(name, key)
 
@@ -102,7 +103,9 @@ class RequestedOutputs:
                 check_figure(spec.over(built_in_figures().get(name)), outline)
         for name, table in tables.items():
             for quantity in table.values or ():
-                self._require_quantity(quantity, f"tables.{name}.values")
+                # Only the rows show an estimate's measures, such as effect_bias. A table warns if it finds none.
+                if not (quantity.endswith(tuple(MEASURES)) and (self.measures or self._has_functions)):
+                    self._require_quantity(quantity, f"tables.{name}.values")
             with at_key(f"tables.{name}"):
                 check_table(table, outline)
 
