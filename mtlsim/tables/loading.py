@@ -139,9 +139,8 @@ def _usable_rows(frame: pd.DataFrame, spec: TableSpec, columns: TypedColumns, no
     tasks, labels = as_text(frame[spec.task]), columns.without_missing(frame[spec.label])
     lacking = {"without a task or a label": (tasks == "") | (labels == "")}
     if not spec.na_task:
-        lacking[f"whose task is NA or the like (if that is a name, set {option('na_task')})"] = tasks.isin(MISSING) & (
-            tasks != ""
-        )
+        reason = f"whose task is NA or the like (if that is a name, set {option('na_task')})"
+        lacking[reason] = tasks.isin(MISSING) & (tasks != "")
     if spec.weight:
         lacking["of weight 0"] = columns.numbers(frame[spec.weight]) == 0
     given = frame[~pd.DataFrame(lacking).any(axis=1)]

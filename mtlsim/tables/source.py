@@ -4,7 +4,7 @@ import pickle
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ class TableSource(Source):
     presenter = "mtlsim.tables.presenter.TablePresenter"
 
     def __init__(self, setting: Setting) -> None:
-        self.setting, self.spec = setting, cast(TableSpec, setting.family)
+        super().__init__(setting)
         self.score = self.spec.score
         self.files = [self.spec.path] if isinstance(self.spec.path, str) else []
 
@@ -61,14 +61,41 @@ class TableSource(Source):
         spec = self.spec.model_copy(update={"path": path if isinstance(path, int) else str(path)})
         digest, packed = packed_table(spec, folders, frames)
         if digest != self.setting.data:
-            raise ConfigError("its data have changed since this study was run", file=spec.file_name)
+            raise ConfigError(
+                "its data have changed since this study was run, or this release reads them differently",
+                file=spec.file_name,
+            )
         return {digest: packed}
 
     def sizes(self, wanted: list[int], code: Code) -> list[int]:
-        return sizes_within(wanted, table_in(code, self.setting)) if self.setting.sizes is None else wanted
+        sweeps = (parse_yaml(path.read_text(encoding="utf-8")) for path in (BUILT_IN / "sweep").glob("*.yaml"))
+        most = table_in(code, self.setting).training_rows
+        if self.setting.sizes is not None or wanted[-1] <= most or all(wanted != sweep["n"] for sweep in sweeps):
+            return wanted
+        return [*(n for n in wanted if n < 0.75 * most), most]
 
     def checked_shape(self, n: int, code: Code, checked: set[str]) -> Shape:
-        return checked_table_shape(self.setting, n, table_in(code, self.setting))
+        setting, table = self.setting, table_in(code, self.setting)
+        if not setting.train:
+            raise ConfigError("a table has no known population, so its learners must be trained", "sweep.train")
+        if not isinstance(setting.frequencies, Linear):  # the default
+            raise ConfigError("has no effect, since a table's rows give each task its share", "frequencies")
+        shape, available = setting.shape(n, len(table), table.dim), table.splitter.training_sizes()
+        if setting.sizes is None and n > table.training_rows:
+            cause = (
+                f"{n:,} is more than the {table.training_rows:,} of its {len(table.y):,} rows that a split trains on"
+            )
+            raise ConfigError(cause, "sweep.n")
+        if setting.sizes is not None:
+            if table.spec.hold_out_tasks:
+                raise ConfigError("cannot be met when whole tasks are held out", "sizes")
+            counts = setting.counts(n, len(table), table.dim)
+            for t in np.flatnonzero(counts > available):
+                cause = f"asks for {counts[t]:,} rows of task {t} ({table.names[t]}), which has {available[t]:,}"
+                raise ConfigError(f"{cause} to train on", "sizes")
+        if setting.target is not None:
+            target_tasks(setting.target, setting.names(n, shape))
+        return shape
 
     def outcome(self, n: int, code: Code) -> Outcome:
         return table_in(code, self.setting).outcome
@@ -98,39 +125,6 @@ def packed_table(spec: TableSpec, folders: Sequence[Path], frames: Sequence[Any]
 
 def table_in(code: Code, setting: Setting) -> Table:
     return unpack(code[str(setting.data)])
-
-
-def sizes_within(sizes: list[int], table: Table) -> list[int]:
-    """A built-in sweep's sizes, cut to end at all the training rows. Sizes that the user chose stay as they are."""
-    sweeps = [parse_yaml(path.read_text(encoding="utf-8")) for path in (BUILT_IN / "sweep").glob("*.yaml")]
-    most = table.training_rows
-    if sizes[-1] <= most or all(sizes != sweep["n"] for sweep in sweeps):
-        return sizes
-    return [*(n for n in sizes if n < 0.75 * most), most]
-
-
-def checked_table_shape(setting: Setting, n: int, table: Table) -> Shape:
-    """The study's shape at one n, if the table has the rows for it."""
-    if not setting.train:
-        raise ConfigError("a table has no known population, so its learners must be trained", "sweep.train")
-    if not isinstance(setting.frequencies, Linear):  # the default
-        raise ConfigError("has no effect, since a table's rows give each task its share", "frequencies")
-    shape, available = setting.shape(n, len(table), table.dim), table.splitter.training_sizes()
-    if setting.sizes is None and n > table.training_rows:
-        cause = f"{n:,} is more than the {table.training_rows:,} of its {len(table.y):,} rows that a split trains on"
-        raise ConfigError(cause, "sweep.n")
-    if setting.sizes is not None:
-        if table.spec.hold_out_tasks:
-            raise ConfigError("cannot be met when whole tasks are held out", "sizes")
-        counts = setting.counts(n, len(table), table.dim)
-        for t in np.flatnonzero(counts > available):
-            cause = (
-                f"asks for {counts[t]:,} rows of task {t} ({table.names[t]}), which has {available[t]:,} to train on"
-            )
-            raise ConfigError(cause, "sizes")
-    if setting.target is not None:
-        target_tasks(setting.target, setting.names(n, shape))
-    return shape
 
 
 def draw_split(setting: Setting, n: int, replicate: int, table: Table) -> tuple[Sample, Sample]:

@@ -37,8 +37,7 @@ def departures(features: Array, task: Array, own: Array, precision: Array, error
     """Test the level and then the slope of each feature, for one latent function.
 
     `own` is each row's outcome less the shared part, with its `precision`, and `errors` has a column for each draw of
-    the shared part's error. `noise` is each task's variance at a precision of 1, which only the estimates use. The
-    rows are sorted by task.
+    the shared part's error. `noise` is each task's variance at a precision of 1. The rows are sorted by task.
     """
     adder, information = _adder(task, len(noise)), precision[:, None]
     doubt = _doubt((adder @ (information * errors))[:, None], adder @ information)
@@ -80,7 +79,7 @@ def _pairs(features: Array, task: Array) -> tuple[Array, Array]:
     rows, ends = np.arange(len(task)), np.cumsum(counts)
     mirror = (2 * ends - counts - 1)[task] - rows
     # Ties fall at random, since a file may be sorted by its outcome.
-    keys = features.T + 1e-10 * np.random.default_rng(0).random(len(task))
+    keys = features.T + 1e-6 * np.random.default_rng(0).random(len(task))
     order = np.argsort(keys + (np.ptp(keys) + 1) * task).T
     return order[rows < mirror], order[mirror[rows < mirror]]
 

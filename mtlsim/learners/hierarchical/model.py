@@ -156,10 +156,7 @@ class HierarchicalModel(TaskEstimator):
             `p_value` that is corrected for the number of terms, and whether the term `differs`. A column that does
             not vary within tasks has no row, and neither has a slope unless `own` holds "linear".
         """
-        terms = self._terms(tested=True)
-        if not hasattr(self, "_departures"):
-            raise ValueError("This model was saved without what the test needs; fit it again.")
-        return effects.heterogeneity_table(terms, self._departures, alpha)
+        return effects.heterogeneity_table(self._terms(tested=True), self._departures, alpha)
 
     def departures(self) -> pd.DataFrame:
         """Like `effects_`, but with each term shrunk by its own `spread` in `heterogeneity`, and not by the prior.
@@ -212,6 +209,8 @@ class HierarchicalModel(TaskEstimator):
     def _terms(self, tested: bool = False) -> pd.DataFrame:
         """The levels and slopes that the tasks have of their own. A level is `tested` even if they have none."""
         check_is_fitted(self)
+        if tested and not hasattr(self, "_departures"):
+            raise ValueError("This model was saved without what the test of its tasks needs; fit it again.")
         names = getattr(self, "feature_names_in_", [f"x{k}" for k in range(self.n_features_in_)])
         columns = pd.DataFrame(columns=names, index=[0])
         if self.task_column is not None:
