@@ -67,6 +67,10 @@ def set_values(data: dict[str, Any], changes: Sequence[Change]) -> dict[str, Any
             data = _set(data, change.key.split(".") if change.key else [], change.value, "")
         if isinstance(sweep := data.get("sweep"), dict) and isinstance(sweep.get("axes"), dict):
             data["sweep"] = sweep | {"axes": dict(leaves(sweep["axes"]))}  # an axis has one key, however it is spelt
+        if isinstance(learners := data.get("learner"), dict):  # a bare path stands for the `estimator`
+            data["learner"] = {
+                k: {"estimator": body} if isinstance(body, str) else body for k, body in learners.items()
+            }
     return data
 
 

@@ -20,7 +20,7 @@ def named(value: Any, functions: dict[str, Any], key: str = "") -> Any:
         # Closures and lambdas may share a name, so the key tells them apart.
         path = f"{module}.{name}" if is_importable else f"{module}.{name}@{key.split('.')[1]}"
         functions[path] = value
-        return {"estimator": path} if re.fullmatch(r"learner\.[^.]+", key) else path
+        return path
     if type(value) is dict and key.count(".") < 2:
         return {name: named(entry, functions, f"{key}.{name}".lstrip(".")) for name, entry in value.items()}
     return value

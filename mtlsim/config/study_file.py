@@ -66,6 +66,8 @@ class StudyFile:
     def _read(self, config_name: str | None, default_study: bool) -> File:
         if self.path:
             return read_file(self.path.resolve())
+        if config_name and os.sep in config_name and not self.files.find("", config_name):
+            raise ConfigError("no such file", "", config_name)
         file = self._named(config_name or "config") if config_name or default_study else read_file(ROOT)
         return File("", {}) if file.path == ROOT else file
 

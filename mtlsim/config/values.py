@@ -52,8 +52,6 @@ def _plain_key(key: Any) -> Any:
 
 def unnested(definition: Any, own_keys: Collection[str]) -> Any:
     """Rewrite a learner that is a `_target_` mapping, or has one as its `estimator`, as a path with `params`."""
-    if isinstance(definition, str):
-        return {"estimator": definition}
     if isinstance(definition, dict) and "_target_" in definition:
         # Beside `_target_`, `estimator` is an argument, as in a bagging ensemble.
         own = {key: value for key, value in definition.items() if key in own_keys and key != "estimator"}

@@ -63,6 +63,11 @@ def test_a_request_knows_whether_the_user_gave_sizes(overrides, is_default, has_
     assert (asked.is_default("sweep.n"), check(asked).sweep.has_n) == (is_default, has_n)
 
 
+def test_a_learner_that_is_a_bare_path_takes_further_keys():
+    asked = request("learner.own=mine.fit", "learner.own.params.a=1")
+    assert asked.compose()["learner"]["own"] == {"estimator": "mine.fit", "params": {"a": 1}}
+
+
 def test_functions_that_share_a_name_stay_apart_and_are_the_default_learners():
     def generate(rng):
         pass
