@@ -27,6 +27,7 @@ tol: 1.0e-6
 tuning: {folds: null, scales: [0.01, 0.1, 1, 10, 100], shares: auto}
 
 risks: true  # false skips the integration, when only your own measures matter
+population: true  # each learner's population curve and floor
 decomposition: true  # Lemma 2's terms, on multi-task rows
 interaction: true  # distances to the single-task fit, on multi-task rows
 delta: 0.05  # of the curriculum bound

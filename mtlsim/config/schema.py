@@ -258,6 +258,7 @@ class StudyConfig(Section):
     ]
     learner: dict[str, Any]
     risks: StrictBool = True
+    population: StrictBool = True
     decomposition: StrictBool
     interaction: StrictBool
     delta: Annotated[Positive, Field(lt=1)]
