@@ -158,6 +158,13 @@ def abrupt_fast_start(rng: Rng) -> Known:
     return curve(means, p + 0.25, False, sizes, other_noise)
 
 
+def fading_fast_start(rng: Rng) -> Known:
+    """The same, where a factor of 2 to 20 fades away, and is at most 1.5 by a quarter of the largest size."""
+    (sizes, p), factor, k = _setting(rng), _between(rng, 1, 19), rng.uniform(1, 3)
+    knee = _between(rng, sizes[0], sizes[-1] / 4) / (2 * factor) ** (1 / k)
+    return curve(lambda n: n**-p * (1 + factor / (1 + (n / knee) ** k)), p + 0.25, False, sizes, other_noise)
+
+
 def hidden_floor(rng: Rng) -> Known:
     """A floor of 75% to 95% of the last mean, behind a slow start of any sharpness."""
     (sizes, p), k, share = _setting(rng), _between(rng, 0.5, 4), rng.uniform(0.75, 0.95)
@@ -209,6 +216,7 @@ TUNING_KINDS = {
         lambda n: (3 + LONG[-1] / n) * np.sqrt(np.minimum(n / 2048, 1)), None, False, LONG
     ),
     "fast starts: sums of two powers": fast_start,
+    "fast starts that end at a corner, or exponentially": abrupt_fast_start,
     "1/n tends to zero": one(lambda n: 1 / n, None, True, LONG),
     "a constant, claimed to tend to zero": one(np.ones_like, None, False, LONG),
 }
@@ -217,7 +225,7 @@ FRESH_KINDS = {
     "soft knees": knees(0.5, 1),
     "sharp knees": knees(2, 10),
     "a corner between two powers": second_power,
-    "fast starts that end at a corner, or exponentially": abrupt_fast_start,
+    "fast starts that fade as 1/(1 + (n/n₀)^k)": fading_fast_start,
     "floors behind slow starts": hidden_floor,
     "powers with logarithms": logarithm,
     "logarithms that tend to zero": slow_logarithm,

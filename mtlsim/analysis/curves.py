@@ -63,11 +63,11 @@ def mean_interval(values: Array, confidence: float = 0.95, shares: bool = False)
 
 
 def skewed_t(t: Array, skewness: Array, replicates: Array | int) -> tuple[Array, Array]:
-    """The standard errors from a mean down and up to its limits: t, or more on the side of the longer tail."""
+    """The standard errors from a mean down and up to its limits: t, or up to 2t on the longer tail's side."""
     a = np.nan_to_num(skewness) / (6 * np.sqrt(replicates))
     a = np.where(np.abs(a) > ROUNDING, a, ROUNDING)
     down, up = (side * (np.cbrt(1 + 6 * a * (side * t - a)) - 1) / (2 * a) for side in (1, -1))  # by Hall's cubic
-    return np.maximum(down, t), np.maximum(up, t)
+    return np.clip(down, t, 2 * t), np.clip(up, t, 2 * t)  # beyond that, the cubic is at its turning point
 
 
 def expanded_level(level: float, replicates: int) -> float:

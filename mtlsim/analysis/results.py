@@ -57,6 +57,7 @@ class Results:
         rows = [row for row in rows if row.replicate != OUTLOOK]
         self.points = list(dict.fromkeys(row.point for row in rows))
         self.learners = list(dict.fromkeys(row.learner for row in rows))
+        self._oracles = [name for (_, name), spec in header.learners.items() if spec.oracle]
 
         asked = meta["requested"]
         # The replicates that the latest request asks for, by point, learner and n.
@@ -65,8 +66,7 @@ class Results:
         self.wanted |= {(point, learner, n): count for point, learner, n, count in asked.get("added", ())}
         self.requested = sum(self.wanted.values())
         tables = build_tables(rows, self.axes, self.quantities)
-        self.runs, self.tasks, self.orders, self.timings = (tables[k] for k in ("runs", "tasks", "orders", "timings"))
-        self.estimates = tables["estimates"]
+        self.runs, self.tasks, self.orders, self.estimates, self.timings = tables.values()
         wanted = [row.replicate < self.wanted.get((row.point, row.learner, row.n), 0) for row in rows]
         self.requested_runs = self.runs.loc[pd.Series(wanted, dtype=bool)]
         measured = [json.loads(text) for text in {row.measured for row in itertools.compress(rows, wanted)}]
@@ -104,15 +104,7 @@ class Results:
         return summary.assign(se=summary["se"] * factor**0.5)
 
     def values(self, quantity: str, by_task: bool = False) -> pd.DataFrame:
-        """One quantity in each replicate, beside the columns that name its row.
-
-        Parameters
-        ----------
-        quantity : str
-            A column of `runs`, or `fit_seconds`.
-        by_task : bool
-            Whether to take it from `tasks`.
-        """
+        """One quantity, or `fit_seconds`, in each row of `runs` or with `by_task` of `tasks`, beside the row's keys."""
         table = self.tasks if by_task else self.timings if quantity == FIT_SECONDS.name else self.runs
         keys = [*self.axes, *CELL, *(["task"] if by_task else [])]
         if quantity not in table:
@@ -121,13 +113,7 @@ class Results:
         return table[[*keys, quantity]]
 
     def summarise(self, quantity: str, by_task: bool = False) -> pd.DataFrame:
-        """A table like `summary` for one quantity. `survivors` marks a mean that lacks replicates which failed.
-
-        Parameters
-        ----------
-        quantity, by_task
-            As for `values`.
-        """
+        """A table like `summary` for one of `values`. `survivors` marks a mean that lacks some replicates."""
         if (key := ("summary", quantity, by_task)) not in self._known:
             keys = [*self.axes, *(["task"] if by_task else [])]
             summary = self._widened(summarise(self.values(quantity, by_task), keys))
@@ -158,8 +144,7 @@ class Results:
             tables = self.summarise(quantity), self.values(quantity)
             summary, values = (each[each["learner"].isin(chosen)].reset_index(drop=True) for each in tables)
             differences = among_all(values, self.axes, declared) if self.source.independent else self.compare(quantity)
-            oracles = [name for (_, name), spec in self.header.learners.items() if spec.oracle]
-            self._known[key] = standings(summary, differences, self.axes, declared, oracles)
+            self._known[key] = standings(summary, differences, self.axes, declared, self._oracles)
         return self._known[key].copy()
 
     @cached_property
@@ -192,13 +177,7 @@ class Results:
         )
 
     def judged_rows(self, runs: pd.DataFrame) -> pd.DataFrame:
-        """Rows of `runs` as claims read them, with a row for each size that was asked for and has none.
-
-        Parameters
-        ----------
-        runs : DataFrame
-            All of `runs`, or a part.
-        """
+        """Rows of `runs` as claims read them, with a row for each size that was asked for and has none."""
         cell = [*self.axes, *CELL]
         for name in {claim.quantity for claim in self.declared_claims.values() if claim.bias}:
             own = self.estimates[self.estimates["estimand"] == name.removesuffix("_error")]
@@ -254,13 +233,7 @@ class Results:
         return self._claim_tables.collapse
 
     def deciding_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        """The row of `directions` that gave a claim its verdict, or the claim's own row if no other direction did.
-
-        Parameters
-        ----------
-        row : mapping
-            A row of `claims`.
-        """
+        """For a row of `claims`, the row of `directions` that gave it its verdict, or else that row itself."""
         return self._claim_tables.deciding_row(row)
 
     def claim_curve(self, row: Mapping[str, Any]) -> pd.DataFrame:
@@ -274,13 +247,7 @@ class Results:
         return self._claim_tables.curve(row)
 
     def claimed_curve(self, row: Mapping[str, Any]) -> pd.DataFrame:
-        """The columns `x` and `rate`: a claim's rate, with its fitted constants. Empty if it names no rate.
-
-        Parameters
-        ----------
-        row : mapping
-            A row of `claims` or `directions`.
-        """
+        """The columns `x` and `rate` of `claim_curve`: the rate, with its fitted constants, if there is one."""
         return self.claim_curve(row)[["x", "fitted"]].rename(columns={"fitted": "rate"}).dropna()
 
     @cached_property
@@ -347,7 +314,7 @@ class Results:
     @property
     def baseline(self) -> str:
         """The learner that others are compared with: the configured one if it took part, or else the last by name."""
-        last = max(self.learners, key=learner_rank, default="")
+        last = max(self.learners, key=lambda name: (name not in self._oracles, learner_rank(name)), default="")
         return self.options.baseline if self.options.baseline in self.learners else last
 
     @property
@@ -380,13 +347,7 @@ class Results:
         return [*measured, *ranked, Quantity("risk")][0]
 
     def quantity(self, name: str) -> Quantity:
-        """What is declared of a column. One that no measure declares has the defaults.
-
-        Parameters
-        ----------
-        name : str
-            The column's name.
-        """
+        """What is declared of the column of this name. One that no measure declares has the defaults."""
         return self.quantities.get(name) or (FIT_SECONDS if name == FIT_SECONDS.name else Quantity(name))
 
     @cached_property
@@ -397,15 +358,7 @@ class Results:
         return table.loc[:, (table.notna() & (table != "")).any() | table.columns.isin([*self.axes, "learner", "n"])]
 
     def variables(self, point: str, n: int) -> dict[str, float]:
-        """The study's variables, with n, N, T and d, at one point of the axes and one value of `sweep.n`.
-
-        Parameters
-        ----------
-        point : str
-            One of `points`.
-        n : int
-            The value from `sweep.n`.
-        """
+        """The study's variables, with n, N, T and d, at one of `points` and one value of `sweep.n`."""
         setting, shapes = self.header.settings[point], self.header.meta.get("shapes", {}).get(point)
         if not shapes:  # format 1, whose families are built in
             family = setting.build()
@@ -416,38 +369,16 @@ class Results:
         return setting.names(n, setting.shape(n, last.T, last.d))
 
     def label(self, learner: str) -> str:
-        """A learner's name in figures and sentences.
-
-        Parameters
-        ----------
-        learner : str
-            Its name in the study.
-        """
+        """What figures and sentences call the learner of this name."""
         return self.header.meta["labels"].get(learner, learner)
 
     def at(self, table: pd.DataFrame, point: str, **equal: Any) -> pd.DataFrame:
-        """The rows of a table at one point of the axes, and with these further column values.
-
-        Parameters
-        ----------
-        table : DataFrame
-            One of the study's tables.
-        point : str
-            One of `points`.
-        **equal
-            A value for each further column, such as ``learner="single"``.
-        """
+        """The rows of a table at one of `points`, and with further column values such as ``learner="single"``."""
         for column, value in [*zip(self.axes, axis_values(point, self.axes), strict=True), *equal.items()]:
             table = table[table[column] == value]
         return table
 
     def has(self, quantity: str) -> bool:
-        """Whether any row has a value of a quantity.
-
-        Parameters
-        ----------
-        quantity : str
-            A column's name.
-        """
+        """Whether any row has a value of the quantity of this name."""
         table = self.timings if quantity == FIT_SECONDS.name else self.runs
         return quantity in table and bool(table[quantity].notna().any())

@@ -77,6 +77,10 @@ class Rule:
         return slice(max(start, self.window.start), self.window.stop)
 
     @cached_property
+    def top_slope(self) -> Interval:
+        return self.curve.slope(self.top, self.wiggle)
+
+    @cached_property
     def tolerance(self) -> float:
         return self.bound.tolerance(self.window, self.epsilon)
 
@@ -126,11 +130,10 @@ class Rule:
             transient = PACE * slope * (1 - slope / claimed)
         else:  # the slope may have started anywhere, and is taken to be halfway
             transient = PACE * (claimed - slope) / 2
-        top = self.curve.slope(self.top, self.wiggle)
         return {
             "slope": sign * self.slope.above(edge.slope(self.window).estimate + sign * self.tolerance),
             "bend": sign * self.bend.above(edge.bend(self.wide).estimate + transient),
-            "top": sign * top.above(edge.slope(self.top).estimate),
+            "top": sign * self.top_slope.above(edge.slope(self.top).estimate),
         }
 
     def _level(self) -> dict[str, float]:
@@ -141,12 +144,14 @@ class Rule:
         return {"level": self.slope.above(-self.flat), "steady": steady}
 
     def _within(self, sign: int, edge: Curve) -> dict[str, float]:
-        """The slope is within the claim's, and is estimated to stay so just beyond the grid."""
+        """The slope is within the claim's, and is estimated to be so at the top and just beyond the grid."""
         allowed, claimed = sign * self.tolerance, edge.slope(self.window).estimate
-        ahead = self.ahead.below(edge.slope_ahead(self.wide).estimate + allowed)
+        top = sign * self.top_slope.below(edge.slope(self.top).estimate + allowed)
+        ahead = sign * self.ahead.below(edge.slope_ahead(self.wide).estimate + allowed)
         if sign > 0 and claimed >= 0:  # the parabola of a curve that settles on a constant would turn up
-            ahead = self.curve.slope(self.top, self.wiggle).below(edge.slope(self.top).estimate + allowed)
-        return {"slope": sign * self.slope.below(claimed + allowed), "ahead": _by_estimate(sign * ahead)}
+            ahead = 0
+        slope = sign * self.slope.below(claimed + allowed)
+        return {"slope": slope, "top_within": _by_estimate(top), "ahead": _by_estimate(ahead)}
 
 
 def _by_estimate(sure: float) -> float:

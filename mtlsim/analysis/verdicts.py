@@ -202,8 +202,7 @@ class Trial:
         conditions = rule.conditions[[*leanings, "compatible"][0]]
         weakest = min(conditions, key=lambda name: conditions[name])
         floor = self.largest_floor / curve.means[self.window][-1] if weakest == "floor" else np.nan
-        top = curve.slope(rule.top).estimate
-        finding = reason("doubt", weakest, measured, self._claimed(), along, rule, top, floor)
+        finding = reason("doubt", weakest, measured, self._claimed(), along, rule, floor)
         if not rule.within_reach:
             return unsettled(finding, "larger", along)
         sure = max(min(each.values()) for each in rule.conditions.values())

@@ -184,7 +184,7 @@ class ClaimSummary:
 def claim_summaries(results: Results) -> list[ClaimSummary]:
     """A summary of each claim that the design can judge, with the leading ones first, and then the failures."""
     names, declared = Names(results), results.declared_claims
-    judged = results.claims[~unanswerable(results)]
+    judged = results.claims[~beyond_the_design(results.claims)]
     rows: dict[str, list[Row]] = {}
     for row in judged.to_dict("records"):
         rows.setdefault(row["claim"], []).append(row)
@@ -217,14 +217,9 @@ def cases_text(cases: list[Case], among: list[Case]) -> str:
     return say("cases", learners, settings, len(cases), len(among), len(named), every_setting)
 
 
-def unanswerable(results: Results) -> pd.Series:
-    """For each row of claims.csv, whether the design has too few values or replicates for any verdict."""
-    return beyond_the_design(results.claims)
-
-
 def why_unanswered(results: Results) -> str:
     """What the design lacks, if it lacks anything."""
-    lacking = unanswerable(results)
+    lacking = beyond_the_design(results.claims)
     rows = results.claims[lacking]
     if rows.empty:
         return ""
@@ -237,7 +232,7 @@ def why_unanswered(results: Results) -> str:
 
 def verdict_methods(results: Results) -> list[str]:
     """The sentences of a paper's methods on how the claims were judged. They may hold mathematics."""
-    judged, sweep = results.claims[~unanswerable(results)], results.header.meta["config"].get("sweep", {})
+    judged, sweep = results.claims[~beyond_the_design(results.claims)], results.header.meta["config"].get("sweep", {})
     rates, levels = judged[judged["level"].isna()], judged[judged["level"].notna()]
     size, sentences = Names(results).size, []
     if len(rates):
