@@ -38,7 +38,8 @@ def check(request: Request) -> StudyConfig:
                     if getattr(other, key) != getattr(config, key):
                         raise ConfigError(f"is the same for the whole study, so it cannot follow the axis {axis}", key)
         request.saved()  # which refuses two groups whose files set the same key
-    return config
+    whole = config.sweep.model_copy(update={"axes": sweep.axes, "settings": sweep.settings})
+    return config.model_copy(update={"sweep": whole})
 
 
 @contextmanager

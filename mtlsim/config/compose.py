@@ -67,6 +67,8 @@ class Request:
         # Outer keys go first, so that one axis can vary a part of what another sets.
         values = sorted((c for c in changes if not self.is_choice(c)), key=lambda change: change.key.count("."))
         self._latest = [*self._latest, *(change for change in values if change.place)]
+        if SETTING in (point or {}):  # one setting has no use for the others, which may be thousands
+            tree = tree | {"sweep": tree["sweep"] | {"axes": {}, "settings": {}}}
         data = set_values(tree, values)
         # A key of the user's own, such as a group's, is no mistake if an interpolation reads it.
         helpers = [key for key in data if key not in StudyConfig.model_fields and is_read(key, data)]
@@ -76,7 +78,8 @@ class Request:
         """What one value of an axis changes."""
         if axis != SETTING:
             return [Change(axis, escaped(value))]
-        setting = next(each for name, each in self._tree({})["sweep"]["settings"].items() if str(name) == str(value))
+        settings = self._tree({})["sweep"]["settings"]
+        setting = settings[value if value in settings else next(name for name in settings if str(name) == value)]
         return [Change(key, entry, self._settings_place) for key, entry in (setting or {}).items()]
 
     def saved(self) -> dict[str, Any]:

@@ -101,7 +101,7 @@ class Sweep(Section):
     @model_validator(mode="after")
     def _settings_exist(self) -> Self:
         for name in self.axes.get(SETTING, ()):
-            if name not in self.settings:
+            if not isinstance(name, str) or name not in self.settings:
                 cause = f"sweep.settings has no '{name}'; {suggest(name, self.settings)}"
                 raise ConfigError(cause, f"axes.{SETTING}")
         return self
