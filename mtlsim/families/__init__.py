@@ -61,7 +61,7 @@ class Family:
         """A row of weights for each task, if the tasks are linear or each has a vector `w` among its `params`."""
         if self.linear is not None:
             return self.linear.weights
-        given = [task.params.get("w") for task in self.tasks]
+        given = [task.params.get("w", ()) for task in self.tasks]
         return np.array(given, float) if all(np.shape(w) == (self.dim,) for w in given) else None
 
     @cached_property

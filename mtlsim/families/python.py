@@ -67,6 +67,8 @@ class PythonTask(Task):
             raise self._error(f"params must be a dict, not a {type(own_params).__name__}")
         self.params = {**params, **({"w": own.w} if hasattr(own, "w") else {}), **own_params}
         self.dim, self.row_by_row = layout or self._layout()
+        if not 1 <= self.dim <= MAX_DIMENSION:
+            raise self._error(f"has {self.dim} dimensions; the limit is 1 to {MAX_DIMENSION:,}")
 
     @property
     def uniforms(self) -> int:
@@ -114,10 +116,8 @@ class PythonTask(Task):
         """Some points and the regression function there, after checking that both can be reproduced."""
         first, again = (self.sample(BLOCK, np.random.default_rng(0))[0] for _ in range(2))
         if not np.array_equal(first, again):
-            method = (
-                "transform must use only U" if self.transforms else "sample must draw only from the rng it is given"
-            )
-            raise self._error(f"the same seed gave different points; {method}")
+            rule = "transform must use only U" if self.transforms else "sample must draw only from the rng it is given"
+            raise self._error(f"the same seed gave different points; {rule}")
         if self.transforms and not _close(self.sample(7, np.random.default_rng(0))[0], first[:7]):
             raise self._error("transform must map each row of U by itself, whatever the other rows are")
         if not self.transforms and np.array_equal(first, self.sample(BLOCK, np.random.default_rng(1))[0]):
@@ -137,16 +137,10 @@ class PythonTask(Task):
         return self.checked_posterior(X)
 
     def _layout(self) -> Layout:
-        dim, row_by_row = getattr(self.own, "dim", None), False
-        if self.transforms and not isinstance(dim, Integral):
-            raise self._error("with transform(U), the task needs a whole number `dim`")
-        if not self.transforms:
-            dim, row_by_row = self._sampler_layout()
-        if not 1 <= int(dim) <= MAX_DIMENSION:
-            raise self._error(f"has {dim} dimensions; the limit is 1 to {MAX_DIMENSION:,}")
-        return int(dim), row_by_row
-
-    def _sampler_layout(self) -> Layout:
+        if self.transforms:
+            if not isinstance(dim := getattr(self.own, "dim", None), Integral):
+                raise self._error("with transform(U), the task needs a whole number `dim`")
+            return int(dim), False
         with suppress(ConfigError):  # a sampler need not work for a few points
             first, rng = self._points("sample", 5, None, 5, np.random.default_rng(0)), np.random.default_rng(0)
             pieces = np.concatenate([self._points("sample", size, first.shape[1], size, rng) for size in (2, 3)])
@@ -307,7 +301,8 @@ class PythonFamily(_WithClass):
     def settled(self, variables: Names | None = None, find: Finder | None = None) -> Self:
         rng = task_generator(0, None)
         self._own_tasks(self._context(variables, None, find), rng)
-        if rng.bit_generator.state == task_generator(0, None).bit_generator.state and not _has_spawned(rng):
+        spawned = getattr(rng.bit_generator.seed_seq, "n_children_spawned", 0)
+        if rng.bit_generator.state == task_generator(0, None).bit_generator.state and not spawned:
             if self.redraw:
                 raise ConfigError(f"{self.path} does not use the rng, so there is nothing to draw again", "redraw")
             return self.model_copy(update={"redraw": False, "seed": None})
@@ -341,20 +336,13 @@ class PythonFamily(_WithClass):
 
     def _check(self, context: Context) -> None:
         """Try the user's code, and check that all its randomness comes from the generators that it is given."""
-
-        def probes(draw: int | None) -> list[Array]:
-            tasks = self._tasks(context, draw)
-            return [tasks[t].probe() for t in probed_tasks(len(tasks), PROBED_TASKS)]
-
-        def same(first: list[Array], second: list[Array]) -> bool:
-            return len(first) == len(second) and all(map(_close, first, second))
-
-        first = probes(None)
-        if not same(first, probes(None)):
-            raise ConfigError(
-                f"{self.path} gave different tasks for one seed; it must draw only from the rng that `tasks` is given",
-                "class",
-            )
+        first, again = (
+            [tasks[t].probe() for t in probed_tasks(len(tasks), PROBED_TASKS)]
+            for tasks in (self._tasks(context, None), self._tasks(context, None))
+        )
+        if len(first) != len(again) or not all(map(_close, first, again)):
+            cause = "gave different tasks for one seed; it must draw only from the rng that `tasks` is given"
+            raise ConfigError(f"{self.path} {cause}", "class")
 
     def _tasks(self, context: Context, draw: int | None) -> list[PythonTask]:
         with at_key("label_noise"):
@@ -390,9 +378,7 @@ class PythonFamily(_WithClass):
         if not (isinstance(kind, type) and hasattr(kind, "tasks")):
             raise ConfigError(f"{self.path} must be a class with a method tasks(rng)", "class")
         # A count or a dimension must arrive as an int, and formulas give floats.
-        numbers = {
-            name: int(x) if float(x).is_integer() and abs(x) < 2**31 else x for name, x in context.params.items()
-        }
+        numbers = {name: int(x) if x % 1 == 0 and abs(x) < 2**31 else x for name, x in context.params.items()}
         with _reporting_errors(f"{self.path}({', '.join(f'{name}=…' for name in [*numbers, *self.options])})"):
             family = kind(**numbers, **copy.deepcopy(self.options))
         with _reporting_errors(f"{self.path}.tasks(rng)"):
@@ -412,7 +398,3 @@ def _common_layout(spec: str, names: tuple[Any, ...], params: tuple[Any, ...], k
     context = Context(dict(names), dict(params), None, lambda path: kind)
     tasks = PythonFamily.model_validate_json(spec)._tasks(context, None)
     return tasks[0].dim, all(task.row_by_row for task in tasks)
-
-
-def _has_spawned(rng: np.random.Generator) -> bool:
-    return bool(getattr(rng.bit_generator.seed_seq, "n_children_spawned", 0))

@@ -138,9 +138,9 @@ def _integral(family: Family, losses: Callable[[_Points], Array], scramblings: I
     return Computed(floor if floor > zero else 0.0, float(error(parts) + unseen))
 
 
-def _point_count(family: Family, tasks: int, work_per_value: float) -> float:
+def _point_count(family: Family, tasks: int, dim: int, work_per_value: float) -> float:
     """The number of points in a scrambling, if every task can be evaluated at all of them."""
-    count = POINTS.get(family.dim, min(POINTS_ABOVE, ENTRIES_ABOVE / family.dim)) * family.resolution
+    count = POINTS.get(family.dim, min(POINTS_ABOVE, ENTRIES_ABOVE / dim)) * family.resolution
     if SCRAMBLES * max(count, 16 * tasks) * tasks * (work_per_value + 20) > MAX_WORK * family.resolution**2:
         raise Unresolved("there are too many tasks to evaluate each at the points of all")
     return count
@@ -150,7 +150,7 @@ def _scramblings(family: Family, p: Array) -> Iterator[_Points]:
     """Independent sets of points for the tasks with p > 0; just one set if they are all discrete."""
     tasks, p = [family.tasks[t] for t in np.flatnonzero(p)], p[p > 0]
     correlated = family.linear is not None and any(root.ndim == 2 for root in family.linear.roots)
-    count = _point_count(family, len(tasks), family.dim + correlated * family.dim**2 / 10)
+    count = _point_count(family, len(tasks), family.dim, family.dim + correlated * family.dim**2 / 10)
     # An atom has no mass under a density, so discrete and continuous tasks never compete for a point.
     atoms = _atoms(tasks, p)
     continuous = [t for t, task in enumerate(tasks) if task.atoms() is None]
@@ -168,7 +168,7 @@ def _linear_scramblings(family: Family, p: Array) -> Iterator[_Points]:
     """The same for linear tasks with one covariance. Only the span of their weights matters, so X is drawn there."""
     model, present = family.linear, np.flatnonzero(p)
     assert model is not None
-    count = _point_count(family, len(present), min(len(present), family.dim) / 4)
+    count = _point_count(family, len(present), 1, min(len(present), family.dim) / 4)
     _, lengths, directions = np.linalg.svd(model.whitened(model.weights)[present].T, full_matrices=False)
     for Z in _normal_points(len(lengths), max(round(np.log2(count)), 4)):
         u = (directions.T * lengths) @ Z.T + model.intercepts[present, None]

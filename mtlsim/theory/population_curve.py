@@ -52,11 +52,11 @@ class _Fit:
 class PopulationProblem:
     """A learner's own problem at size N, with the sample replaced by the distribution. It is solved on demand."""
 
-    def __init__(self, family: Family, p: Array, n: float, learner: KernelEstimator) -> None:
+    def __init__(self, family: Family, p: Array, n: int, learner: KernelEstimator) -> None:
         self.family, self.p, self.n, self.learner = family, p, n, learner
         self.ridge = RidgeCurves(family, p, learner) if RidgeCurves.apply_to(family, learner) else None
 
-    def at(self, n: float) -> "PopulationProblem":
+    def at(self, n: int) -> "PopulationProblem":
         """The same problem at another size, sharing the work that does not depend on N."""
         other = PopulationProblem(self.family, self.p, n, self.learner)
         other.ridge = self.ridge
@@ -94,7 +94,7 @@ class PopulationProblem:
             return Computed(0.0, last.value + last.error + change)
         return Computed(last.value, last.error + change)
 
-    def _delay(self) -> float:
+    def _delay(self) -> int:
         """A factor on N that lets the data outweigh the penalty in every direction, however small its variance."""
         learner = self.learner
         if learner._has_fixed_cost():
@@ -102,7 +102,7 @@ class PopulationProblem:
         penalty = max(learner.lambda1, learner.lambda2) if hasattr(learner, "lambda1") else 1 / np.min(learner.C)
         variances = [_least_variance(self.family), *filter(None, (each.constant for each in kernels_of(learner)))]
         needed = penalty / (min(variances) * self.p[self.p > 0].min())  # the N at which the two are equal
-        return max(needed / MAX_LIMIT_START, 1)
+        return max(round(needed / MAX_LIMIT_START), 1)
 
     @cached_property
     def minimiser(self) -> Population:
