@@ -59,11 +59,6 @@ class FamilySection(Section):
         """The spec with `redraw` decided, where only the user's code can show whether the tasks are random."""
         return self
 
-    @property
-    def checks_without_loading(self) -> bool:
-        """Whether `check` can run before the user's code is imported."""
-        return not self.code_paths()
-
     def variables_used(self) -> set[str]:
         """The names in the family's formulas that must come from the study."""
         return free_names(self.params, self._names()) - CONSTANTS.keys()
