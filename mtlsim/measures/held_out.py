@@ -1,5 +1,6 @@
 """The scores of a fit on held-out rows: a generator's test set, or part of a table."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -88,7 +89,7 @@ def held_out_scores(cell: FittedCell) -> dict[str, Any]:
         found[f"{name}_se"] = _standard_error(each)
         if cell.target is not None:
             errors = [_standard_error(each[held.task == t]) for t in cell.target if held.counts[t]]
-            found[f"target_{name}_se"] = np.linalg.norm(errors) / len(errors) if errors else np.nan
+            found[f"target_{name}_se"] = math.hypot(*errors) / len(errors) if errors else np.nan
     return found
 
 
@@ -123,7 +124,9 @@ def _scores_of_labels(fit: Fit, held: Sample) -> dict[str, PerTask]:
 
 
 def _standard_error(losses: Array) -> float:
-    return float(losses.std(ddof=1) / np.sqrt(len(losses))) if len(losses) > 1 else np.nan
+    size = len(losses)
+    deviations = losses - losses.sum() / size
+    return math.sqrt(deviations @ deviations / (size * (size - 1))) if size > 1 else math.nan
 
 
 def mean_over_rows(losses: Array, held: Sample) -> PerTask:
@@ -142,4 +145,5 @@ def auc_within_tasks(ranking: Array, held: Sample) -> PerTask:
 
 
 def _mean_where_defined(values: Array) -> float:
-    return float(np.nanmean(values)) if not np.isnan(values).all() else np.nan
+    defined = [value for value in values.tolist() if not math.isnan(value)]
+    return sum(defined) / len(defined) if defined else math.nan

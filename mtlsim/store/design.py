@@ -136,6 +136,7 @@ class Learner(Section):
     all_orders: bool = False
     delta: float | None = None
     risks: bool = True
+    population: bool = True  # whether its population curve and floor are wanted
     loss: str = "hinge"  # the loss that it minimises or, for an outside learner, the study's
     base: str | None = None  # the built-in learner whose abilities a class named by its path declares
     function: bool = False  # whether `estimator` names a plain function, and not a class

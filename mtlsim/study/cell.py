@@ -10,6 +10,7 @@ from functools import cache, partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
+import numpy as np
 from joblib import parallel_config
 from threadpoolctl import ThreadpoolController
 
@@ -113,6 +114,8 @@ def run_cell(cell: Cell, steps: Steps | None = None) -> CellResult:
 def run_cells(cells: Sequence[Cell], steps: Steps | None = None) -> list[CellResult]:
     """The same for cells of one point of the axes. No row depends on which cells it is computed with."""
     steps = steps or Steps()
+    # Once glibc has freed a block this large, it keeps smaller ones, and a cell's arrays cause no page faults.
+    np.empty(2**24, np.uint8)
     with _reproducible(cells[0]), compiling_is_free() if steps.time_limit is not None else nullcontext():
         return [CellResult(cell.point, cell.n, cell.replicate, _rows(cell, steps)) for cell in cells]
 

@@ -120,8 +120,10 @@ def columns(measure: Measure, result: Any, cell: FittedCell) -> Row:
         result = {measure.quantities[0].name if measure.quantities else measure.name: result}
     declared, part = quantities_of([measure]), Row(cell.learner, run={})
     for name, value in result.items():
-        if not isinstance(name, str) or not name.isidentifier() or name in RESERVED:
+        if not isinstance(name, str) or not name.isidentifier():
             raise ValueError(f"{name!r} cannot name a column")
+        if name in RESERVED:
+            raise ValueError(f"{name!r} cannot name a column, since every study has one of that name")
         if isinstance(value, Estimate):
             estimate = _with_truth(name, value, cell.truth)
             found, lines = estimate_columns(name, estimate), estimate_lines(name, estimate)

@@ -130,6 +130,7 @@ class Definer:
             candidates=candidates,
             folds=(self.config.tuning.folds or DEFAULT_FOLDS) if candidates else None,
             risks=self.config.risks,
+            population=self.config.population,
             **options,
         )
 

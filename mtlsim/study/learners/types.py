@@ -147,7 +147,6 @@ _TYPES = [
     ),
 ]
 LEARNER_TYPES = {each.name: each for each in _TYPES}
-BUILT_IN = LEARNER_TYPES
 
 
 @cache
