@@ -235,7 +235,7 @@ def _left_out(results: Results, selection: Selection) -> list[str]:
         rows = results.values(name)
         values = rows[name][rows["learner"].isin(rows["learner"][rows[name].notna()])]
         if np.isinf(values).any():
-            notes.append("Infinite values are not drawn.")
+            notes.append("A mean or a box that holds an infinite value is not drawn.")
         if values.isna().any():
             notes.append("Some replicates gave no value: a mean or a box lacks them, and a comparison is left out.")
     return list(dict.fromkeys(notes))

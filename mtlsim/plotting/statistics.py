@@ -43,10 +43,15 @@ def _means(results: Results, name: str, by_task: bool) -> pd.DataFrame:
         return values
     rows = results.summarise(name, by_task)
     half = t_quantile(rows["replicates"].to_numpy()) * rows["se"]
-    low = rows["mean"] - half
+    centre = rows["mean"]
+    if results.source.independent and values["value"].dropna().isin([0, 1]).all():  # Wilson's, which never has no width
+        weight = 1.96**2 / rows["replicates"]
+        half = np.sqrt(weight * centre * (1 - centre) + weight**2 / 4) / (1 + weight)
+        centre = (centre + weight / 2) / (1 + weight)
+    low = centre - half
     if not (values["value"] < 0).any():
         low = low.clip(lower=rows["mean"] / 10)
-    return rows.assign(value=rows["mean"], low=low, high=rows["mean"] + half)
+    return rows.assign(value=rows["mean"], low=low, high=centre + half)
 
 
 def _comparisons(results: Results, name: str, by_task: bool) -> pd.DataFrame:
@@ -80,7 +85,9 @@ def _slopes(results: Results, name: str, by_task: bool) -> pd.DataFrame:
 def _boxes(results: Results, name: str, by_task: bool) -> pd.DataFrame:
     """Tukey's boxes: the median, the quartiles, the whiskers, and the `outliers` beyond those."""
     keys, boxes = _keys(results, by_task), []
-    for key, values in finite(_values(results, name, by_task)).groupby(keys, sort=False)["value"]:
+    for key, values in _values(results, name, by_task).dropna(subset="value").groupby(keys, sort=False)["value"]:
+        if np.isinf(values).any():
+            continue
         low, median, high = values.quantile([0.25, 0.5, 0.75])
         near = values.between(low - WHISKER * (high - low), high + WHISKER * (high - low))
         box = {"value": median, "low": low, "high": high, "outliers": values[~near].tolist()}
@@ -92,7 +99,10 @@ def _boxes(results: Results, name: str, by_task: bool) -> pd.DataFrame:
 def _quantiles(results: Results, name: str, by_task: bool) -> pd.DataFrame:
     """An estimate's errors over its own standard errors or, without those, values less their mean over their spread."""
     estimates, keys, lines = results.estimates[results.estimates["estimand"] == name], _keys(results, by_task), []
-    errors = finite(estimates.assign(value=(estimates["estimate"] - estimates["truth"]) / estimates["se"]))
+    implied = (estimates["high"] - estimates["low"]) / (2 * special.ndtri(0.5 + estimates["level"].astype(float) / 2))
+    errors = finite(
+        estimates.assign(value=(estimates["estimate"] - estimates["truth"]) / estimates["se"].fillna(implied))
+    )
     rows = errors.assign(quantity=name) if len(errors) else finite(_values(results, name, by_task))
     for key, group in rows.groupby(keys, sort=False)["value"]:
         values = np.sort(group if len(errors) else (group - group.mean()) / group.std())

@@ -45,7 +45,7 @@ def answers(results: Results) -> list[str]:
         found.append(tally([summary for summary in summaries if not summary.leading], "other", name_failures=True))
     compared = comparisons(results)[: 1 if leading else 4]
     found += presenter_of(results).findings() or [*compared, *other_findings(results)]
-    return found or [say("nothing_measured")]
+    return found if found or results.has(leading_quantity(results)) else [say("nothing_measured")]
 
 
 def comparisons(results: Results) -> list[str]:
@@ -122,17 +122,17 @@ def _amount(names: Names, row: Row) -> dict[str, Any]:
 
 
 def _best_learner(names: Names) -> Iterator[str]:
-    """In a study with one setting, at the largest n that most learners reach."""
+    """In a study with one setting, at the largest n that most learners were given."""
     results, quantity = names.results, leading_quantity(names.results)
     if len(results.points) > 1 or not results.has(quantity):
         return
-    rows = results.standings(quantity)
-    rows = rows[rows["n"] == rows["n"].mode().max()]
+    rows, runs = results.standings(quantity), results.runs
+    size = runs.drop_duplicates(["learner", "n"])["n"].mode().max()
+    rows, failed = rows[rows["n"] == size], runs.loc[(runs["n"] == size) & (runs["status"] == "failed"), "learner"]
+    unranked = [*map(names.learner, dict.fromkeys([*failed, *rows["learner"][rows["survivors"]]]))]
     leaders = rows[rows["best"]] if len(rows) > 1 else rows[~rows["survivors"]]
     for row in leaders.to_dict("records"):
-        tied, unranked = (
-            [*map(names.learner, rows["learner"][which])] for which in (rows["tied"] & ~rows["best"], rows["survivors"])
-        )
+        tied = [*map(names.learner, rows["learner"][rows["tied"] & ~rows["best"]])]
         yield say("best_learner", names, row, place_of(names, row), len(rows), tied, unranked)
 
 

@@ -86,10 +86,10 @@ def named_table(results: Results, name: str, changes: Mapping[str, Any]) -> Tabl
 
 
 def _specs(results: Results) -> dict[str, TableSpec]:
-    """The study's own tables or else, if it has several learners or an estimate, some that follow the study."""
+    """The study's own tables or else, if it has several learners, settings or an estimate, some that follow the study."""
     own = parse(dict[str, TableSpec | None], results.header.meta.get("tables", {}))
     specs = {name: spec for name, spec in own.items() if spec}
-    if specs or not (results.learners[1:] or len(results.estimates)):
+    if specs or not (results.learners[1:] or results.points[1:] or len(results.estimates)):
         return specs
     sizes = sorted(results.runs.groupby("n")["learner"].nunique().loc[lambda count: count == count.max()].index)
     shown = sizes[-1:] if results.axes or len(results.estimates) else [sizes[k] for k in spread(len(sizes), 4)]
@@ -168,7 +168,7 @@ def _table(results: Results, spec: TableSpec) -> Table:
         for row, own in zip(rows, cells, strict=True)
     ]
     fixed = {name: values[name][0] for name in (*axes, "n", "learner") if name not in (*down, *across)}
-    counts = means["replicates"].min(), means["replicates"].max()
+    counts = means["replicates"][means["replicates"] > 0].agg(["min", "max"]).fillna(0)
     subject = spec.caption or say("table_subject", names, quantities, names.setting(fixed), estimands)
     caption = f"{subject} {say('table_notes', names, *counts, set(means['mark']))}"
     return Table([capital(names.dimension(name)) for name in down], headings, body, caption, numbers)

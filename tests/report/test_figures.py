@@ -127,6 +127,13 @@ def test_a_qq_plot_shows_the_errors_over_their_own_standard_errors(estimated):
     assert (plain_values.mean(), plain_values.std()) == pytest.approx((0, 1))
 
 
+def test_a_share_of_zero_has_wilsons_interval(estimated):
+    drawn = numbers(estimated, "mu_covered").query("learner == 'shrunk' and setting == 'two'").iloc[0]
+    assert (drawn["low"], drawn["high"]) == pytest.approx(
+        stats.binomtest(0, 40).proportion_ci(method="wilson"), abs=1e-4
+    )
+
+
 def test_survivors_are_in_no_figure_of_comparisons(estimated):
     assert set(numbers(estimated, "ratios")["learner"]) == {"oracle", "same", "shrunk"}
     assert "gave no value" in named_chart(estimated, "mu_squared_error").caption

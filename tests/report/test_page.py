@@ -16,9 +16,7 @@ from helpers import run_command, small_study
 
 from mtlsim import load_study, run_study
 from mtlsim.api import redraw
-from mtlsim.plotting import saving
 from mtlsim.plotting.gallery import named_chart
-from mtlsim.plotting.saving import save
 
 pytestmark = pytest.mark.slow
 
@@ -40,6 +38,21 @@ def theorem(tmp_path_factory):
 @pytest.fixture(scope="module")
 def functions(estimated, tmp_path_factory):
     return redraw(shutil.copytree(estimated.folder, tmp_path_factory.mktemp("page") / "study"))
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """The names of the figures that would have been drawn, which takes most of a report's time."""
+    names = []
+
+    def save(figure, stem, digest):
+        names.append(stem.name)
+        for kind in ("png", "pdf"):
+            stem.with_suffix(f".{kind}").write_text(digest)
+
+    monkeypatch.setattr("mtlsim.plotting.render.render", lambda chart: None)
+    monkeypatch.setattr("mtlsim.plotting.saving.save", save)
+    return names
 
 
 def page_of(study):
@@ -94,7 +107,6 @@ def test_a_study_without_claims_opens_with_its_table_and_its_comparison(function
     answer = re.search('<section id="answer">(.*?)</section>', page_of(functions), re.DOTALL)[1]
     assert re.findall("<(table|h2|figure)", answer)[:3] == ["table", "h2", "figure"]
     assert not re.search(r"claim|N = 1\b", text_of(answer))
-    assert "run the script" in page_of(functions)
 
 
 @pytest.mark.parametrize("fixture", ["claimed", "theorem", "functions"])
@@ -124,24 +136,19 @@ def test_a_tables_csv_is_the_table_shown(fixture, request):
         )
 
 
-def test_the_command_on_the_page_reproduces_the_page(claimed):
+def test_the_command_on_the_page_reproduces_the_page(claimed, drawn):
     with chdir(claimed.folder):
         assert run_command(*shlex.split(block(claimed, "reproduce"))[3:], "report=true") == 0
     first, again = (text_of(page_of(each)) for each in (claimed, load_study(claimed.folder / "again")))
     assert again.partition("The study's config")[0] == first.partition("The study's config")[0]
 
 
-def test_only_a_figure_that_has_changed_is_drawn_again(claimed, monkeypatch):
+def test_only_a_figure_that_has_changed_is_drawn_again(claimed, drawn):
     shutil.copytree(claimed.folder.parent, "copy", ignore=shutil.ignore_patterns("again"))
-    drawn = []
-    monkeypatch.setattr(
-        saving, "save", lambda figure, stem, *more: drawn.append(stem.name) or save(figure, stem, *more)
-    )
     with chdir("copy"):
-        changes = {"figures": {"main": {"title": "New"}, "law": {"caption": "Only the page has this."}}, "report": True}
-        study = run_study(config_name="study/config.yaml", out="study", progress=False, **changes)
-        assert "main" in drawn
-        assert len(drawn) <= 2
+        changes = {"figures": {"main": {"title": "New"}, "ratios": {"caption": "Only the page has this."}}}
+        study = run_study(config_name="study/config.yaml", out="study", report=True, progress=False, **changes)
+        assert drawn == ["main"]
         assert "Only the page has this." in page_of(study)
         with mpl.rc_context({"axes.grid": True}):
             redraw("study")

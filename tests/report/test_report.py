@@ -22,6 +22,8 @@ def test_the_report_is_whole_reproducible_and_keeps_names_as_text():
     for name in ("excess_risk", "decomposition", "functions", "paths", "interaction", "differences"):
         assert first[study.folder / "figures" / f"{name}.pdf"].startswith(b"%PDF")
         assert first[study.folder / "figures" / f"{name}.png"].startswith(b"\x89PNG")
+    for name in ("excess_risk.png", "functions.pdf"):  # which are then drawn again
+        (study.folder / "figures" / name).unlink()
     assert guarded(figures.main, [str(study.folder)]) == 0
     assert [path.name for path in files if path.read_bytes() != first[path]] == []
 

@@ -2,7 +2,7 @@ import copy
 import re
 
 import pytest
-from helpers import small_study
+from helpers import generate, small_study
 
 from mtlsim import load_study
 from mtlsim.plotting.gallery import gallery
@@ -11,7 +11,7 @@ from mtlsim.plotting.notation import literal, number, plain, span, stretches, ty
 from mtlsim.report.answers import answers, comparisons, question
 from mtlsim.report.glossary import Glossary
 from mtlsim.report.markup import marked_up
-from mtlsim.report.methods import methods
+from mtlsim.report.methods import methods, reproduction
 from mtlsim.report.terminal import closing_words
 from mtlsim.report.verdicts import claim_summaries, tally
 from mtlsim.report.wording import cautions, slope_text
@@ -81,6 +81,15 @@ def test_without_a_best_value_nothing_is_better_or_worse(estimated):
     said = plain(" ".join([*answers(study), *(chart.caption for chart in gallery(study).charts.values())]))
     assert "of same is higher than that of mean" in said
     assert not re.search("better|worse|best", said)
+
+
+def test_one_learner_in_several_settings_gets_a_table_and_a_script_no_command():
+    sweep = {"n": [8], "replicates": 2, "axes": {"family.params.scale": [1, 2]}}
+    family, learner = {"kind": "function", "generate": generate}, {"first": lambda y: {"value": y[0]}}
+    study = small_study(family=family, learner=learner, sweep=sweep, out=False)
+    assert study.table().filter(like=" se").shape == (1, 2)
+    assert "Nothing" not in closing_words(study, "study")
+    assert reproduction(study)[0] == ""
 
 
 def test_neighbouring_sizes_are_run_together():

@@ -117,7 +117,8 @@ def _panel(names: Names, claim: Claim, rows: pd.DataFrame) -> Panel:
     if claim.rate:
         series.append(Series([], [], _dashed(None), typeset(claim.rate_text)))
     label = names.quantity(claim.quantity if claim.bias else results.quantity(claim.quantity).magnitude)
-    y = Scale(label=label if first["statistic"] == "mean" else f"{first['statistic']} of {label}", kind="log")
+    statistic = {"mean": "", "bias": "size of the mean "}.get(first["statistic"], f"{first['statistic']} of ")
+    y = Scale(label=statistic + label, kind="log")
     x = Scale("x", names.dimension(first["variable"]), "log", grid=True)
     together = [names.dimension(key, short=True) for key in first["along"].split("+")]
     fixed = names.setting({key: first[key] for key in held if key not in (*varying, "learner")})
