@@ -86,7 +86,7 @@ def named_table(results: Results, name: str, changes: Mapping[str, Any]) -> Tabl
 
 
 def _specs(results: Results) -> dict[str, TableSpec]:
-    """The study's own tables or else, if it has several learners, settings or an estimate, some that follow the study."""
+    """The study's own tables or else, if it has several learners, settings or an estimate, the usual ones."""
     own = parse(dict[str, TableSpec | None], results.header.meta.get("tables", {}))
     specs = {name: spec for name, spec in own.items() if spec}
     if specs or not (results.learners[1:] or results.points[1:] or len(results.estimates)):
