@@ -36,7 +36,7 @@ class Merged:
 
     data: dict[str, Any]
     changes: list[Change]  # the user's, in order
-    choices: dict[str, str]  # the file of each group
+    choices: dict[str, str]  # the file of each group, which names the study's folder
     settings: dict[str, Any]  # Hydra's own
     uses_hydra: bool  # whether the user changes or reads one of those
 
@@ -109,9 +109,8 @@ def merged(study: StudyFile, overrides: Sequence[Change], point: Mapping[str, An
         or any(is_hydra_key(group) and name not in ("default", "basic") for group, name in groups.choices.items())
         or "${hydra:" in repr(data)
     )
-    return Merged(
-        escape_latex(data), [*learners, *users], DEFAULT_CHOICES | groups.choices, groups.settings, uses_hydra
-    )
+    names = DEFAULT_CHOICES | groups.choices | ({"family": "function"} if _is_generated(data) else {})
+    return Merged(escape_latex(data), [*learners, *users], names, groups.settings, uses_hydra)
 
 
 def _of_files(study: StudyFile, groups: Composed, carried: dict[str, Any]) -> tuple[list[Change], list[Change]]:
@@ -156,8 +155,7 @@ def _with_learners(
     outline = set_values(base, [c for c in changes if not (isinstance(c.value, Delete) and within(c.key, "learner"))])
     defined = outline["learner"] if isinstance(outline.get("learner"), dict) else {}
     defined = [str(name) for name, body in defined.items() if is_definition(body)]
-    is_generated = isinstance(outline.get("family"), dict) and outline["family"].get("kind") == "function"
-    if is_generated and defined and not any(sets(change, "learners") for change in users):
+    if _is_generated(outline) and defined and not any(sets(change, "learners") for change in users):
         base = outline = base | {"learners": defined}  # the default learners may not even suit its data
     with in_file(blame(users, "learners")):
         names = sorted({str(name) for name in listed(resolve(outline, "learners"))})
@@ -173,6 +171,10 @@ def _with_learners(
         if change.place
     ]
     return merge({"learner": {name: files.data[f"file_{k}"] for k, name in enumerate(names)}}, base), own
+
+
+def _is_generated(data: dict[str, Any]) -> bool:
+    return isinstance(data.get("family"), dict) and data["family"].get("kind") == "function"
 
 
 def is_definition(body: Any) -> bool:

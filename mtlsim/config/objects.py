@@ -8,21 +8,37 @@ from typing import Any
 
 from mtlsim.validation import ConfigError, at_key
 
-_FUNCTION_KEYS = re.compile(r"family\.generate|measures\.[^.]+|learner\.[^.]+(\.estimator)?")
+MAX_NAMED_DEPTH = 8  # no function is deeper, and a mapping may hold itself
+_FUNCTION_KEY = re.compile(
+    r"(sweep\.(axes|settings\.[^.]+)\.)?(family\.generate|measures\.[^.]+|learner\.[^.]+(\.estimator)?)(\.\d+)?"
+)
 
 
 def named(value: Any, functions: dict[str, Any], key: str = "") -> Any:
     """A config in which each generator, method and measure is a name. `functions` gains what each name stands for."""
-    if callable(value) and _FUNCTION_KEYS.fullmatch(key) and (inspect.isclass(value) or not hasattr(value, "fit")):
+    if key.count(".") > MAX_NAMED_DEPTH:
+        return value
+    if type(value) is dict:
+        return {name: named(entry, functions, f"{key}.{name}".lstrip(".")) for name, entry in value.items()}
+    if isinstance(value, list) and any(map(callable, value)):
+        return [named(entry, functions, f"{key}.{index}") for index, entry in enumerate(value)]
+    is_estimator = (hasattr(value, "fit") or hasattr(value, "get_params")) and not inspect.isclass(value)
+    if not callable(value) or is_estimator:
+        return value
+    if key == "family":
+        return {"kind": "function", "generate": named(value, functions, "family.generate")}
+    if re.match(r"learners(\.|$)", key):
+        raise ConfigError("lists names; define each learner by learner={name: function}", "learners")
+    if _FUNCTION_KEY.fullmatch(key):
         inner = getattr(value, "func", value)  # that of a partial
         module, name = getattr(inner, "__module__", None), getattr(inner, "__name__", type(inner).__name__)
         is_importable = getattr(sys.modules.get(module or ""), name, None) is value
         # Closures and lambdas may share a name, so the key tells them apart.
-        path = f"{module}.{name}" if is_importable else f"{module}.{name}@{key.split('.')[1]}"
+        path = f"{module}.{name}" if is_importable else f"{module}.{name}@{'-'.join(key.split('.')[1:])}"
         functions[path] = value
         return path
-    if type(value) is dict and key.count(".") < 2:
-        return {name: named(entry, functions, f"{key}.{name}".lstrip(".")) for name, entry in value.items()}
+    if ".params." in key and not inspect.isclass(value):
+        raise ConfigError("a function cannot be a parameter in a config; bind it with functools.partial", key)
     return value
 
 

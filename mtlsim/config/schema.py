@@ -55,8 +55,9 @@ def _axes(axes: Any) -> Any:
 
 def _setting(values: Any) -> Any:
     for key in values if isinstance(values, dict) else ():
-        if str(key).split(".")[0] in NOT_AXES:
-            raise ConfigError("is the same for the whole study, so no setting can change it", str(key))
+        if str(key).split(".")[0] in (*NOT_AXES, "n"):
+            hint = "; give each setting's size by a variable, such as vars.rows" if key in ("n", "sweep.n") else ""
+            raise ConfigError(f"is the same for the whole study, so no setting can change it{hint}", str(key))
     return {} if values is None else values
 
 

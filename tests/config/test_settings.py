@@ -6,6 +6,7 @@ import hydra
 import pytest
 from helpers import write
 
+from mtlsim import ConfigError
 from mtlsim.config.checks import check
 from mtlsim.config.compose import Request, request_from_python
 from mtlsim.config.overrides import parse_overrides
@@ -66,6 +67,21 @@ def test_a_request_knows_whether_the_user_gave_sizes(overrides, is_default, has_
 def test_a_learner_that_is_a_bare_path_takes_further_keys():
     asked = request("learner.own=mine.fit", "learner.own.params.a=1")
     assert asked.compose()["learner"]["own"] == {"estimator": "mine.fit", "params": {"a": 1}}
+
+
+def test_functions_may_differ_between_settings_and_along_an_axis():
+    one, two, three = (lambda rng, k=k: k for k in range(3))
+    sweep = {"settings": {"a": {}, "b": {"learner": {"m": three}}}, "axes": {"family.generate": [one, two]}}
+    asked = request_from_python([{"family": one, "learner": {"m": two}, "sweep": sweep}], [], None)
+    axes = check(asked).sweep.axes
+    assert [asked.functions[name] for name in axes["family.generate"]] == [one, two]
+    methods = [asked.compose({"setting": name})["learner"]["m"]["estimator"] for name in "ab"]
+    assert [asked.functions[name] for name in methods] == [two, three]
+
+
+def test_a_function_is_never_turned_into_the_text_of_a_parameter():
+    with pytest.raises(ConfigError, match=r"learner\.a\.params\.link: .*partial"):
+        request_from_python([{"learner": {"a": {"estimator": max, "params": {"link": abs}}}}], [], None)
 
 
 def test_functions_that_share_a_name_stay_apart_and_are_the_default_learners():
