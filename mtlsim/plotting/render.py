@@ -282,13 +282,8 @@ def _colour_bar(figure: Figure, chart: Chart, layout: Layout) -> None:
     ramp = chart.ramp or next((panel.shading.ramp for panel in chart.filled if panel.shading), None)
     if ramp and ramp.label and chart.legend != "none":
         label = wrapped(ramp.label, characters(layout.rows * layout.panel_height - 0.3))
-        bar = figure.colorbar(
-            ScalarMappable(ramp_norm(ramp), ramp.colours),
-            ax=figure.axes,
-            label=label,
-            aspect=15 + 10 * layout.rows,
-            pad=0.02,
-        )
+        colours = ScalarMappable(ramp_norm(ramp), ramp.colours)
+        bar = figure.colorbar(colours, ax=figure.axes, label=label, aspect=15 + 10 * layout.rows, pad=0.02)
         kind, ends = "log" if ramp.log else "linear", ramp.shown or (ramp.low, ramp.high)
         set_scale(bar.ax.yaxis, Scale(), kind, np.array(ends))
         bar.ax.set_ylim(*ends)

@@ -46,9 +46,8 @@ class Glossary:
             if ("learner", name) not in self._by_key:
                 kind = learner_type(spec).name if learner_type(spec).built_in else spec.estimator.rpartition(".")[2]
                 written = _written()["learners"]
-                meaning = (
-                    written.get(plain(names.learner(name))) or written.get(kind) or f"The estimator {literal(kind)}."
-                )
+                own = f"The {'function' if spec.function else 'estimator'} {literal(kind)}."
+                meaning = written.get(plain(names.learner(name))) or written.get(kind) or own
                 self._add(("learner", name), names.learner(name), meaning)
         longest_first = sorted(map(re.escape, self._by_words), key=len, reverse=True)
         self._pattern = re.compile(rf"(?<![\w-])({'|'.join(longest_first)})s?(?![\w-])", re.IGNORECASE)

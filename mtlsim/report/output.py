@@ -12,7 +12,6 @@ import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +29,7 @@ from mtlsim.report.methods import methods
 from mtlsim.report.presenter import presenter_of
 from mtlsim.store.database import FORMAT_VERSION, Header
 from mtlsim.store.files import OutputFolder, write_csv, write_text
+from mtlsim.study.recheck import program_digest
 
 # Whatever mtlsim derived from earlier rows. The report goes first, so that a kill never leaves it without its tables.
 DERIVED = ("*.html", "*.md", "figures/*", "report/*", "tables/*", "*.tex", "*.csv")
@@ -108,7 +108,7 @@ def write_report(
     from mtlsim.report.page import render_page
 
     figures, style = gallery(results), current_style()
-    files, jobs, manner = {}, [], [_drawing_code(), repr(style)]
+    files, jobs, manner = {}, [], [program_digest(), repr(style)]
     for name, chart in sorted(figures.charts.items(), key=lambda item: -len(item[1].panels)):
         digest, names = _digest([manner, replace(chart, caption="")]), [f"{name}.{kind}" for kind in FIGURE_FILES]
         if all(each in earlier for each in names) and digest.encode() in earlier[f"{name}.png"]:
@@ -135,12 +135,6 @@ def _digest(value: Any) -> str:
     pickler.fast = True  # or the bytes would depend on which equal objects happen to be the same one
     pickler.dump(value)
     return hashlib.sha256(pickled.getvalue()).hexdigest()
-
-
-def _drawing_code() -> list[str]:
-    """What a figure depends on besides its chart and its style."""
-    sources = sorted((Path(__file__).parents[1] / "plotting").glob("*.py"))
-    return [version("matplotlib"), *(hashlib.sha256(path.read_bytes()).hexdigest() for path in sources)]
 
 
 def _figure_files(style: Mapping[str, Any], job: tuple[str, Chart, str]) -> dict[str, bytes]:

@@ -21,10 +21,8 @@ NAMES = ("rates", "claims", "differences", "crossovers", "summary")
 
 def reader_tables(results: Results) -> dict[str, Table]:
     """By the name of their files, those that have rows."""
-    found = {
-        name: table(Names(results))
-        for name, table in zip(NAMES, (rates, claims, differences, crossovers, last_means), strict=True)
-    }
+    makers = zip(NAMES, (rates, claims, differences, crossovers, last_means), strict=True)
+    found = {name: make(Names(results)) for name, make in makers}
     return {name: table for name, table in (found | presenter_of(results).latex_tables()).items() if table}
 
 
@@ -81,6 +79,7 @@ def last_means(names: Names) -> Table:
         names.size: lambda row: number(row["n"]) if names.has_n else "",
         f"Mean {names.quantity(quantity).removeprefix('mean ')}": _number_in("mean"),
         "Standard error": lambda row: number(row["se"], 2) if row["se"] > 1e-12 * abs(row["mean"]) else "",
+        "Replicates": _number_in("replicates"),
     }
     return _table(names, rows, {}, columns)
 
@@ -88,10 +87,7 @@ def last_means(names: Names) -> Table:
 def _table(names: Names, rows: pd.DataFrame, before: Columns, after: Columns) -> Table:
     """Columns on either side of the learner's and the setting's."""
     case: Columns = {"Learner": lambda row: names.learner(row["learner"]), "Setting": partial(setting_of, names)}
-    return _cells(rows, before | case | after)
-
-
-def _cells(rows: pd.DataFrame, columns: Columns) -> Table:
+    columns = before | case | after
     cells = ([cell(row) for cell in columns.values()] for row in rows.to_dict("records"))
     return without_empty_columns([list(columns), *cells])
 
