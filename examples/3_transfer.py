@@ -35,4 +35,5 @@ figure.savefig("results/transfer.pdf")
 # ``unclear``. The dotted line is what the pooled SVM would reach without sampling noise. The single-task line is not
 # quite flat, because that learner weights each task's penalty by the task's fraction of the sample.
 
-study.differences[["vars.drift", "n", "learner", "difference", "low", "high", "effect"]].round(3)
+columns = ["vars.drift", "n", "learner", "difference", "low", "high", "effect"]
+print(study.differences[columns].round(3).to_string(index=False))

@@ -60,6 +60,8 @@ class FunctionSource(Source):
             if all(cloudpickle.dumps(self._trial(n, other, code)) == cloudpickle.dumps(data) for other in (1, 2)):
                 cause = "gives every replicate the same data; it must draw from its argument `rng`, and set no seed"
                 raise ConfigError(f"{self._name(code)} {cause}", "family.generate")
+        if sample.p[0] == 0 and np.ndim(sample.truth.get("w")) < 2 and not self._has_task_zero(n, code):
+            raise ConfigError(f"{self._name(code)} gives task 0 no rows; number the tasks from 0", "family.generate")
         if self.setting.target is not None:
             target_tasks(self.setting.target, self.setting.names(n, sample.shape))
         return sample.shape
@@ -69,6 +71,11 @@ class FunctionSource(Source):
 
     def draw(self, n: int, replicate: int, code: Code, sampled: bool = True, bin_width: float | None = None) -> Sample:
         return self._sample(self._generated(n, replicate, code), self.setting.outcome, code)
+
+    def _has_task_zero(self, n: int, code: Code) -> bool:
+        """One replicate may lack it by chance, and a target may have test rows alone."""
+        trials = (self._trial(n, replicate, code) for replicate in range(30))
+        return any(0 in np.asarray(part.get("task", ())) for data in trials for part in (data, data.get("test", {})))
 
     def _name(self, code: Code) -> str:
         return name_of(unpack(code[self.spec.generate]))
@@ -84,6 +91,9 @@ class FunctionSource(Source):
         names = {**setting.variables, "n": n}
         with at_key("family.params"):
             params = resolve(deepcopy(self.spec.params), names)
+        for name, value in params.items():  # a formula such as n / 4 may be a size
+            if isinstance(self.spec.params[name], str) and isinstance(value, float) and value.is_integer():
+                params[name] = int(value)
         known = names | {"rng": generator(setting.seed, replicate, Stream.POINTS), "replicate": replicate} | params
         data = generate(**params | {name: known[name] for name in named_arguments(generate, known)})
         if not isinstance(data, Mapping):

@@ -33,10 +33,21 @@ def test_a_generator_gets_what_it_names_with_its_type():
         assert (type(n), type(p), word, unused) == (int, int, "ar1", 7)
         return {"y": rng.normal(size=n), "seen": [n, replicate, p, gap]}
 
-    family = {"kind": "function", "generate": generate, "params": {"p": "int(n / 2)", "word": "ar1"}}
+    family = {"kind": "function", "generate": generate, "params": {"p": "n / 2", "word": "ar1"}}
     methods = {"mine": lambda seen: dict(zip("abcd", seen, strict=True))}
     runs = study_of(family, methods, n=[10, 30], vars={"gap": 0.5, "other": 1}).runs
     assert runs[[*"abcd"]].to_numpy().tolist() == [[n, r, n / 2, 0.5] for n in (10, 30) for r in (0, 1)]
+
+
+def test_a_variable_that_varies_must_be_read():
+    def generate(rng, gap=0):
+        return {"y": gap + rng.normal(size=30)}
+
+    methods = {"mine": lambda y: {"mean": y.mean()}}
+    with pytest.raises(ConfigError, match=r"vars\.gaps: varies, .*did you mean 'gap'"):
+        study_of(generate, methods, n=None, vars={"gaps": 0}, **{"sweep.axes.vars.gaps": [0, 9]})
+    runs = study_of(generate, methods, n=None, vars={"a": 0, "gap": "2 * a"}, **{"sweep.axes.vars.a": [0, 9]}).runs
+    assert runs.groupby("vars.a")["mean"].mean().diff().iloc[-1] == pytest.approx(18)
 
 
 def test_a_generator_without_n_has_one_size_and_its_global_draws_are_reproducible():
@@ -147,6 +158,7 @@ def seeded(n):
         (changed(task=None, tasks=lambda data: data["task"]), "did you mean 'task'"),
         (changed(task=lambda data: data["task"] + 1), "not a row for each task, 0 to 3"),
         (changed(task=lambda data: data["task"].astype(str)), "one of 0, 1, 2"),
+        (lambda rng, n: {"y": rng.random(n), "task": 1 + np.arange(n) % 2}, "number the tasks from 0"),
         (changed(truth=lambda data: W), "truth is not a dict"),
         (changed(test=lambda data: {"X": data["X"], "y": data["y"]}), "test lacks `task`"),
         (changed(test=lambda data: data["test"] | {"X": data["X"][:, :3]}), r"test's X has the shape \(60, 3\)"),

@@ -7,7 +7,7 @@ from pathlib import Path
 from mtlsim.store.database import FILE_NAME, open_store
 from mtlsim.store.design import Code, Learner
 from mtlsim.study.arguments import parameters_of
-from mtlsim.study.learners.estimators import estimator_of
+from mtlsim.study.learners.estimators import estimator_of, variables_in
 from mtlsim.study.plan import Plan
 from mtlsim.study.runner import Sandbox, new_run
 from mtlsim.validation import ConfigError, suggest
@@ -17,6 +17,7 @@ REFUSAL = f"{ConfigError.__name__}: "  # how a row's message starts when code br
 
 def confirm_quantities(plan: Plan, folder: Path | None) -> None:
     """Try the first cell, unless stored rows show that the learners work and that the named quantities exist."""
+    _check_variables_are_read(plan)
     first, unconfirmed = plan.points[0], plan.questions.unconfirmed
     known = set(plan.questions.quantities)
     untried = {name for name, spec in first.learners.items() if _takes_data_by_name(spec, first.code)}
@@ -42,6 +43,23 @@ def confirm_quantities(plan: Plan, folder: Path | None) -> None:
         if name not in known:
             hint = f"at the smallest n, {trouble[0]}" if trouble else suggest(name, known)
             raise ConfigError(f"no measure or method gives the quantity '{name}'; {hint}", key)
+
+
+def _check_variables_are_read(plan: Plan) -> None:
+    """A generator's argument may have a default, so a misspelt variable would give equal settings in silence."""
+    first = plan.points[0].setting
+    if not first.arguments or plan.config.measures:  # a measure can read any variable
+        return
+    pairs = [set(point.setting.variables.items()) for point in plan.points]
+    varied = {name for name, _ in set.union(*pairs) - set.intersection(*pairs)}
+    unread = varied - variables_in(plan.request.value("vars") or {}, varied)
+    for point in plan.points:
+        unread -= point.setting.variables_used()
+        for params in (each for spec in point.learners.values() for each in (spec.params, *spec.candidates)):
+            unread -= variables_in(params, unread)
+    for name in sorted(unread):
+        cause = f"varies, but neither the generator nor a learner takes it; {suggest(name, first.arguments)}"
+        raise ConfigError(cause, f"vars.{name}")
 
 
 def _takes_data_by_name(spec: Learner, code: Code) -> bool:
