@@ -97,15 +97,12 @@ class Family:
         if self.outcome.has_classes or (self.linear is not None and self.exact_bayes_risks is not None):
             return
         for t in probed_tasks(len(self), PROBED_TASKS):
-            task, rule = self.tasks[t], self._rule(t)
-            squares = {"mean": np.square(rule.eta - np.median(rule.eta)), "noise": _bayes_risks_at(task, rule)}
-            for key, terms in squares.items():
-                if task.atoms() is None and rule.tail_error(terms) == np.inf:
-                    raise ConfigError(
-                        f"in task {t}, the square of the {key} cannot be integrated: its average comes from a far "
-                        "tail, a pole or a very small region, and may be infinite. Bound it, as with `clip` or a "
-                        "`support`, or raise integration.resolution"
-                    )
+            if self.tasks[t].atoms() is None and (key := _hidden_from(self._rule(t), self.tasks[t])):
+                raise ConfigError(
+                    f"in task {t}, the square of the {key} cannot be integrated: its average comes from a far tail, a "
+                    "pole or a very small region, and may be infinite. Bound it, as with `clip` or a `support`, or "
+                    "raise integration.resolution"
+                )
 
     def _rule(self, t: int) -> "QuadratureRule":
         from mtlsim.families.integration import integration_rule
@@ -139,6 +136,23 @@ class Family:
             bounded = self.outcome.has_classes or task.atoms() is not None
             found.append((value(parts), error(parts) + (0 if bounded else rule.tail_error(risks))))
         return np.array(found).T
+
+
+def _hidden_from(rule: "QuadratureRule", task: Task) -> str | None:
+    """The key, `mean` or `noise`, of a function whose square the rule cannot integrate to within its stated error."""
+    from mtlsim.families.integration import error, far_points
+
+    centre = np.median(rule.eta)
+    far, weights = far_points(task) if task.charts() and not rule.segmented else (rule.points[:0], np.empty(0))
+    squares = {
+        "mean": (np.square(rule.eta - centre), np.square(task.mean(far) - centre)),
+        "noise": (_bayes_risks_at(task, rule), task.noise_variance(far)),
+    }
+    for key, (at_nodes, further) in squares.items():
+        stated = error(np.bincount(rule.part, rule.weights * at_nodes)) + rule.tail_error(at_nodes)
+        if stated == np.inf or weights @ np.where(further > 2 * at_nodes.max(), further, 0) > stated:
+            return key
+    return None
 
 
 def _bayes_risks_at(task: Task, rule: "QuadratureRule") -> Array:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 from scipy.stats import qmc
 
 from mtlsim.arrays import Array
@@ -20,6 +21,7 @@ GRIDS = {1: (1, 192), 2: (80, 40)}  # lines, and segments on each
 # One coarse rule agrees with the fine one by chance too often to bound its error.
 SCALES = (1, 0.54, 0.36)
 SCRAMBLES, SOBOL_POINTS = 8, 2048
+FAR_POINTS = 4096
 FULL_SOBOL_SIZE = 1024  # tasks times dimensions
 TO_POWERS = np.linalg.inv(np.vander(NODES, increasing=True))  # node values → the cubic through them
 SIGN_CHECKS = 8
@@ -198,6 +200,22 @@ def sobol_draw(task: Task, size: float, engine: qmc.Sobol) -> tuple[Array, float
     while len(X) < size / 2:  # a small support; doubling keeps the sequence balanced
         X, tried = np.concatenate([X, task.points(engine.random(tried))[0]]), 2 * tried
     return X, len(X) / tried
+
+
+def far_points(task: Task) -> tuple[Array, Array]:
+    """Points of the task that reach much further into its tails than a rule's, with weights that undo that.
+
+    They come from normal scores, of which half are stretched in one coordinate, and half in all.
+    """
+    rng, (one, every) = np.random.default_rng(0), (3, 1 + 2 / np.sqrt(task.dim))
+    z = rng.standard_normal((FAR_POINTS, task.dim))
+    z[::2] *= every
+    z[np.arange(1, FAR_POINTS, 2), rng.integers(task.dim, size=FAR_POINTS // 2)] *= one
+    z = z.clip(-7.5, 7.5)  # further out, a uniform rounds to 1
+    in_one, in_every = ((1 - stretch**-2) * z**2 / 2 - np.log(stretch) for stretch in (one, every))
+    log_density = np.logaddexp(np.log(np.exp(in_one).mean(axis=1)), in_every.sum(axis=1))
+    X, weights = task.points(np.column_stack([ndtr(z), np.exp(-log_density)]))  # the last column follows its row
+    return X, weights / weights.sum()
 
 
 def _quadrature(task: Task, resolution: float) -> tuple[Array, Array]:

@@ -69,7 +69,7 @@ SLOW_IN_PLANE = f"in two dimensions it is slow, and waits for integration.resolu
         meaning="the excess risk on the target tasks that the learner cannot get rid of",
         random=False,
     ),
-    applies=lambda spec: integrates(spec) and getattr(spec, "population", True),
+    applies=lambda spec: integrates(spec) and spec.population,
     scoring="integration",
     needs_sample=False,
     outlook=True,

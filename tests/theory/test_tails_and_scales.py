@@ -52,6 +52,20 @@ def test_a_pole_in_the_noise_is_covered_or_refused(dim, power):
             family.check_integrable()
 
 
+@pytest.mark.parametrize("dim", [3, 30])
+@pytest.mark.parametrize("mean", ["where(x1 > 4, 100, 0) + x2", "where(x1 > 4.5, 1000, 0)", "1e3 * (x1 + x2 + x3 > 8)"])
+def test_a_step_beyond_the_last_node_is_refused(dim, mean):
+    with pytest.raises(ConfigError, match="the square of the mean"):
+        regression(dim, mean=mean).check_integrable()
+
+
+@pytest.mark.parametrize("dim", [3, 10, 100])
+@pytest.mark.parametrize("mean", ["x1", "x1 * x2 + x3^2", "x1^3", "exp(x1 / 2)", "sin(x1) + (x2 > 1)", "abs(x1 + x2)"])
+def test_ordinary_means_and_noises_are_not_refused(dim, mean):
+    for keys in ({}, {"support": "x2 > 0"}, {"marginal": {"kind": "uniform", "low": -2, "high": 2}}):
+        regression(dim, mean=mean, noise=f"abs({mean})", **keys).check_integrable()
+
+
 @pytest.mark.parametrize("noise", ["exp(3 * u)", "1 / abs(u)"])
 def test_the_noise_of_a_linear_task_is_refused_likewise(noise):
     with pytest.raises(ConfigError):
