@@ -10,7 +10,9 @@ ESTIMATE_COLUMNS = ["estimand", "component", "estimate", "truth", "se", "low", "
 def performance_table(estimates: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
     """A row for each estimand, component, learner, setting and measure that the estimates allow."""
     keys = [*axes, *KEYS]
-    estimate, truth, se, low, high = (estimates[name].astype(float) for name in ESTIMATE_COLUMNS[2:7])
+    estimate, truth, se, low, high = (
+        estimates[name].astype(float).where(estimates["estimate"].notna()) for name in ESTIMATE_COLUMNS[2:7]
+    )
     has_interval = low.notna() & high.notna()
     terms = {
         "error": estimate - truth,

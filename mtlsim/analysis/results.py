@@ -149,8 +149,13 @@ class Results:
 
     @cached_property
     def performance(self) -> pd.DataFrame:
-        """The bias, standard errors, squared error, coverage, width and power of each `Estimate`."""
-        return performance_table(self.estimates, self.axes)
+        """The bias, standard errors, squared error, coverage, width and power of each `Estimate`.
+
+        `survivors` marks a measure that lacks some replicates, since their fits failed or gave no value.
+        """
+        table, keys = performance_table(self.estimates, self.axes), [*self.axes, "learner", "n"]
+        rows = table[keys].join(self.runs.groupby(keys).size().rename("rows"), on=keys)["rows"]
+        return table.assign(survivors=table["replicates"] < rows)
 
     @cached_property
     def claim_set(self) -> ClaimSet:

@@ -133,6 +133,16 @@ class Trial:
             "zero": zero | np.isnan(np.diag(curve.log_covariance)),
         }
 
+    @property
+    def _ends_at_zero(self) -> bool:
+        """Whether the two largest sizes are zero, and not by the luck with which a rare event stays away."""
+        curve, negligible, stop = self.evidence.curve, self.evidence.negligible, self.window.stop
+        if not len(seen := np.flatnonzero(curve.means[:stop] > negligible)):
+            return True
+        earlier = np.abs(curve.values[..., : seen[-1] + 1])
+        share = np.mean(earlier[~np.isnan(earlier)] > negligible)
+        return bool(seen[-1] < stop - 2 and (not curve.random or (1 - share) ** curve.counts[stop - 1] < 0.05))
+
     def _gap(self, window: slice) -> str:
         """The values that are missing at the worst size of a window, if there are any."""
         evidence = self.evidence
@@ -146,7 +156,7 @@ class Trial:
     def obstacle(self) -> Judgement | None:
         """The verdict, if the curve is not one whose shape the rule can weigh."""
         evidence, window, along = self.evidence, self.window, self.evidence.along
-        sizes, means = evidence.curve.sizes[window], evidence.curve.means[window]
+        sizes = evidence.curve.sizes[window]
         defects = {cause: found[window] for cause, found in self._defects.items()}
         if (floor := evidence.computed_floor(window)) > 0 and self.bound.vanishes(window):
             return Judgement("plateau" if self.bound.terms is None else "slower", reason("computed_floor", floor))
@@ -163,7 +173,7 @@ class Trial:
             if defects["infinite"][-2:].all():
                 return Judgement("compatible" if self.bound.side == "lower" else "slower", finding)
             return unsettled(finding, "larger", along)
-        if (means[-2:] <= evidence.negligible).all() and not defects["unresolved"][-2:].any():
+        if self._ends_at_zero and not defects["unresolved"][-2:].any():
             return Judgement("zero" if self.bound.side == "upper" else "faster", reason("zero", self.bound.side))
         for cause, errors, remedy in (
             ("unresolved", evidence.error, "resolution"),

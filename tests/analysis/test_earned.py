@@ -86,6 +86,14 @@ def test_what_is_left_after_a_cliff_is_zero():
     assert judged(runs_of(np.full(len(SIZES), 1e-29)))["verdict"] == "slower"
 
 
+def test_a_rare_event_that_stays_away_by_luck_is_not_zero():
+    events = np.zeros((40, len(SIZES)))
+    events[[3, 17, 20, 31], [0, 1, 3, 4]] = 1
+    assert judged(as_runs(events, sizes=SIZES))["remedy"] == "replicates"
+    events[:30, :2] = 1
+    assert judged(as_runs(events, sizes=SIZES))["verdict"] == "zero"
+
+
 def test_unconverged_rows_are_named():
     found = judged(runs_of(SIZES**-0.5).assign(status="unconverged"))
     assert (found["verdict"], found["unconverged"]) == ("compatible", 280)

@@ -51,9 +51,17 @@ def test_levels_are_seldom_judged_wrongly(name):
     assert (levels.outcomes(name, 100) == "wrong").sum(axis=0).max() <= stats.binom.ppf(0.95, 100, 0.05)
 
 
-def generate(rng, n):
+def generate(rng, n, replicate):
     mean = rng.normal(1, n**-0.5, 2)
-    return {"X": [[0.0]], "y": [0.0], "task": [0], "mean": mean, "size": n, "truth": {"effect": np.ones(2)}}
+    return {
+        "X": [[0.0]],
+        "y": [0.0],
+        "task": [0],
+        "mean": mean,
+        "size": n,
+        "count": replicate,
+        "truth": {"effect": np.ones(2)},
+    }
 
 
 def honest(mean, size):
@@ -88,6 +96,17 @@ def test_claims_of_a_level_and_of_a_bias(study):
     assert claims.loc[("root_n", "biased"), "slope"] == pytest.approx(-0.25, abs=0.01)
     last = study.performance.query("learner == 'honest' and n == 1e5 and measure == 'coverage'")
     assert claims.loc[("covers", "honest"), "mean"] == pytest.approx(last["value"].mean())
+
+
+def sometimes(mean, count):
+    return {"effect": Estimate(mean if count < 4 else mean * np.nan, se=np.ones(2))}
+
+
+def test_every_measure_rests_on_the_same_replicates_and_marks_survivors():
+    design = {"family": {"kind": "function", "generate": generate}, "learner": {"a": honest, "b": sometimes}}
+    found = run_study(design, sweep={"n": [10], "replicates": 10}, n_jobs=1, progress=False, out=False).performance
+    rows = found[["learner", "replicates", "survivors"]].drop_duplicates()
+    assert rows.to_numpy().tolist() == [["a", 10, False], ["b", 4, True]]
 
 
 def test_the_sentences_on_a_level(study):

@@ -97,7 +97,7 @@ def test_what_is_not_random_needs_few_replicates():
 def test_the_replicates_that_would_settle_a_claim_do_so():
     few = judged(runs_with(SIZES**-0.5, replicates=12, noise=0.5), rate="n^(-0.56)")
     needed = int(
-        re.search(r"more replicates \(about (\d+) in all, if the slope stays\) would settle it", few["reason"])[1]
+        re.search(r"more replicates \(about (\d+) in all, if the estimates stay\) would settle it", few["reason"])[1]
     )
     assert few["verdict"] == "inconclusive"
     assert 12 < needed < 200
