@@ -11,8 +11,8 @@ from mtlsim.analysis.precision import doubled
 from mtlsim.analysis.results import Results
 from mtlsim.arrays import Array
 from mtlsim.config.compose import request_from_python
-from mtlsim.simulation import simulate
-from mtlsim.store.database import memory_store
+from mtlsim.simulation import compute, prepare
+from mtlsim.store.database import Store, memory_store
 from mtlsim.study.plan import Plan
 
 FIRST, CAP = 10, 1000
@@ -44,6 +44,10 @@ def _plan(seed: int, **sweep: Any) -> Plan:
     return Plan(request_from_python([config, {"seed": seed, "n_jobs": 1}], [], None))
 
 
+def _run(plan: Plan, store: Store) -> Results:
+    return compute(plan, store, prepare(plan, store), False, lambda: Results(store.header(), store.rows()))
+
+
 def _verdicts(results: Results) -> list[str]:
     return list(results.claims.query("asked")["verdict"])
 
@@ -51,10 +55,10 @@ def _verdicts(results: Results) -> list[str]:
 def settling(options: Options) -> Iterator[Row]:
     """CPU seconds to settle two close claims, for four learners in six settings, against doubling every cell."""
     start = time.process_time()
-    ours = simulate(_plan(options.draw, replicates=FIRST, until_settled=True))
+    ours = _run(_plan(options.draw, replicates=FIRST, until_settled=True), memory_store())
     found, middle = _verdicts(ours), time.process_time()
     store, replicates = memory_store(), FIRST
-    while "inconclusive" in _verdicts(whole := simulate(_plan(options.draw, replicates=replicates), store)):
+    while "inconclusive" in _verdicts(whole := _run(_plan(options.draw, replicates=replicates), store)):
         if replicates == CAP:
             break
         replicates = doubled(replicates, CAP)

@@ -70,7 +70,8 @@ def risk_noise(rng: Rng, replicates: int, sizes: Array, terms: int = 4) -> Array
 def other_noise(rng: Rng, replicates: int, sizes: Array) -> Array:
     """One at random of: slight noise, skewed noise, noise that grows with n, and a factor for each replicate."""
     normal = walks(rng, replicates, sizes, 1)[0]
-    spread = [0.1, 0.8, np.minimum(0.2 + 0.06 * np.arange(len(sizes)), 1), 0.3][kind := rng.integers(4)]
+    spreads: list[Array | float] = [0.1, 0.8, np.minimum(0.2 + 0.06 * np.arange(len(sizes)), 1), 0.3]
+    spread = spreads[kind := rng.integers(4)]
     factor = rng.exponential(size=(replicates, 1)) if kind == 3 else 1
     return factor * np.exp(spread * normal - np.square(spread) / 2)
 

@@ -3,7 +3,8 @@ Test a rate of your own
 =======================
 
 A claim names a quantity and a rate. Here are two claims about fitting a separate SVM to each task: that its excess
-risk is at most of order :math:`n^{-1/2}`, and that it is at most of order :math:`n^{-2}`.
+risk is at most of order :math:`n^{-1/2}`, and that it is at most of order :math:`n^{-2}`. ``until_settled`` adds
+replicates for as long as a claim is open.
 """
 
 import textwrap
@@ -13,7 +14,7 @@ from mtlsim import run_study
 study = run_study(
     family="logistic",
     learners=["single"],
-    sweep={"n": [64, 128, 256, 512, 1024, 2048, 4096], "replicates": 30, "outlook": None},
+    sweep={"n": [64, 128, 256, 512, 1024, 2048, 4096], "replicates": 30, "until_settled": True, "outlook": None},
     claims={
         "modest": {"quantity": "excess_risk", "rate": "n^(-1/2)"},
         "bold": {"quantity": "excess_risk", "rate": "n^(-2)"},

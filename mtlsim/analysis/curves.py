@@ -33,7 +33,7 @@ class Interval:
         return Interval(self.estimate + step, self.low + step, self.high + step)
 
 
-def t_quantile(replicates: Array | int, intervals: Array | int = 1) -> Array:
+def t_quantile(replicates: Array | float, intervals: Array | int = 1) -> Array:
     """Student's t for two-sided intervals that all hold with probability 95% (Bonferroni). NaN for one replicate."""
     return stdtrit(np.asarray(replicates, float) - 1, 1 - 0.025 / np.asarray(intervals, float))
 
@@ -57,12 +57,12 @@ def mean_interval(values: Array, confidence: float = 0.95, shares: bool = False)
         hits, misses = mean * trials, (1 - mean) * trials
         low, high = betaincinv(hits, misses + 1, tail), betaincinv(hits + 1, misses, 1 - tail)
         return Interval(mean, float(low) if hits else 0, float(high) if misses else 1)
-    down, up = skewed_t(t, np.mean(((values - mean) / (spread or 1)) ** 3), count)
+    down, up = skewed_t(t, float(np.mean(((values - mean) / (spread or 1)) ** 3)), count)
     error = spread / np.sqrt(count - 1)
     return Interval(mean, float(mean - down * error), float(mean + up * error))
 
 
-def skewed_t(t: Array, skewness: Array, replicates: Array | int) -> tuple[Array, Array]:
+def skewed_t(t: Array, skewness: Array | float, replicates: Array | int) -> tuple[Array, Array]:
     """The standard errors from a mean down and up to its limits: t, or up to 2t on the longer tail's side."""
     a = np.nan_to_num(skewness) / (6 * np.sqrt(replicates))
     a = np.where(np.abs(a) > ROUNDING, a, ROUNDING)
@@ -183,6 +183,10 @@ class Curve:
         counts = self.counts[window]
         return int(counts.min()) if len(counts) else 0
 
+    def t(self, window: slice, intervals: int = 1) -> float:
+        """The standard errors in a half-width, for this many intervals at once. Without noise, only wiggles count."""
+        return float(t_quantile(self.replicates(window) if self.random else np.inf, intervals))
+
     def slope(self, window: slice, wiggle: float = 0) -> Interval:
         """The least-squares slope of log mean against log size."""
         return self.contrast(slope_weights(np.log(self.sizes[window])), window, wiggle)
@@ -214,7 +218,7 @@ class Curve:
             return Interval()
         estimate = float(np.log(self.means[window]) @ weights)
         variance = weights @ self.log_covariance[window, window] @ weights + wiggle**2 * (weights @ weights)
-        half = float(t_quantile(self.replicates(window) if self.random else np.inf) * np.sqrt(np.maximum(variance, 0)))
+        half = self.t(window) * float(np.sqrt(np.maximum(variance, 0)))
         return Interval(estimate, estimate - half, estimate + half)
 
 

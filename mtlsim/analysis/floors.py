@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from mtlsim.analysis.curves import Curve, log_log, t_quantile
+from mtlsim.analysis.curves import Curve, log_log
 from mtlsim.arrays import Array
 
 POWERS = 2 ** np.arange(-4.5, 1.01, 1 / 16)[:, None]  # 0.04 to 2, with ¼, ½ and 1 among them
@@ -32,7 +32,7 @@ class FloorTest:
         relative = weights * (means[-1] / means)
         self._data, self._flat = weights.sum(axis=1), relative.sum(axis=1)
         self._shapes = _shapes(tuple(curve.sizes[window])) @ relative.T
-        self._t = float(t_quantile(curve.replicates(window) if curve.random else np.inf))
+        self._t = curve.t(window)
 
     def below(self, share: float) -> float:
         """How sure it is that any floor is below this share of the last mean, as `Interval.below` counts it."""

@@ -68,7 +68,7 @@ class LevelTest:
 
     @cached_property
     def _judgements(self) -> dict[int, Judgement]:
-        return {int(k): self._judge(k, len(self._judged)) for k in self._judged}
+        return {k: self._judge(k, len(self._judged)) for k in self._judged.tolist()}
 
     @cached_property
     def _deciding(self) -> int:

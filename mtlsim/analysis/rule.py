@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from mtlsim.analysis.bounds import Bound
-from mtlsim.analysis.curves import Curve, Interval, t_quantile
+from mtlsim.analysis.curves import Curve, Interval
 from mtlsim.analysis.floors import FloorTest
 from mtlsim.arrays import Array
 
@@ -103,8 +103,7 @@ class Rule:
         found = {name: self._beyond(sign, edge) for name, (sign, edge) in edges.items()}
         if self.vanishes:
             found["level"] = self._level()
-        replicates = self.curve.replicates(self.window) if self.curve.random else np.inf
-        bonferroni = float(t_quantile(replicates) / t_quantile(replicates, self.curves))
+        bonferroni = self.curve.t(self.window) / self.curve.t(self.window, self.curves)
         found = {name: {key: sure * bonferroni for key, sure in each.items()} for name, each in found.items()}
         within = [self._within(sign, edge) for sign, edge in edges.values()]
         found["compatible"] = {key: min(each[key] for each in within) for key in (within[0] if within else ())}

@@ -1,5 +1,6 @@
 """What the terminal and the page say of each claim."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -247,4 +248,4 @@ def verdict_methods(results: Results) -> list[str]:
     if sweep.get("until_settled") or sweep.get("precision"):
         counts = sorted(results.wanted.values())
         sentences.append(say("method_of_looks", sweep.get("until_settled"), sweep.get("precision"), counts))
-    return sentences
+    return re.split(r"(?<=\.) (?=[A-Z])", " ".join(sentences)) if sentences else []
