@@ -1,5 +1,6 @@
 """Running jobs with joblib: on local workers, on the backend that `joblib.parallel_config` names, or on Dask."""
 
+import faulthandler
 import gc
 import logging
 import multiprocessing
@@ -115,6 +116,7 @@ class ForkBackend(ParallelBackendBase):
 
 def _start_fork(parent: int) -> None:
     follow_parent(parent)
+    faulthandler.enable(2)  # or loky would ask sys.stderr for a file number, which a redirected one lacks
     gc.freeze()  # collecting the parent's objects would copy their pages, and could close its files
 
 

@@ -29,7 +29,7 @@ def outlook_cells(points: list[Point], sweep: Sweep, done: Mapping[tuple[str, in
         able = {
             name: spec
             for name, spec in point.learners.items()
-            if learner_type(spec).has_population and spec.risks and not spec.candidates
+            if learner_type(spec).has_population and spec.population and spec.risks and not spec.candidates
         }
         for n in sizes:
             stored = done.get((point.key, n, OUTLOOK), ())

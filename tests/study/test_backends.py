@@ -1,5 +1,7 @@
 """joblib runs the cells and the figures, on whichever backend it is told to use."""
 
+import io
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from joblib import Parallel, delayed, parallel_config
 from joblib.parallel import ThreadingBackend
 
 from mtlsim.config.compose import Request
+from mtlsim.execution.parallel import forked_workers, run_jobs
 from mtlsim.study.cell import Cell, run_cell, run_cells
 from mtlsim.study.plan import Plan
 from mtlsim.study.runner import _batches
@@ -103,6 +106,11 @@ def test_a_learner_may_use_joblib_after_the_script_has():
 def test_a_new_interpreter_contains_a_crash_too():
     runs = study("n_jobs=1", "backend.fork=false", "sweep.n=[64]", "sweep.replicates=1").runs
     assert dict(zip(runs["learner"], runs["status"], strict=True)) == {"pooled": "ok", "noisy": "failed"}
+
+
+def test_workers_start_although_stderr_is_redirected():
+    with redirect_stderr(io.StringIO()), forked_workers():
+        assert sorted(run_jobs(abs, [-1, -2], 2)) == [1, 2]
 
 
 def test_quick_cells_are_batched_and_slow_ones_are_not():
