@@ -60,7 +60,7 @@ class FunctionSource(Source):
             if all(cloudpickle.dumps(self._trial(n, other, code)) == cloudpickle.dumps(data) for other in (1, 2)):
                 cause = "gives every replicate the same data; it must draw from its argument `rng`, and set no seed"
                 raise ConfigError(f"{self._name(code)} {cause}", "family.generate")
-        if sample.p[0] == 0 and np.ndim(sample.truth.get("w")) < 2 and not self._has_task_zero(n, code):
+        if sample.p[0] == 0 and np.ndim(sample.truth.get("w", ())) < 2 and not self._has_task_zero(n, code):
             raise ConfigError(f"{self._name(code)} gives task 0 no rows; number the tasks from 0", "family.generate")
         if self.setting.target is not None:
             target_tasks(self.setting.target, self.setting.names(n, sample.shape))

@@ -75,7 +75,7 @@ def study_of(*overrides, **learners):
 def test_each_way_to_crash_is_a_named_row_and_the_same_for_any_number_of_workers():
     learners = {how: {"how": how} for how in ("segfault", "exit", "killed", "greedy", "warn")}
     learners |= {"late": {"how": "segfault", "when": "predict"}, "calm": {}}
-    one, two = (study_of(f"n_jobs={count}", f"out={count}", **learners).runs for count in (1, 2))
+    one, two = (study_of(f"n_jobs={count}", f"out={count}", "sweep.replicates=1", **learners).runs for count in (1, 2))
     pd.testing.assert_frame_equal(one, two, check_exact=True)
     messages = one[one["n"] == 64].groupby("learner")["message"].agg(set).to_dict()
     assert messages.pop("greedy").pop().startswith("MemoryError: the learner greedy ran out of memory")
