@@ -70,12 +70,14 @@ class Names:
 
     def phrase(self, column: str) -> str:
         """A quantity in the middle of a sentence."""
-        return literal(self.declared(column).in_words)
+        quantity = self.declared(column)
+        return self.quantity(quantity.name) if quantity.label and not quantity.phrase else literal(quantity.in_words)
 
     def definition(self, column: str) -> str:
         """A sentence that says what a quantity is, if its measure has one."""
-        meaning = self.declared(column).meaning
-        return meaning and f"{capital(self.phrase(column))} is {literal(meaning)}."
+        quantity = self.declared(column)
+        verb = "is the size of" if re.search(r"\||absolute", quantity.phrase) and quantity.signed else "is"
+        return quantity.meaning and f"{capital(self.phrase(column))} {verb} {literal(quantity.meaning)}."
 
     def dimension(self, name: str, short: bool = False) -> str:
         """The label of n, of the tasks or of an axis. The short one goes before an equals sign."""

@@ -64,12 +64,17 @@ def comparisons(results: Results) -> list[str]:
     table = pd.concat([table, gaps]).drop_duplicates([*cell, "learner"], ignore_index=True) if len(gaps) else table
     sentences = []
     for learner, rows in itertools.islice(table.groupby("learner", sort=False), MAX_COMPARED):
-        found = [_effect(names, rows, effect) for effect in rows["effect"].unique() if effect in EFFECTS]
+        found = [
+            {"word": EFFECTS[effect], "where": _where(names, rows, effect), **_largest(names, sure)}
+            for effect, sure in rows[rows["effect"].isin(EFFECTS)].groupby("effect", sort=False)
+        ]
         incomplete = _where(names, rows, "incomplete") if "incomplete" in set(rows["effect"]) else None
-        only = _amount(names, rows.iloc[0].to_dict()) if list(rows["effect"]) == ["unclear"] else None
-        sentences.append(
-            say("comparison", names, learner, found, (rows["effect"] == "unclear").any(), incomplete, only)
-        )
+        unclear = rows[rows["effect"] == "unclear"]
+        # A gain without a sure loss, or the reverse, is set beside the widest gap that goes the other way.
+        signs = np.sign(rows["difference"])
+        other_way = unclear[~signs[unclear.index].isin([0, np.nan, *signs[rows["effect"].isin(EFFECTS)]])]
+        widest = _largest(names, other_way) if len(other_way) else None
+        sentences.append(say("comparison", names, learner, found, len(unclear), incomplete, widest))
     return sentences
 
 
@@ -84,13 +89,11 @@ def against_baseline(results: Results, table: pd.DataFrame) -> pd.DataFrame:
     return table[table["baseline"] == results.baseline]
 
 
-def _effect(names: Names, rows: pd.DataFrame, effect: str) -> dict[str, Any]:
-    """Where a learner has one effect, and the row in which that is largest."""
-    sure = rows[rows["effect"] == effect]
-    as_ratios = all(_has_ratio(names, row) for row in sure.to_dict("records"))
-    most = sure.loc[(np.log(sure["ratio"]) if as_ratios else sure["difference"]).abs().idxmax()].to_dict()
-    place = place_of(names, most) if len(sure) > 1 else ""
-    return {"word": EFFECTS[effect], "where": _where(names, rows, effect), "most": place, **_amount(names, most)}
+def _largest(names: Names, rows: pd.DataFrame) -> dict[str, Any]:
+    """The amount and the `place` of the largest of these differences."""
+    as_ratios = all(_has_ratio(names, row) for row in rows.to_dict("records"))
+    row = rows.loc[(np.log(rows["ratio"]) if as_ratios else rows["difference"]).abs().idxmax()].to_dict()
+    return {"place": place_of(names, row), "count": len(rows), **_amount(names, row)}
 
 
 def _where(names: Names, rows: pd.DataFrame, effect: str) -> str:

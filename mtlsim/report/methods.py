@@ -130,7 +130,7 @@ def _common(mappings: list[dict[str, Any]]) -> dict[str, Any]:
 
 def _assignments(params: Mapping[str, Any]) -> str:
     """Such as "γ = 2, max depth = 3"."""
-    keys = (f"${tex}$" if (tex := symbol(str(key))) else literal(key).replace("_", " ") for key in params)
+    keys = (f"${tex}$" if (tex := symbol(str(key))) else re.sub(r"(?<=\w\w)_", " ", literal(key)) for key in params)
     return ", ".join(f"{key} = {_described(value)}" for key, value in zip(keys, params.values(), strict=True))
 
 

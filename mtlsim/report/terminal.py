@@ -13,6 +13,7 @@ from mtlsim.report.declared import Table, declared_tables
 from mtlsim.report.tables import estimate_heading, without_empty_columns
 from mtlsim.report.verdicts import MEANINGS, claim_summaries, why_unanswered
 from mtlsim.report.wording import Caution, say, study_warnings
+from mtlsim.validation import listed
 
 WIDEST = 120
 MAX_ROWS = 24  # of a table
@@ -53,8 +54,12 @@ def _paragraph(text: str) -> str:
 
 def _lines(frame: pd.DataFrame, file: str, index: bool = True) -> list[str]:
     """A table of texts, which pandas continues below if it is too wide."""
-    padded = frame.apply(lambda column: column.str.ljust(max(column.str.len().max(), len(column.name))))
-    lines = padded[:MAX_ROWS].to_string(line_width=_width(), justify="left", index=index).split("\n")
+    padded = frame.apply(lambda column: column.str.ljust(1 + max(*column.str.len(), *map(len, listed(column.name)))))
+    lines = (
+        padded[:MAX_ROWS]
+        .to_string(line_width=_width(), justify="left", index=index, formatters=[str] * frame.shape[1])
+        .split("\n")
+    )
     return [
         *map(str.rstrip, lines),
         *([f"… and {len(frame) - MAX_ROWS:,} more in {file}"] if len(frame) > MAX_ROWS else []),
@@ -63,7 +68,8 @@ def _lines(frame: pd.DataFrame, file: str, index: bool = True) -> list[str]:
 
 def _declared(name: str, table: Table) -> list[str]:
     cells = [[plain(cell.signed) + "*" * (cell.mark == "best") for cell in row] for _, row in table.rows]
-    rows = pd.MultiIndex.from_tuples([[*map(plain, row)] for row, _ in table.rows], names=[*map(plain, table.stub)])
+    stub = None if table.stub == ["Learner"] else [*map(plain, table.stub)]
+    rows = pd.MultiIndex.from_tuples([[*map(plain, row)] for row, _ in table.rows], names=stub)
     columns = pd.MultiIndex.from_tuples([[*map(plain, column)] for column in table.columns])
     caption = table.caption.replace("marked in bold", "marked *")
     return [_paragraph(caption), *_lines(pd.DataFrame(cells, rows, columns), f"tables/{name}.csv")]
