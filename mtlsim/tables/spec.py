@@ -63,7 +63,6 @@ class TableSpec(Section):
 
     redraw: ClassVar[bool] = False
     random_tasks: ClassVar[bool] = False
-    checks_without_loading: ClassVar[bool] = False
     # These may change when a study is extended. The score affects no fit, and the table's digest covers the rest.
     READING_KEYS: ClassVar[frozenset[str]] = frozenset(
         {"path", "sheet", "separator", "decimal", "thousands", "missing", "na_task", "outcome", "positive", "score"}
