@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.special import stdtrit
 
 from mtlsim.analysis.results import Results
 from mtlsim.arrays import Array
+from mtlsim.sentences import value_text
 from mtlsim.study.quantities import Quantity
 from mtlsim.tables.differences import OVERLAP, counts_errors, replicated_scores
 from mtlsim.tables.sentences import say
@@ -193,6 +195,8 @@ def task_gains(results: Results, learner: str, rival: str) -> pd.DataFrame:
 def score_format(score: float) -> Callable[[float], str]:
     """Writes numbers as precisely as this score deserves: three decimals, unless it is large or tiny."""
     magnitude = math.floor(math.log10(abs(score))) if score else 0
+    if not -6 < magnitude < 9:
+        return partial(value_text, digits=3)
     decimals = 2 - magnitude if magnitude < -2 else min(max(3 - magnitude, 0), 3)
     return lambda value: f"{value:z,.{decimals}f}".replace("-", "−")
 

@@ -25,6 +25,7 @@ class Labels:
     y: Array  # ±1, the classes' numbers from 0, or floats
     classes: list[Any]  # the labels in the order of their codes, so the positive one is last
     reading: str  # how the column was read, as a sentence
+    is_guess: bool = False  # a few whole numbers may be a rating or codes, and nothing in the column says which
 
     @property
     def as_given(self) -> Array:
@@ -44,13 +45,11 @@ def read_labels(column: pd.Series, text: pd.Series, spec: TableSpec, columns: Ty
         values = numbers.astype(int) if (numbers % 1 == 0).all() and numbers.abs().max() < 2**53 else numbers
     is_coded = spec.label in spec.categories or isinstance(column.dtype, pd.CategoricalDtype)
     outcome = _outcome(values, spec, is_coded)
-    # A few whole numbers may be a rating or codes, and nothing in the column says which.
     doubt = spec.outcome is None and pd.api.types.is_integer_dtype(values) and values.nunique() <= 10 and not is_coded
     said = f"The outcome '{spec.label}' is read as"
     if outcome is CONTINUOUS:
         y = columns.numbers(column).to_numpy()
-        hint = f" If its values are only codes, set {option('outcome')} to multiclass." if doubt else ""
-        return Labels(outcome, y, [], f"{said} continuous, from {y.min():,.6g} to {y.max():,.6g}.{hint}")
+        return Labels(outcome, y, [], f"{said} continuous, from {y.min():,.6g} to {y.max():,.6g}.", doubt)
 
     _refuse_lookalikes(values, spec)
     # A model should answer in a DataFrame's own values, such as True and False. A file has only text.
@@ -59,8 +58,7 @@ def read_labels(column: pd.Series, text: pd.Series, spec: TableSpec, columns: Ty
     if outcome is MULTICLASS:
         _check_classes(values, spec)
         y = pd.Index(originals.index).get_indexer(values)
-        hint = f" If its values are amounts or ratings, set {option('outcome')} to continuous." if doubt else ""
-        return Labels(outcome, y, originals.tolist(), f"{said} {len(originals)} classes: {_counted(values)}.{hint}")
+        return Labels(outcome, y, originals.tolist(), f"{said} {len(originals)} classes: {_counted(values)}.", doubt)
 
     positive = originals.index.isin(_positive_values(values, spec))
     classes = [originals[side].tolist() for side in (~positive, positive)]

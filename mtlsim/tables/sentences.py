@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from mtlsim.sentences import Sentences
+from mtlsim.sentences import Sentences, value_text
 
 NAMED = 3  # a sentence names this many tasks, and counts the rest
 
@@ -27,7 +27,9 @@ def _rivals(leads: Iterable[Any], label: Callable[[str], str]) -> list[str]:
 
 def factor(ratio: float) -> str:
     """A ratio of two errors, with the digits that tell it from 1."""
-    return "∞" if ratio > 1e6 else f"{max(ratio, 0):,.{2 if ratio < 2 else 1 if ratio < 10 else 0}f}"
+    if ratio > 1e6:
+        return value_text(ratio) if ratio < 1e100 else "∞"
+    return f"{max(ratio, 0):,.{2 if ratio < 2 else 1 if ratio < 10 else 0}f}"
 
 
 say = Sentences(

@@ -19,7 +19,11 @@ SURE = 4  # standard errors
 
 
 def reading_notes(table: Table) -> Iterator[str]:
-    """What is odd about how each feature was read."""
+    """What is odd about how the outcome and each feature were read."""
+    if table.labels.is_guess:
+        read, other = ("codes", "continuous") if table.outcome.has_classes else ("amounts", "multiclass")
+        remedy = f"set {option('outcome')} to {other}"
+        yield f"The values of '{table.spec.label}' are read as {read}; if they are not, {remedy}."
     for name in table.columns.features:
         column = table.rows[name]
         like_identifier = f"The column '{name}' looks like an identifier; if so, name it in {option('drop')}."
@@ -68,7 +72,9 @@ def is_total(frame: pd.DataFrame, columns: TypedColumns) -> bool:
         return True
     numbers = frame.apply(lambda column: as_numbers(as_text(column), columns.decimal, columns.thousands))
     last, sums = numbers.iloc[-1], numbers.iloc[:-1].sum()
-    return bool(np.isclose(last, sums, rtol=1e-3)[sums != 0].sum() > last.count() / 2)
+    digits = as_text(frame.iloc[-1]).str.extract(rf"[{columns.decimal}](\d*)$")[0].fillna("").str.len()
+    rounding = 0.5 / 10.0 ** digits.to_numpy(int)  # a spreadsheet may show fewer digits than it adds
+    return bool(np.isclose(last, sums, rtol=1e-3, atol=rounding)[sums != 0].sum() > last.count() / 2)
 
 
 def copies(rows: pd.DataFrame, y: Array) -> Array | None:

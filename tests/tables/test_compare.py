@@ -157,7 +157,7 @@ def test_a_saved_classifier_gives_calibrated_probabilities_for_weighted_rows(nam
 
 @pytest.mark.slow
 @pytest.mark.parametrize("outcome", [lambda dose, site, noise: dose + noise, lambda dose, *_: (dose // 8).clip(-1, 1)])
-@pytest.mark.filterwarnings("ignore:.*may leak")
+@pytest.mark.filterwarnings("ignore:.*(may leak|read as codes)")
 def test_a_large_table_s_kernel_methods_take_nystroem_features(outcome, monkeypatch):
     monkeypatch.setattr(lineup, "EXACT_ROWS", 50)
     monkeypatch.setattr(lineup, "MIN_COMPONENTS", 12)
@@ -190,7 +190,8 @@ def test_boosting_tells_tasks_apart_and_takes_a_class_of_one_row():
 
 
 @pytest.mark.parametrize(
-    ("score", "value", "text"), [(0.3, -1e-5, "0.000"), (812.4, 1594.2, "1,594.2"), (2e-4, 1e-5, "0.000010")]
+    ("score", "value", "text"),
+    [(0.3, -1e-5, "0.000"), (812.4, 1594.2, "1,594.2"), (2e-4, 1e-5, "0.000010"), (1e-18, 9.43e-19, "9.43×10⁻¹⁹")],
 )
 def test_a_lead_is_written_as_precisely_as_its_score(score, value, text):
     assert score_format(score)(value) == text

@@ -87,7 +87,7 @@ def test_a_clean_file_is_read_as_written():
         (CLEAN.replace(",", "|"), {}),
         ("sep=;\r\n" + CLEAN.replace(",", ";"), {}),
         (CLEAN + "Total,24.42,,12\n", {}),
-        (CLEAN + "Gesamt,24.42,,no\n", {}),
+        (CLEAN + "Gesamt,24,,no\n", {}),
         (CLEAN.replace(",", " "), {}),
         ("".join(f"{k or ''},{line}\n" for k, line in enumerate(CLEAN.splitlines())), {}),
         ("".join(f"{k or 'id'},{line}\n" for k, line in enumerate(CLEAN.splitlines())), {"drop": "id"}),
@@ -255,6 +255,10 @@ def test_a_category_that_was_never_seen_gets_a_warning():
         columns.transform(pd.DataFrame({"site": ["Oslo"], "dose": [1.0], "arm": ["c"]}))
 
 
+def test_a_rating_that_may_be_codes_gets_a_note():
+    assert "set `outcome` to continuous" in notes_on(with_doses([1, 2, 3] * 4), label="dose")[1]
+
+
 def test_na_is_a_missing_task_unless_it_is_declared_a_name():
     content = CLEAN + "NA,1.5,a,no\n"
     assert "set `na_task`) are left out, from row 14" in notes_on(content)[1]
@@ -299,6 +303,7 @@ def test_honest_tables_have_no_leak():
         ([*range(1, 11)], {"categories": "dose"}, MULTICLASS, [*range(1, 11)], [*range(10)]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*are read as")
 def test_the_outcome_follows_the_values_or_the_keys(labels, options, outcome, classes, y):
     table = loaded(with_doses(labels * 6), label="dose", **options)
     assert (table.outcome, table.labels.classes, table.y[: len(y)].tolist()) == (outcome, classes, y)

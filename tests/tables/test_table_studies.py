@@ -158,6 +158,7 @@ def test_whole_tasks_are_held_out():
     assert (seen, max(point.shapes)) == ({0, 1, 2, 3}, 237)
 
 
+@pytest.mark.filterwarnings("ignore:.*identifier")
 @pytest.mark.parametrize("features", [lambda rng: rng.normal(size=(80, 1)), lambda rng: rng.integers(2, size=(80, 16))])
 def test_copies_of_a_row_stay_on_one_side(features):
     rng = np.random.default_rng(0)

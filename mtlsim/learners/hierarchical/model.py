@@ -153,8 +153,8 @@ class HierarchicalModel(TaskEstimator):
         -------
         DataFrame
             A row for each `term`, with its `kind`, its `spread` (the standard deviation of the tasks' true values), a
-            `p_value` that is corrected for the number of terms, and whether the term `differs`. A column that does
-            not vary within tasks has no row, and neither has a slope unless `own` holds "linear".
+            `p_value` that is corrected for the number of terms, and whether the term `differs`. A slope has no row
+            unless `own` holds "linear", and some task has two pairs of rows that differ in its column.
         """
         return effects.heterogeneity_table(self._terms(tested=True), self._departures, alpha)
 
