@@ -32,7 +32,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 calibrate: $(READY)
-	$(BIN)/python -m calibration.verdicts $(ARGS)
+	$(BIN)/python -m calibration $(ARGS)
 
 kill-test: $(READY)
 	$(BIN)/python tests/kill.py $(ARGS)

@@ -14,12 +14,14 @@ from tqdm import tqdm
 
 from benchmarks import (
     estimators,
+    functions,
     growth,
     hierarchical,
     losses,
     measures,
     peers,
     releases,
+    reports,
     sampling,
     search,
     studies,
@@ -32,8 +34,8 @@ from mtlsim import MultiTaskSVC
 
 # A case is a public function of these modules that takes the options, and yields the rows of its table.
 MODULES = (
-    *(peers, losses, estimators, tuning, growth, hierarchical, tables, sampling, measures, studies, releases),
-    *(search,),
+    *(peers, losses, estimators, tuning, growth, hierarchical, tables, sampling, measures),
+    *(studies, functions, search, reports, releases),
 )
 CASES = {
     name: case

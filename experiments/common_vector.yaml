@@ -1,6 +1,6 @@
 # Evgeniou and Pontil's simulation in outline: linear tasks around a common vector. Every learner is cross-validated.
 defaults: [{family: linear_centre}]
-family: {dim: 16, redraw: true}
+family: {dim: 16}
 sizes: n
 learners: [multitask, single, pooled]
 kernel: {name: linear}

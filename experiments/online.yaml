@@ -1,6 +1,6 @@
 # The online learner against the batch solution of the same objective, over the first step's size.
 defaults: [{family: linear_centre}, {frequencies: uniform}]
-family: {dim: 10, redraw: true, weights: {count: 10}}
+family: {dim: 10, weights: {count: 10}}
 sizes: n
 vars: {eta0: 1}
 learners: [multitask, online, online_passes]

@@ -1,6 +1,6 @@
 # Equal half-spaces, of which a growing part point in random directions. Every learner is cross-validated.
 defaults: [{family: linear_outliers}, {frequencies: uniform}]
-family: {dim: 10, redraw: true, weights: {count: 10}}
+family: {dim: 10, weights: {count: 10}}
 sizes: n
 learners: [single, pooled, multitask, robust]
 kernel: {name: linear}

@@ -4,10 +4,11 @@ import argparse
 import shutil
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from mtlsim import Study, run_study
+from mtlsim import run_search, run_study
 from mtlsim.cli import Arguments, guarded
 from mtlsim.config.compose import Request
 from mtlsim.plotting.gallery import named_chart, write_figure
@@ -18,11 +19,8 @@ from mtlsim.study.plan import Plan
 HERE = Path(__file__).parent
 RUNS, PUBLISHED = HERE.parent / "results" / "runs", HERE.parent / "results" / "published"
 STUDIES = {path.stem: path for path in sorted(HERE.glob("*.yaml"))}
-TABLES = ("summary", "rates", "differences")
-
-
-def declared_figures(name: str) -> list[str]:
-    return list(Plan(Request(config_name=str(STUDIES[name]))).resolved["figures"])
+TABLES = ("summary", "rates", "differences", "performance")
+SEARCH_FILES = ("worst.csv", "search.csv", "figures/search.pdf", "figures/search.png", "figures/search.csv")
 
 
 def compact(table: pd.DataFrame) -> pd.DataFrame:
@@ -31,18 +29,26 @@ def compact(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**rounded).dropna(axis="columns", how="all")
 
 
-def publish(study: Study, figures: list[str], folder: Path) -> None:
-    """Replace a study's published files. Git keeps the earlier ones, so they need no other protection."""
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        for figure in figures:
-            write_figure(named_chart(study, figure), scratch / figure)
-        for title in TABLES:
-            if len(table := getattr(study, title)):
-                write_csv(scratch / f"{title}.csv", compact(table))
-        folder.mkdir(parents=True, exist_ok=True)
-        for path in scratch.iterdir():
-            shutil.copyfile(path, folder / path.name)
+def publish_study(name: str, config: dict[str, Any], folder: Path) -> bool:
+    study = run_study(config_name=STUDIES[name], out=RUNS / name, report=False)
+    for caution in cautions(study, f"results/runs/{name}"):
+        print(f"warning: {name}: {caution}")
+    for figure in config["figures"]:
+        write_figure(named_chart(study, figure), folder / figure)
+    tables = {title: getattr(study, title) for title in TABLES} | {
+        title: study.table(title) for title in config["tables"]
+    }
+    for title, table in tables.items():
+        if len(table):
+            write_csv(folder / f"{title}.csv", compact(table))
+    return study.succeeded
+
+
+def publish_search(name: str, config: dict[str, Any], folder: Path) -> bool:
+    print(run_search(config_name=STUDIES[name], out=RUNS / name))
+    for file in SEARCH_FILES:
+        shutil.copy(RUNS / name / file, folder)
+    return True
 
 
 def main(arguments: Arguments = None) -> int:
@@ -53,15 +59,15 @@ def main(arguments: Arguments = None) -> int:
         if name not in STUDIES:
             parser.error(f"no study is named {name}")
     # Every study is checked, chosen or not, so that a run of one short study finds a broken file.
-    figures = {name: declared_figures(name) for name in STUDIES}
+    configs = {name: Plan(Request(config_name=str(path))).resolved for name, path in STUDIES.items()}
     succeeded = True
     for name in chosen:
         print(name, flush=True)
-        study = run_study(config_name=STUDIES[name], out=RUNS / name, report=False)
-        for caution in cautions(study, f"results/runs/{name}"):
-            print(f"warning: {name}: {caution}")
-        publish(study, figures[name], PUBLISHED / name)
-        succeeded &= study.succeeded
+        publish = publish_search if configs[name]["search"] else publish_study
+        with tempfile.TemporaryDirectory() as scratch:
+            succeeded &= publish(name, configs[name], Path(scratch))
+            # Git keeps the earlier files, so they need no other protection.
+            shutil.copytree(scratch, PUBLISHED / name, dirs_exist_ok=True, copy_function=shutil.copyfile)
     print("Figures and tables are in results/published")
     return 0 if succeeded else 1
 

@@ -6,7 +6,6 @@ family:
   link: identity
   noise: 1
   weights: {rule: centre, count: 30, centre: "2 * (i == 1)", distance: distance, outliers: outliers}
-  redraw: true
 sizes: n
 learners: [armul, single, pooled]
 learner:

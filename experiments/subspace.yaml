@@ -1,6 +1,6 @@
 # Half-spaces whose normals lie in one plane, as the number of tasks grows. Every learner is cross-validated.
 defaults: [{family: linear_subspace}, {frequencies: uniform}]
-family: {dim: 20, redraw: true}
+family: {dim: 20}
 sizes: n
 learners: [single, multitask, subspace]
 kernel: {name: linear}

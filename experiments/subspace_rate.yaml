@@ -7,7 +7,6 @@ family:
   link: identity
   noise: 1
   weights: {rule: subspace, count: sources + 1, rank: 5, coefficients: normal}
-  redraw: true
 sizes: "where(t > 0, n, where(n == 5, 2500, 25))"
 target: [0]
 learners: [moments]

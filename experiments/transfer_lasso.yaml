@@ -14,7 +14,6 @@ family:
     changed: "where(t <= informative, 6, 32)"
     shared: "where(t <= informative, 6, 0)"
     by: -0.3
-  redraw: true
 sizes: "where(t == 0, 150, n)"
 target: [0]
 learners: [lasso, naive, adaptive, oracle]

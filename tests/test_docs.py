@@ -4,6 +4,7 @@ import ast
 import os
 import re
 import shlex
+import shutil
 from importlib import import_module
 
 import pytest
@@ -45,6 +46,8 @@ def run_page(page, capsys):
             assert set(VERDICT_ROW.findall(block)) <= set(VERDICT_ROW.findall(printed)), printed
         elif path := re.match(r"# (\S+\.(?:yaml|py))\n", block):
             write(path[1], block)
+        elif "Rscript" in block and not (shutil.which("Rscript") or os.environ.get("CI")):
+            return  # the rest of the page needs R
         elif language == "python":
             exec(block, namespace)
         elif language == "sh":

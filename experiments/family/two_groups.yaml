@@ -1,4 +1,7 @@
 # Five half-spaces, in two unrelated groups.
-defaults: [linear_centre]
+kind: linear
+dim: 30
+link: sign
+label_noise: 0.05
+params: {distance: 0.3}
 weights: {rule: clusters, count: 5, centres: 2, spread: "distance / sqrt(d)"}
-redraw: true

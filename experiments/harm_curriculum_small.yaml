@@ -1,0 +1,3 @@
+# The same search for the curriculum learner.
+defaults: [harm_small]
+search.learner: curriculum
