@@ -24,6 +24,7 @@ from benchmarks import (
     reports,
     sampling,
     search,
+    settling,
     studies,
     tables,
     tuning,
@@ -35,7 +36,7 @@ from mtlsim import MultiTaskSVC
 # A case is a public function of these modules that takes the options, and yields the rows of its table.
 MODULES = (
     *(peers, losses, estimators, tuning, growth, hierarchical, tables, sampling, measures),
-    *(studies, functions, search, reports, releases),
+    *(studies, functions, settling, search, reports, releases),
 )
 CASES = {
     name: case

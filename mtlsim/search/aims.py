@@ -55,6 +55,7 @@ class Aim(ABC):
 @dataclass(frozen=True)
 class Mean(Aim):
     level: float | None = None
+    claim: str | None = None  # that names the level, and may allow a tolerance
 
     def shown(self, scores: Array) -> Array:
         return scores + (self.level or 0)
@@ -69,6 +70,8 @@ class Mean(Aim):
         else:
             value, low, high = astuple(mean_interval(values, shares=self.level is not None and 0 < self.level < 1))
         finding = "" if self.level is None else self._finding(low, high, self.level)
+        if self.claim:
+            finding = results.claims.set_index("claim").loc[self.claim, "verdict"]
         return {"value": value, "low": low, "high": high, "finding": finding}
 
 
@@ -123,8 +126,8 @@ def aim_of(spec: SearchSpec, learner: str, pilot: Results) -> Aim:
     if spec.claim is not None:
         claim = pilot.declared_claims[spec.claim]
         quantity, worst = pilot.quantity(claim.quantity), WORST_SIDE[claim.bound]
-        if getattr(claim, "level", None) is not None:
-            return Mean(quantity, learner, worst, claim.level)
+        if claim.level is not None:
+            return Mean(quantity, learner, worst, claim.level, spec.claim)
         return Slope(quantity, learner, worst, spec.claim)
     quantity = pilot.main_quantity if spec.quantity is None else pilot.quantity(spec.quantity)
     with at_key("quantity"):

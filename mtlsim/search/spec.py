@@ -58,6 +58,10 @@ class Key(Section):
         low, high = self._ends()
         return ((math.log(value) if self.log else value) - low) / (high - low)
 
+    def extremes(self) -> list[Any]:
+        """The ends of the range, or every choice."""
+        return self.choices or [self.value(0), self.value(1)]
+
     def edge(self, value: Any) -> str:
         """The end of the range, "low" or "high", that a value is within 5% of. Empty for any other value."""
         if self.choices is not None:

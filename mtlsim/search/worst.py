@@ -39,6 +39,7 @@ class Searcher:
         self.extremes = points.plan([points.centre, *points.extremes], 1)
         if not self.extremes.points[0].source.independent:
             raise ConfigError("cannot be searched, since a table has no fresh replicates", "family.kind")
+        points.refuse_idle_keys(self.extremes)
         self.aim = self._aim()
         settings = [point.setting for point in self.extremes.points]
         self.random = self.aim.quantity.random or any(

@@ -43,11 +43,11 @@ def noise(rng, a, b):
     return {"X": np.array([[a, b]] * 2, float), "y": rng.normal(size=2), "task": [0, 0]}
 
 
-def searched(methods, generate=noise, **search):
+def searched(methods, more=None, **search):
     search = {"over": {"vars.a": [0, 1], "vars.b": [0, 1]}, "budget": 200} | search
-    family = {"kind": "function", "generate": generate}
+    family = {"kind": "function", "generate": noise}
     values = {"vars": {"a": 0, "b": 0}, "family": family, "learner": methods, "learners": list(methods)}
-    return run_search(values, search=search, n_jobs=1, out=False, progress=False)
+    return run_search(values, more or {}, search=search, n_jobs=1, out=False, progress=False)
 
 
 def two_peaks(a, b):
@@ -92,6 +92,14 @@ def test_coverage_is_searched_for_its_distance_from_its_level():
     assert worst["low"] < norm.cdf(1.96 - bias) - norm.cdf(-1.96 - bias) < worst["high"] < 0.95
     assert (worst["finding"], worst["at_edge"]) == ("worse", "vars.a")
     assert "the high end of vars.a" in str(found)
+
+
+def test_a_claim_of_a_level_keeps_its_tolerance():
+    claims = {"near": {"quantity": "loss", "level": 1, "tolerance": 0.5}}
+    methods = {"m": lambda X, y: {"loss": 1 + 0.3 * X[0, 0] + 0.1 * y[0]}}
+    worst = searched(methods, {"claims": claims}, claim="near", budget=60).worst.iloc[0]
+    assert worst["low"] > 1
+    assert worst["finding"] == "compatible"
 
 
 def test_a_failure_is_the_finding():
@@ -179,6 +187,8 @@ def test_the_command_resumes_and_its_study_file_gives_its_answer(monkeypatch, ca
         ({"over": {"vars.a": {"low": 0, "high": 1, "log": True}}}, "must be positive"),
         ({"over": {"seed": [0, 9]}}, "cannot be searched"),
         ({"over": {"lamda1": [1, 9]}}, "did you mean 'lambda1'"),
+        ({"over": {"vars.aa": [0, 1]}}, "did you mean 'vars.a'"),
+        ({"over": {"lambda1": [1, 9]}}, "changes neither the data nor"),
         ({"quantity": "los"}, "did you mean 'loss'"),
         ({"worst": None}, "does not say whether more or less"),
         ({"relative_to": "other"}, "not among `learners`"),
