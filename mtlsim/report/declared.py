@@ -89,7 +89,8 @@ def _specs(results: Results) -> dict[str, TableSpec]:
     """The study's own tables or else, if it has several learners, settings or an estimate, the usual ones."""
     own = parse(dict[str, TableSpec | None], results.header.meta.get("tables", {}))
     specs = {name: spec for name, spec in own.items() if spec}
-    if specs or not (results.learners[1:] or results.points[1:] or len(results.estimates)):
+    varies = results.learners[1:] or (results.points[1:] and not results.claim_set.asked)
+    if specs or not (varies or len(results.estimates)):
         return specs
     sizes = sorted(results.runs.groupby("n")["learner"].nunique().loc[lambda count: count == count.max()].index)
     shown = sizes[-1:] if results.axes or len(results.estimates) else [sizes[k] for k in spread(len(sizes), 4)]

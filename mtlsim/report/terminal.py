@@ -61,7 +61,7 @@ def _lines(frame: pd.DataFrame, file: str, index: bool = True) -> list[str]:
         .split("\n")
     )
     return [
-        *map(str.rstrip, lines),
+        *(line.rstrip(" \\") for line in lines),
         *([f"… and {len(frame) - MAX_ROWS:,} more in {file}"] if len(frame) > MAX_ROWS else []),
     ]
 
