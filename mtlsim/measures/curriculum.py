@@ -35,7 +35,7 @@ from mtlsim.theory.risks import gibbs_risk, kernel_predictors, predictor_risks
         meaning="the error rate when standard normal noise is added to the fitted weights",
         best="low",
     ),
-    Quantity("bound_error", "the bound's training error", meaning="the Gibbs risk on the training points"),
+    Quantity("bound_error", "the bound's training error", meaning="the Gibbs risk on the training points", best="low"),
     Quantity(
         "bound_complexity",
         "the bound's complexity",
@@ -104,9 +104,14 @@ def curriculum_bound(cell: FittedCell) -> dict[str, Any]:
         "rank correlation of bound and error",
         meaning="how well the bound ranks the orders by their true error, from −1 to 1",
     ),
-    Quantity("best_order_error", "best order", meaning="the mean error of the best order of the tasks"),
-    Quantity("average_order_error", "average order", meaning="the mean error, averaged over all orders of the tasks"),
-    Quantity("worst_order_error", "worst order", meaning="the mean error of the worst order of the tasks"),
+    Quantity("best_order_error", "best order", meaning="the mean error of the best order of the tasks", best="low"),
+    Quantity(
+        "average_order_error",
+        "average order",
+        meaning="the mean error, averaged over all orders of the tasks",
+        best="low",
+    ),
+    Quantity("worst_order_error", "worst order", meaning="the mean error of the worst order of the tasks", best="low"),
     applies=lambda spec: integrates(spec) and spec.all_orders,
     scoring="integration",
 )

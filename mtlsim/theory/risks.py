@@ -163,9 +163,12 @@ def _squared_error(family: Family, t: int, predictor: Predictor) -> Integral:
         parts, errors = 0 * parts, 0 * errors
     if family.tasks[t].atoms() is None:
         unseen = rule.tail_error(errors)
-        if not predictor.smooth and not (rule.segmented and family.dim == 1) and len(np.unique(f)) < len(f) / 2:
-            # A step function may miss a step of μ by less than the nodes show. A step is about two deviations high.
-            unseen += UNSEEN_NODES / len(f) * 4 * np.cov(f, aweights=rule.weights, ddof=0)
+        if not predictor.smooth and len(np.unique(f)) < len(f) / 2:
+            # A step function is bounded, so its peaks are no sign of a tail that μ itself lacks.
+            unseen = min(unseen, 2 * error(parts) + rule.tail_error(np.square(rule.eta - np.median(rule.eta))))
+            if not (rule.segmented and family.dim == 1):
+                # It may miss a step of μ by less than the nodes show. A step is about two deviations high.
+                unseen += UNSEEN_NODES / len(f) * 4 * np.cov(f, aweights=rule.weights, ddof=0)
     return Integral(np.array([parts, parts]), np.full(2, unseen))
 
 
