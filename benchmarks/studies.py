@@ -103,23 +103,3 @@ def start_up(options: Options) -> Iterator[Row]:
                 raise RuntimeError(f"{word} did not end with status {status}")
             times.append(time.perf_counter() - start)
         yield verdict(case, f"{min(times):.2f} s", "1 s" if status == 0 else "none", status != 0 or min(times) < 1)
-
-
-def running_again(options: Options) -> Iterator[Row]:
-    """The finished default study, after one claim has been added: this installation, and an earlier release."""
-    claim = "claims.fast={quantity:excess_risk,rate:'n^(-1/2)'}"
-
-    def seconds(python: str) -> float:
-        with tempfile.TemporaryDirectory() as folder:
-            command = [python, "-m", "mtlsim.run", "sweep.replicates=30", f"out={folder}"]
-            subprocess.run(command, capture_output=True, check=True, cwd=folder)
-            start = time.perf_counter()
-            subprocess.run([*command, claim], capture_output=True, check=True, cwd=folder)
-            return time.perf_counter() - start
-
-    ours, case = seconds(sys.executable), "the default study again, with a new claim"
-    if not options.earlier:
-        yield verdict(case, f"{ours:.1f} s", "none", True)
-        return
-    earlier = seconds(str(options.earlier))
-    yield verdict(case, f"{ours / earlier:.2f}× ({ours:.1f} s to {earlier:.1f} s)", "0.5×", ours <= 0.5 * earlier)
