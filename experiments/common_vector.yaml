@@ -9,6 +9,7 @@ lambda2: 2
 tol: 1.0e-3
 tuning: {folds: 3, scales: [3, 30], shares: [0.1, 0.5, 0.9]}
 decomposition: false
+population: false
 interaction: false
 sweep:
   n: [24]

@@ -13,6 +13,7 @@ lambda2: "1 / cost"
 tol: 1.0e-3
 tuning: {folds: 3, scales: [0.1, 1, 10], shares: [0.1, 0.5, 0.9]}
 decomposition: false
+population: false
 interaction: false
 sweep:
   n: [10, 30, 100]

@@ -2,6 +2,7 @@
 family: logistic
 learners: [multitask, multitask_eq7]
 decomposition: false
+population: false
 sweep: {n: [32, 128, 512, 2048, 8192, 32768, 131072], replicates: 30, outlook: null}
 analysis: {baseline: multitask}
 figures:

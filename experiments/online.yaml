@@ -10,6 +10,7 @@ learner:
 kernel: {name: linear}
 lambda1: 100
 decomposition: false
+population: false
 interaction: false
 analysis: {baseline: multitask}
 sweep:

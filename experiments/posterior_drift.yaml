@@ -12,8 +12,10 @@ learner:
   weighted: {estimator: neighbours.WeightedNeighbours, label: Weighted k-NN, params: {drift: drift}}
 integration: {resolution: 2}
 sweep:
-  n: [2048, 16384, 131072]
-  replicates: 300
+  n: [512, 2048, 8192, 32768, 131072]
+  replicates: 150
+  until_settled: true
+  max_replicates: 600
   axes: {vars.drift: [0.5, 1, 2]}
 claims:
   transfer_rate:

@@ -1,8 +1,7 @@
-# Theorem 4 and the decomposition in one dimension.
+# Theorem 4 and the decomposition in one dimension: the default study, for the multi-task SVM alone.
 family: logistic
-learners: [multitask, single, pooled, curriculum]
+learners: [multitask]
 interaction: false
-sweep: {n: [32, 100, 316, 1000, 3162, 1e4, 31623, 1e5], replicates: 40}
-analysis: {window: [1000, 1e5]}
+sweep: {replicates: 100, outlook: null}
 figures:
-  decomposition: {size: two_columns}
+  theorem4_terms: {}

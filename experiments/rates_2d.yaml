@@ -2,10 +2,9 @@
 learners: [multitask]
 interaction: false
 sweep:
-  n: [256, 1024, 4096, 16384]
+  n: [64, 256, 1024, 4096, 16384]
   replicates: 24
   outlook: null
   axes: {family: [circles, mixture]}
-analysis: {window: [256, 16384]}
 figures:
   decomposition: {size: two_columns}

@@ -5,6 +5,7 @@ frequencies: zipf
 frequencies.exponent: 2
 learners: [multitask, single]
 decomposition: false
+population: false
 interaction: false
 sweep: {n: [64, 512, 4096], replicates: 100, outlook: null}
 figures:

@@ -2,6 +2,7 @@
 family: logistic
 learners: [multitask, single]
 decomposition: false
+population: false
 interaction: false
 sweep:
   n: [16, 64, 256, 1024, 4096, 16384]

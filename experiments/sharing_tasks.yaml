@@ -3,6 +3,7 @@ family: logistic
 frequencies: uniform
 learners: [multitask, single, pooled]
 decomposition: false
+population: false
 interaction: false
 sweep:
   n: [64, 4096]

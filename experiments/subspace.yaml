@@ -6,6 +6,7 @@ learners: [single, multitask, subspace]
 kernel: {name: linear}
 tol: 1.0e-3
 decomposition: false
+population: false
 interaction: false
 tuning: {folds: 3, scales: [1, 100], shares: [0.1, 0.5, 0.9]}
 sweep:

@@ -12,8 +12,9 @@ integration: {resolution: 2}
 sweep:
   n: [512, 2048, 8192, 32768, 131072]
   replicates: 150
+  until_settled: true
+  max_replicates: 600
   axes: {vars.alpha: [0.25, 0.5, 1]}
-analysis: {window: [2048, 131072]}
 claims:
   fast_rate: {quantity: excess_risk, rate: "n^(-(1 + alpha) / 3)", bound: exact, source: Fast rate}
 figures:
