@@ -116,7 +116,8 @@ def test_published_studies_are_valid(path):
 @pytest.mark.slow
 def test_imports_run_one_way():
     for path in (ROOT / "mtlsim").rglob("*.py"):
-        layer = LAYERS.index(path.relative_to(ROOT / "mtlsim").parts[0].removesuffix(".py"))
+        top = path.stem if path.stem == "__main__" else path.relative_to(ROOT / "mtlsim").parts[0].removesuffix(".py")
+        layer = LAYERS.index(top)
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("mtlsim."):
                 assert LAYERS.index(node.module.split(".")[1]) <= layer, f"{path.name} imports {node.module}"

@@ -11,6 +11,7 @@ from numpydoc.docscrape import NumpyDocString
 from sklearn.base import BaseEstimator
 
 import mtlsim
+from mtlsim.search.api import Search
 
 REFERENCE = re.findall(r"~(mtlsim\S+)", (ROOT / "docs/api.rst").read_text(encoding="utf-8"))
 
@@ -31,7 +32,7 @@ def faults(item):
     text = inspect.getdoc(item)
     if not text:
         return ["has no docstring"]
-    if not callable(item) or item in (mtlsim.UnseenTaskWarning, mtlsim.FittedCell):  # users pass these no arguments
+    if not callable(item) or item in (mtlsim.UnseenTaskWarning, mtlsim.FittedCell, Search):  # users never make these
         return []
     sections = NumpyDocString(text)
     names = {

@@ -75,6 +75,7 @@ class Sample:
 
     @property
     def shape(self) -> Shape:
+        """The numbers of points, tasks and features, as `N`, `T` and `d`."""
         return Shape(int(self.counts.sum()), len(self.p), math.prod(self.X.shape[1:]))
 
     @property
@@ -85,7 +86,13 @@ class Sample:
         return {"tasks": family.tasks} | ({} if family.true_weights is None else {"w": family.true_weights})
 
     def copied(self, part: T) -> T:
-        """A copy of the sample or of a part of it, for users' code. The true tasks are shared."""
+        """A copy of the sample or of a part of it, for users' code. The true tasks are shared.
+
+        Parameters
+        ----------
+        part : object
+            The sample, or one of its attributes.
+        """
         return deepcopy(part, {id(each): each for each in (self.origin, getattr(self.origin, "tasks", None))})
 
     @cached_property
