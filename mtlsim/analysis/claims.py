@@ -259,8 +259,9 @@ def first_objection(routes: list[Route]) -> int | None:
         if routes[k].judgement.verdict in FAILURES:
             return k
     still_open = [k for k in order if routes[k].needed and routes[k].judgement.verdict == "inconclusive"]
-    # If one of them needs more than replicates, so does the claim.
-    return min(still_open, key=lambda k: routes[k].judgement.remedy == "replicates", default=None)
+    # One that may refute the claim speaks first, and then one that needs more than replicates.
+    found = {k: routes[k].judgement for k in still_open}
+    return min(found, key=lambda k: (not found[k].against, found[k].remedy == "replicates"), default=None)
 
 
 def _statistic(claim: Claim) -> str:

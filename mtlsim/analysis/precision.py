@@ -99,11 +99,14 @@ class _Request:
             objection = first_objection(routes)
             if objection is None or routes[objection].judgement.verdict != "inconclusive":
                 continue
-            # Replicates on the other curves are wasted while one needs what this study cannot give it.
-            if self._advance(case, routes[objection], routes):
-                for route in routes:
-                    if route.needed and route.judgement.verdict == "inconclusive":
-                        self._advance(case, route, routes)
+            # While one curve needs what this study cannot give it, only those that may refute the claim are worth more.
+            waiting = [route for route in routes if route.needed and route.judgement.verdict == "inconclusive"]
+            if all(self._advance(case, route, routes) for route in waiting if route.judgement.remedy != "replicates"):
+                chosen = waiting
+            else:
+                chosen = [route for route in waiting if route.judgement.against]
+            for route in chosen:
+                self._advance(case, route, routes)
 
     def _advance(self, case: dict[str, Any], route: Route, routes: list[Route]) -> bool:
         """Ask for what an open curve needs, and say whether anything could be asked."""

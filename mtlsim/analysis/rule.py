@@ -21,6 +21,7 @@ FLOOR_POINTS = 5  # a floor is fitted to this many sizes if there are so many, s
 PACE = 0.4  # a slow start (1 + (n/n₀)^k)^(c/k) is allowed for if k is above this
 FLAT = 1 / 4  # a curve is level if it falls more slowly than (log n)^(−FLAT)
 FLOOR_SHARE = 0.7  # a curve tends to zero if any floor is less than this share of its last mean
+MARGIN = 0.25  # in half-widths, by which the noisier slopes at the top and beyond must be within a claim
 OUT_OF_REACH = -1.5  # a condition that is this far from holding will not hold with more replicates either
 
 
@@ -139,7 +140,8 @@ class Rule:
         """The curve is level or grows, and neither measurably bends down nor is estimated to fall next."""
         slowing = -PACE * max(self.slope.estimate, 0)  # a curve that grows may do so ever more slowly
         bends_down = self.bend.below(slowing)
-        steady = min(_by_estimate(self.ahead.above(-self.flat)), np.inf if bends_down < 1 else -bends_down)
+        ahead = self.ahead.above(-self.flat)
+        steady = min(np.inf if ahead >= 0 else ahead, np.inf if bends_down < 1 else -bends_down)
         return {"level": self.slope.above(-self.flat), "steady": steady}
 
     def _within(self, sign: int, edge: Curve) -> dict[str, float]:
@@ -148,11 +150,7 @@ class Rule:
         top = sign * self.top_slope.below(edge.slope(self.top).estimate + allowed)
         ahead = sign * self.ahead.below(edge.slope_ahead(self.wide).estimate + allowed)
         if sign > 0 and claimed >= 0:  # the parabola of a curve that settles on a constant would turn up
-            ahead = 0
+            ahead = np.inf
         slope = sign * self.slope.below(claimed + allowed)
-        return {"slope": slope, "top_within": _by_estimate(top), "ahead": _by_estimate(ahead)}
-
-
-def _by_estimate(sure: float) -> float:
-    """The value of a condition that only the estimate has to meet."""
-    return np.inf if sure >= 0 else sure
+        later = {"top_within": top, "ahead": ahead}
+        return {"slope": slope} | {name: sure / MARGIN if sure > 0 else sure for name, sure in later.items()}

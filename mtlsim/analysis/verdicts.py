@@ -9,7 +9,7 @@ from mtlsim.analysis.bounds import Bound, power_of_logarithm
 from mtlsim.analysis.curves import Curve, Interval
 from mtlsim.analysis.evidence import MIN_REPLICATES, Evidence
 from mtlsim.analysis.population_share import population_dominates_from
-from mtlsim.analysis.rule import MIN_POINTS, Rule
+from mtlsim.analysis.rule import FLOOR_POINTS, MIN_POINTS, Rule
 from mtlsim.arrays import Array
 from mtlsim.sentences import Sentences
 
@@ -20,6 +20,7 @@ AGREEMENTS = ("compatible", "zero")
 UNRESOLVED_SHARE = 0.5  # with this much error in its values, a curve supports no verdict
 EXACT = 1e-8  # beside a value of zero, an integration error up to this is that of an exact method
 MAX_REPLICATES = 100_000  # more than this is no useful advice
+MANY_REPLICATES = 2000  # beside more than this, further sizes are the cheaper remedy
 TAIL_REPLICATES = 3  # a quantile needs this many replicates beyond it
 
 
@@ -31,6 +32,7 @@ class Judgement:
     reason: str
     remedy: str = ""  # for an open claim: replicates, larger, values, resolution, data or measure
     needed: float = 0  # the replicates that would settle it if the estimates stayed; infinite if none would
+    against: bool = False  # whether an open curve's slope points to a refutation
 
     def noting(self, note: str) -> "Judgement":
         """The same, with a further clause in its reason."""
@@ -213,10 +215,13 @@ class Trial:
         weakest = min(conditions, key=lambda name: conditions[name])
         floor = self.largest_floor / curve.means[self.window][-1] if weakest == "floor" else np.nan
         finding = reason("doubt", weakest, measured, self._claimed(), along, rule, floor)
-        if not rule.within_reach:
-            return unsettled(finding, "larger", along)
         sure = max(min(each.values()) for each in rule.conditions.values())
-        return too_noisy(finding, curve.replicates(self.window), curve.shared, sure)
+        judgement = too_noisy(finding, curve.replicates(self.window), curve.shared, sure)
+        # On a few sizes, a floor can imitate almost any curve.
+        short = weakest == "floor" and self.window.stop < FLOOR_POINTS and MANY_REPLICATES < judgement.needed < np.inf
+        if short or not rule.within_reach:
+            judgement = unsettled(finding, "larger", along)
+        return replace(judgement, against=conditions is not rule.conditions["compatible"])
 
     def _with_logarithm(self, judgement: Judgement) -> Judgement:
         """A note on the power of log N, where the tolerance could hide it."""

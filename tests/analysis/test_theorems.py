@@ -84,6 +84,12 @@ def test_a_claim_must_hold_along_every_swept_variable():
     assert verdicts(runs.query("count < 8"), "sqrt(d/n) / T^5") == {"inconclusive"}
 
 
+def test_of_several_open_directions_the_one_that_may_refute_speaks():
+    runs = runs_of(lambda n, T: n**-0.5, sizes=[8, 32, 128], replicates=10, noise=0.5, count=TASKS)
+    row = judged(runs, "1 / sqrt(n * T)").claims.iloc[0]
+    assert row[["verdict", "decided_along", "remedy"]].tolist() == ["inconclusive", "count", "replicates"]
+
+
 def test_a_claim_can_fail_on_the_diagonal_alone():
     tables = judged(runs_of(lambda n, T: 1 / n, count=TASKS), "d/(n*T) + 1/n^2")
     failing = tables.directions.query("verdict != 'compatible'")
