@@ -104,7 +104,15 @@ class Results:
         return summary.assign(se=summary["se"] * factor**0.5)
 
     def values(self, quantity: str, by_task: bool = False) -> pd.DataFrame:
-        """One quantity, or `fit_seconds`, in each row of `runs` or with `by_task` of `tasks`, beside the row's keys."""
+        """One quantity in each replicate, beside the columns that name its row.
+
+        Parameters
+        ----------
+        quantity : str
+            A column of `runs`, or `fit_seconds`.
+        by_task : bool
+            Whether to take it from `tasks`.
+        """
         table = self.tasks if by_task else self.timings if quantity == FIT_SECONDS.name else self.runs
         keys = [*self.axes, *CELL, *(["task"] if by_task else [])]
         if quantity not in table:
@@ -113,7 +121,13 @@ class Results:
         return table[[*keys, quantity]]
 
     def summarise(self, quantity: str, by_task: bool = False) -> pd.DataFrame:
-        """A table like `summary` for one of `values`. `survivors` marks a mean that lacks some replicates."""
+        """A table like `summary` for one quantity. `survivors` marks a mean that lacks replicates which failed.
+
+        Parameters
+        ----------
+        quantity, by_task
+            As for `values`.
+        """
         if (key := ("summary", quantity, by_task)) not in self._known:
             keys = [*self.axes, *(["task"] if by_task else [])]
             summary = self._widened(summarise(self.values(quantity, by_task), keys))
@@ -182,7 +196,13 @@ class Results:
         )
 
     def judged_rows(self, runs: pd.DataFrame) -> pd.DataFrame:
-        """Rows of `runs` as claims read them, with a row for each size that was asked for and has none."""
+        """Rows of `runs` as claims read them, with a row for each size that was asked for and has none.
+
+        Parameters
+        ----------
+        runs : DataFrame
+            All of `runs`, or a part.
+        """
         cell = [*self.axes, *CELL]
         for name in {claim.quantity for claim in self.declared_claims.values() if claim.bias}:
             own = self.estimates[self.estimates["estimand"] == name.removesuffix("_error")]
@@ -238,7 +258,13 @@ class Results:
         return self._claim_tables.collapse
 
     def deciding_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        """For a row of `claims`, the row of `directions` that gave it its verdict, or else that row itself."""
+        """The row of `directions` that gave a claim its verdict, or the claim's own row if no other direction did.
+
+        Parameters
+        ----------
+        row : mapping
+            A row of `claims`.
+        """
         return self._claim_tables.deciding_row(row)
 
     def claim_curve(self, row: Mapping[str, Any]) -> pd.DataFrame:
@@ -252,7 +278,13 @@ class Results:
         return self._claim_tables.curve(row)
 
     def claimed_curve(self, row: Mapping[str, Any]) -> pd.DataFrame:
-        """The columns `x` and `rate` of `claim_curve`: the rate, with its fitted constants, if there is one."""
+        """The columns `x` and `rate`: a claim's rate, with its fitted constants. Empty if it names no rate.
+
+        Parameters
+        ----------
+        row : mapping
+            A row of `claims` or `directions`.
+        """
         return self.claim_curve(row)[["x", "fitted"]].rename(columns={"fitted": "rate"}).dropna()
 
     @cached_property
@@ -352,7 +384,13 @@ class Results:
         return [*measured, *ranked, Quantity("risk")][0]
 
     def quantity(self, name: str) -> Quantity:
-        """What is declared of the column of this name. One that no measure declares has the defaults."""
+        """What is declared of a column. One that no measure declares has the defaults.
+
+        Parameters
+        ----------
+        name : str
+            The column's name.
+        """
         return self.quantities.get(name) or (FIT_SECONDS if name == FIT_SECONDS.name else Quantity(name))
 
     @cached_property
@@ -363,7 +401,15 @@ class Results:
         return table.loc[:, (table.notna() & (table != "")).any() | table.columns.isin([*self.axes, "learner", "n"])]
 
     def variables(self, point: str, n: int) -> dict[str, float]:
-        """The study's variables, with n, N, T and d, at one of `points` and one value of `sweep.n`."""
+        """The study's variables, with n, N, T and d, at one point of the axes and one value of `sweep.n`.
+
+        Parameters
+        ----------
+        point : str
+            One of `points`.
+        n : int
+            The value from `sweep.n`.
+        """
         setting, shapes = self.header.settings[point], self.header.meta.get("shapes", {}).get(point)
         if not shapes:  # format 1, whose families are built in
             family = setting.build()
@@ -374,16 +420,38 @@ class Results:
         return setting.names(n, setting.shape(n, last.T, last.d))
 
     def label(self, learner: str) -> str:
-        """What figures and sentences call the learner of this name."""
+        """A learner's name in figures and sentences.
+
+        Parameters
+        ----------
+        learner : str
+            Its name in the study.
+        """
         return self.header.meta["labels"].get(learner, learner)
 
     def at(self, table: pd.DataFrame, point: str, **equal: Any) -> pd.DataFrame:
-        """The rows of a table at one of `points`, and with further column values such as ``learner="single"``."""
+        """The rows of a table at one point of the axes, and with these further column values.
+
+        Parameters
+        ----------
+        table : DataFrame
+            One of the study's tables.
+        point : str
+            One of `points`.
+        **equal
+            A value for each further column, such as ``learner="single"``.
+        """
         for column, value in [*zip(self.axes, axis_values(point, self.axes), strict=True), *equal.items()]:
             table = table[table[column] == value]
         return table
 
     def has(self, quantity: str) -> bool:
-        """Whether any row has a value of the quantity of this name."""
+        """Whether any row has a value of a quantity.
+
+        Parameters
+        ----------
+        quantity : str
+            A column's name.
+        """
         table = self.timings if quantity == FIT_SECONDS.name else self.runs
         return quantity in table and bool(table[quantity].notna().any())
