@@ -103,3 +103,13 @@ def start_up(options: Options) -> Iterator[Row]:
                 raise RuntimeError(f"{word} did not end with status {status}")
             times.append(time.perf_counter() - start)
         yield verdict(case, f"{min(times):.2f} s", "1 s" if status == 0 else "none", status != 0 or min(times) < 1)
+
+
+def default_cpu(options: Options) -> Iterator[Row]:
+    """The CPU time of the default study's first 30 replicates, against an earlier release."""
+    study = ("-m", "mtlsim.run", "sweep.replicates=30", "n_jobs=1", "report=false")
+    ours, case = run_python(*study)[0], "the default study, 30 replicates, no report"
+    if options.earlier:
+        yield cpu_ratio(case, [(ours, run_python(*study, python=str(options.earlier))[0])], 0.5)
+    else:
+        yield verdict(case, f"{ours:.0f} s", "none", True)
