@@ -12,10 +12,8 @@ learner:
   weighted: {estimator: neighbours.WeightedNeighbours, label: Weighted k-NN, params: {drift: drift}}
 integration: {resolution: 2}
 sweep:
-  n: [512, 2048, 8192, 32768, 131072]
-  replicates: 150
-  until_settled: true
-  max_replicates: 600
+  n: [1024, 2048, 4096, 8192, 16384, 32768, 65536]
+  replicates: 200
   axes: {vars.drift: [0.5, 1, 2]}
 claims:
   transfer_rate:

@@ -10,10 +10,8 @@ learner:
   neighbours: {estimator: neighbours.Neighbours, label: k-NN, params: {k: "round(n^(2/3))"}}
 integration: {resolution: 2}
 sweep:
-  n: [512, 2048, 8192, 32768, 131072]
-  replicates: 150
-  until_settled: true
-  max_replicates: 600
+  n: [1024, 2048, 4096, 8192, 16384, 32768, 65536]
+  replicates: 200
   axes: {vars.alpha: [0.25, 0.5, 1]}
 claims:
   fast_rate: {quantity: excess_risk, rate: "n^(-(1 + alpha) / 3)", bound: exact, source: Fast rate}
