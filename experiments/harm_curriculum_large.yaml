@@ -1,3 +1,4 @@
 # The same search for the curriculum learner.
 defaults: [harm_large]
 search.learner: curriculum
+search.budget: 400

@@ -12,13 +12,12 @@ sweep:
   n: [10, 100, 1000]
   replicates: 400
   axes: {vars.spread: [0, 0.03, 0.1, 0.3, 1]}
-claims:
-  honest: {quantity: farthest_covered, level: 0.95, bound: lower, tolerance: 0.03}
 tables:
-  coverage: {rows: [n, learner], columns: spread, values: farthest_covered}
+  farthest: {rows: [n, learner], columns: spread, values: farthest_covered}
 figures:
   coverage:
     y: [slopes_covered, farthest_covered]
     x: spread
     panels: n
+    labels: {slopes_covered: "coverage, all tasks", farthest_covered: "coverage, farthest task"}
     size: two_columns

@@ -19,7 +19,7 @@ from mtlsim.study.plan import Plan
 HERE = Path(__file__).parent
 RUNS, PUBLISHED = HERE.parent / "results" / "runs", HERE.parent / "results" / "published"
 STUDIES = {path.stem: path for path in sorted(HERE.glob("*.yaml"))}
-TABLES = ("summary", "rates", "differences", "performance")
+TABLES = ("summary", "rates", "differences")
 SEARCH_FILES = ("worst.csv", "search.csv", "figures/search.pdf", "figures/search.png", "figures/search.csv")
 
 

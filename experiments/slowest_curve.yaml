@@ -7,7 +7,7 @@ family.tasks.first.shift: -span / 2
 family.tasks.last.shift: span / 2
 learners: [multitask]
 decomposition: false
-sweep: {n: [1e4, 1e6, 1e8, 1e10]}
+sweep: {n: [1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10]}
 claims:
   falls: {quantity: population_excess_risk, window: [1e4, 1e10]}
 search:
@@ -16,4 +16,4 @@ search:
     family.params.steepness: {low: 1, high: 30, log: true}
     family.label_noise: [0, 0.4]
   claim: falls
-  budget: 160
+  budget: 210

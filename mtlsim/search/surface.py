@@ -8,14 +8,15 @@ from scipy.spatial.distance import cdist
 from mtlsim.arrays import Array
 
 LENGTH = 0.4  # the prior's typical distance over which the score changes, as a share of a key's range
-VARIANCES = (1.0, 0.1, 0.1, 0.01)  # and its typical signal, shared noise, own noise and roughness
+# The prior's typical variances: of the signal; of noise shared by all points, by neighbours and by none; of roughness.
+VARIANCES = (1.0, 0.1, 0.5, 0.1, 0.01)
 
 
 class Surface:
     """The posterior of the true score, given its means over the first `replicates` replicates at some points.
 
-    All points use the same random numbers, so part of their noise is shared: two means over r and s replicates have
-    that part's variance over max(r, s) in common. `unordered` marks the keys whose values are only equal or not.
+    All points use the same random numbers, so part of their noise is shared, most of all by neighbours: two means over
+    r and s replicates have that part's variance over max(r, s) in common. `unordered` marks keys that hold choices.
     """
 
     def __init__(self, points: Array, scores: Array, replicates: Array, unordered: Array) -> None:
@@ -44,9 +45,10 @@ class Surface:
 
     def _condition(self, logs: Array) -> float:
         """Take on these lengths and variances, and give the scores' negative log-likelihood under them."""
-        self.lengths, (self.signal, shared, own, rough) = np.split(np.exp(logs), [self.points.shape[1]])
-        noise = shared / np.maximum.outer(self.replicates, self.replicates) + np.diag(own / self.replicates + rough)
-        self._factor = cho_factor(self._kernel(self.points, self.points) + noise, check_finite=False)
+        self.lengths, (self.signal, by_all, by_neighbours, own, rough) = np.split(np.exp(logs), [self.points.shape[1]])
+        kernel, larger = self._kernel(self.points, self.points), np.maximum.outer(self.replicates, self.replicates)
+        noise = (by_all + by_neighbours * kernel / self.signal) / larger + np.diag(own / self.replicates + rough)
+        self._factor = cho_factor(kernel + noise, check_finite=False)
         self._weights = cho_solve(self._factor, self.scores, check_finite=False)
         return self.scores @ self._weights / 2 + np.log(np.diag(self._factor[0])).sum()
 

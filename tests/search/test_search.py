@@ -11,6 +11,7 @@ from mtlsim import ConfigError, Estimate, run_search, run_study
 from mtlsim.cli import guarded
 from mtlsim.cli.search import main
 from mtlsim.search.spec import Key
+from mtlsim.search.surface import Surface
 
 pytestmark = pytest.mark.slow
 MODULE = """\
@@ -58,6 +59,14 @@ def two_peaks(a, b):
 def test_rounds_come_near_a_peak_inside_the_box(keys, peaks, cells):
     problem = Peaks(keys, peaks, seed=1000)
     assert problem.is_near_worst(problem.searched(cells))
+
+
+def test_many_replicates_at_a_point_overrule_its_lucky_neighbours():
+    x = np.linspace(0, 1, 30)
+    luck = np.sin(12 * x)  # of the first two replicates, which neighbours share; the true score is x
+    repeated = np.isin(np.arange(30), [3, 4, 12, 19, 20, 27])
+    surface = Surface(x[:, None], x + np.where(repeated, luck / 16, luck), np.where(repeated, 32, 2), np.array([False]))
+    assert surface.mean(x[repeated, None]) == pytest.approx(x[repeated], abs=0.15)
 
 
 def test_the_higher_of_two_peaks_is_found_and_its_interval_holds_the_truth():
