@@ -49,7 +49,7 @@ def leading_quantity(results: Results, by_task: bool = False) -> str:
     claimed = [results.quantity(claim.quantity).magnitude for claim in results.declared_claims.values()]
     if results.has(main.name):
         return main.name
-    measured = [name for name in (main.population, *claimed) if name in results.runs and results.has(name)]
+    measured = [name for name in (main.population, *claimed) if name and name in results.runs and results.has(name)]
     return next((name for name in measured if results.runs[name].any()), main.name)
 
 

@@ -108,7 +108,8 @@ def write_report(
     from mtlsim.report.page import render_page
 
     figures, style = gallery(results), current_style()
-    files, jobs, manner = {}, [], [program_digest(), repr(style)]
+    files: dict[str, bytes] = {}
+    jobs, manner = [], [program_digest(), repr(style)]
     for name, chart in sorted(figures.charts.items(), key=lambda item: -len(item[1].panels)):
         digest, names = _digest([manner, replace(chart, caption="")]), [f"{name}.{kind}" for kind in FIGURE_FILES]
         if all(each in earlier for each in names) and digest.encode() in earlier[f"{name}.png"]:

@@ -70,7 +70,8 @@ def explore(
         affordable = math.ceil(share * min(budget / first, first_points / first_share))
         surface = trials.surface()
         wanted = cover if surface is None else _promising(trials, surface, 2 * affordable, sobol, rng)
-        chosen, spent = [], sum(trials.replicates.values())
+        chosen: list[Place] = []
+        spent = sum(trials.replicates.values())
         for place in wanted:
             cost = replicates - trials.replicates.get(place, 0)
             if cost > 0 and spent + cost <= allowed and len(chosen) < affordable:

@@ -81,7 +81,7 @@ def _dotted(over: Any, prefix: str = "") -> Any:
     """Nested keys, as `search.over.vars.gap=[0,1]` gives them, become dotted ones."""
     if not isinstance(over, dict):
         return over
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, given in over.items():
         if isinstance(given, dict) and any(isinstance(value, dict | list) for value in given.values()):
             flat |= {prefix + key: given} if "choices" in given else _dotted(given, f"{prefix}{key}.")

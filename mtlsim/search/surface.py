@@ -24,7 +24,8 @@ class Surface:
         self.centre, self.unit = scores.mean(), scores.std() or 1.0
         self.scores, self.replicates = (scores - self.centre) / self.unit, replicates / replicates.min()
         prior = np.log([*[LENGTH] * points.shape[1], *VARIANCES])
-        spread = np.array([*[1.0] * points.shape[1], *[3.0] * len(VARIANCES)])
+        # The signal's prior is as tight as the lengths', since a surface that is all noise would guide nothing.
+        spread = np.array([*[1.0] * (points.shape[1] + 1), *[3.0] * (len(VARIANCES) - 1)])
 
         def cost(logs: Array) -> float:
             return self._condition(logs) + np.sum(((logs - prior) / spread) ** 2) / 2

@@ -114,7 +114,7 @@ class Searcher:
             results = self.points.results([values | {"seed": self.fresh_seed}], replicates, store)
             if len(failures := self._failures(results)):
                 break
-        measured = {"learner": self.aim.learner, "quantity": self.aim.quantity.name}
+        measured: dict[str, Any] = {"learner": self.aim.learner, "quantity": self.aim.quantity.name}
         measured |= dict.fromkeys(["value", "low", "high"], np.nan) | {"replicates": replicates, "failed": 0}
         if len(failures):
             first = failures.iloc[0]

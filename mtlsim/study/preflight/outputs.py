@@ -81,9 +81,8 @@ class RequestedOutputs:
 
     def _check_figures_and_tables(self) -> None:
         config = self.config
-        figures, tables = (
-            {name: spec for name, spec in each.items() if spec} for each in (config.figures, config.tables)
-        )
+        figures = {name: spec for name, spec in config.figures.items() if spec}
+        tables = {name: spec for name, spec in config.tables.items() if spec}
         if not (figures or tables):
             return
         outline = Outline(
