@@ -167,9 +167,10 @@ class ClaimTables:
 
 
 def beyond_the_design(claims: pd.DataFrame) -> pd.Series:
-    """For each row of claims.csv, whether the study has too few values or replicates for any verdict."""
+    """For each row of `claims` or `directions`, whether the study has too few values or replicates for any verdict."""
     few_replicates = (claims["remedy"] == "replicates") & (claims["replicates"] < MIN_REPLICATES)
-    few_values = (claims["remedy"] == "values") & (claims["decided_along"] == claims["along"]) & claims["level"].isna()
+    is_own_curve = claims.get("decided_along", claims["along"]) == claims["along"]
+    few_values = (claims["remedy"] == "values") & is_own_curve & claims["level"].isna()
     return few_replicates | few_values
 
 

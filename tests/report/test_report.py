@@ -59,6 +59,13 @@ def test_a_learner_keeps_its_colour_and_curves_show_the_summary():
         (["sweep=population", "family.tasks.count=1", "sweep.axes.lambda2=[1,2]"], {"decomposition", "axis_lambda2"}),
         (["family=margin", "sweep.n=[2000]", "sweep.replicates=1"], {"excess_risk", "bound"}),
         (["learners=[single,pooled]", "sweep.axes.family=[circles,margin]"], {"map_family", "functions_2"}),
+        (
+            [
+                *("learners=[single]", "loss=squared", "sweep.n=[16,32,64]", "sweep.replicates=5", "population=false"),
+                *("sweep.axes.family.tasks.count=[2,4,8]", "claims.both={quantity:excess_risk,rate:'T/n'}"),
+            ],
+            {"claim_both"},
+        ),
     ],
 )
 def test_unusual_studies_are_drawn(overrides, expected):
