@@ -127,7 +127,7 @@ def standings(
     loss = {"low": means, "high": -means}[quantity.best] if isinstance(quantity.best, str) else means
     if isinstance(quantity.best, float):
         loss = (means - quantity.best).abs()
-    best = summary.assign(loss=loss.where(loss < np.inf)).groupby(cell)["loss"].rank(method="first") == 1
+    best = loss.where(loss < np.inf).groupby([summary[key] for key in cell]).rank(method="first") == 1
     leaders = summary[cell].join(summary[best].set_index(cell)["learner"], on=cell)["learner"]
     beaten = set(_keys(differences[differences["effect"] == "hurts"], [*cell, "learner", "baseline"]))
     beaten |= set(_keys(differences[differences["effect"] == "helps"], [*cell, "baseline", "learner"]))

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import small_study
 from scipy import stats
 
 from calibration import intervals as calibrate
@@ -170,3 +171,13 @@ def test_equal_learners_are_seldom_told_apart_and_intervals_cover():
     told_apart, pointwise, _, skewed, ratio, matching = calibrate.comparison_rates(studies=100).values()
     assert max(told_apart, skewed) <= 0.11 < 0.2 < pointwise  # more than 11 of 100 would refute 5%
     assert min(ratio, matching) >= 0.9
+
+
+@pytest.mark.slow
+def test_learners_are_ranked_along_an_axis_called_loss():
+    study = small_study(
+        "sweep.axes.loss=[squared,logistic]", learners=["single", "pooled"], population=False, out=False
+    )
+    table = study.standings("excess_risk")
+    lowest = table.groupby(["loss", "n"])["mean"].transform("min")
+    assert table["best"].tolist() == (table["mean"] == lowest).tolist()
