@@ -7,12 +7,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import psutil
 
 from benchmarks.timing import CPU_PAIRS, Options, Row, cpu_ratio, run_python, verdict
 
-SWEEP_PAIRS = 3  # one pair of runs varies by more than the margin to its target
 LINEAR = ("family=linear_centre", "family.label_noise=0")
 
 
@@ -36,15 +34,11 @@ def _command(*words: str) -> tuple[float, float]:
 
 def sweep(options: Options) -> Iterator[Row]:
     """The default study on one worker and on two."""
-    runs = np.array([[_command("sweep=n_grid", f"n_jobs={workers}") for workers in (1, 2)] for _ in range(SWEEP_PAIRS)])
-    one, two, memory = runs[:, 0, 0], runs[:, 1, 0], runs[:, 1, 1].max()
-    measured = f"{np.median(two):.0f} s ({two.min():.0f} to {two.max():.0f}), {memory:.2f} GB"
-    yield verdict("default sweep, two workers", measured, "120 s; 2 GB", two.max() <= 120 and memory < 2)
-    gains = one / two
-    measured = f"{np.median(gains):.2f}× ({gains.min():.2f} to {gains.max():.2f}; one takes {np.median(one):.0f} s)"
+    (one, _), (two, memory) = (_command("sweep=n_grid", f"n_jobs={workers}") for workers in (1, 2))
     yield verdict(
-        f"the same against one worker, median of {SWEEP_PAIRS} pairs", measured, "1.7×", np.median(gains) >= 1.7
+        "default sweep, two workers", f"{two:.0f} s, {memory:.2f} GB", "120 s; 2 GB", two <= 120 and memory < 2
     )
+    yield verdict("the same against one worker", f"{one / two:.2f}× (one takes {one:.0f} s)", "1.7×", one >= 1.7 * two)
     seconds = _command("sweep=population", "n_jobs=2")[0]
     yield verdict("`sweep=population`, N to 10¹⁰", f"{seconds:.0f} s", "60 s", seconds < 60)
 

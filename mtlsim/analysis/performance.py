@@ -1,4 +1,4 @@
-"""How good estimates are: the measures of Morris, White and Crowther (2019), each with its Monte Carlo error."""
+"""How good estimates are: bias, standard errors, coverage and power, each with its Monte Carlo error."""
 
 import numpy as np
 import pandas as pd
