@@ -12,7 +12,7 @@ from benchmarks.timing import Options, Row, race
 from mtlsim import MultiTaskSVC, MultiTaskSVCCV
 from mtlsim.arrays import Array
 from mtlsim.config.compose import Request
-from mtlsim.learners.heldout import folds_within
+from mtlsim.learners.heldout import task_splits
 from mtlsim.learners.path import SEARCH_TOL
 from mtlsim.learners.penalties import lambdas_for
 from mtlsim.study.learners.fitting import Fitter
@@ -75,15 +75,15 @@ def _cell_against_a_loop(family: str, gamma: float, n: int, seed: int) -> Row:
     point = Plan(Request(overrides)).points[0]
     spec, sample = point.learners["multitask"], draw_sample(point.setting, n, replicate=0)
     X, y, task = sample.X, sample.y, sample.task
-    fold = folds_within(2 * task + (y > 0), FOLDS)
+    splits = task_splits(task, FOLDS, seed)
 
-    def errors(params: dict[str, Any], held: Array) -> int:
-        fit = MultiTaskSVC(**params).fit(X[~held], y[~held], task=task[~held])
+    def errors(params: dict[str, Any], train: Array, held: Array) -> int:
+        fit = MultiTaskSVC(**params).fit(X[train], y[train], task=task[train])
         return int((fit.predict(X[held], task=task[held]) != y[held]).sum())
 
     def loop() -> None:
         candidates = [spec.params | candidate for candidate in spec.candidates]
-        best = min(candidates, key=lambda params: sum(errors(params, fold == k) for k in range(FOLDS)))
+        best = min(candidates, key=lambda params: sum(errors(params, *split) for split in splits))
         MultiTaskSVC(**best).fit(X, y, task=task)
 
     seconds, loop_seconds = race(lambda: Fitter(sample, seed, point.variables(n)).learner(MultiTaskSVC, spec), loop)

@@ -6,6 +6,7 @@ from copy import copy
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.metrics import get_scorer
 from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
@@ -17,24 +18,29 @@ from mtlsim.learners.training import Training
 Split = tuple[Array, Array]  # the numbers of the training rows, and of the test rows
 
 
-def folds_within(groups: Array, folds: int) -> Array:
-    """A fold for each row, dealt out group by group so that every fold sees every group."""
-    fold = np.empty(len(groups), int)
-    fold[np.argsort(groups, kind="stable")] = np.arange(len(groups)) % folds
-    return fold
+def units_of(groups: ArrayLike | None, rows: int) -> tuple[Array, Array]:
+    """The first row of each group, and each row's group as a number from 0. Without groups, each row is one."""
+    if groups is None:
+        return np.arange(rows), np.arange(rows)
+    if len(labels := np.asarray(groups)) != rows:
+        raise ValueError(f"groups has {len(labels)} labels for {rows} rows.")
+    _, first, unit = np.unique(labels, return_index=True, return_inverse=True)
+    return first, unit
 
 
-def task_splits(task: Array, folds: int, random_state: Any) -> list[Split]:
+def task_splits(task: Array, folds: int, random_state: Any, groups: ArrayLike | None = None) -> list[Split]:
     """Folds that spread each task's rows evenly, in a random order, since rows may be sorted by their labels.
 
     They ignore the labels. Otherwise a task's training rows would reveal the balance of its test rows, which flatters
-    a model for each task.
+    a model for each task. The rows of a group stay together, and are dealt out as its first row is.
     """
-    order, fold = check_random_state(random_state).permutation(len(task)), np.empty(len(task), int)
-    fold[order] = folds_within(task[order], folds)
-    if len(task) < 2:
+    first, unit = units_of(groups, len(task))
+    if len(first) < 2:
         return []
-    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+    order = check_random_state(random_state).permutation(len(first))
+    fold = np.empty(len(first), int)
+    fold[order[np.argsort(task[first][order], kind="stable")]] = np.arange(len(first)) % folds
+    return [(np.flatnonzero(fold[unit] != k), np.flatnonzero(fold[unit] == k)) for k in np.unique(fold)]
 
 
 def cross_predict(

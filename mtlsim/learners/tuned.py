@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.metrics import get_scorer_names
-from sklearn.model_selection import GroupKFold, check_cv
+from sklearn.model_selection import check_cv
 
 from mtlsim.arrays import Array
 from mtlsim.learners.base import SharedFunctionMixin, TaskClassifier, TaskRegressor
-from mtlsim.learners.heldout import Split, cross_predict, scores_within_tasks, task_splits
+from mtlsim.learners.heldout import Split, cross_predict, scores_within_tasks, task_splits, units_of
 from mtlsim.learners.parameters import (
     COMMON_PARAMETERS,
     INTEGER,
@@ -88,8 +88,7 @@ class TunedModel(SharedFunctionMixin):
         X, y, task, sample_weight
             As for `MultiTaskSVC.fit`.
         groups : array-like of shape (n_rows,), optional
-            Labels of rows that must stay in one fold, such as one patient's. They are passed to the splitter `cv`,
-            and a number of folds then means `GroupKFold`.
+            Labels of rows that must stay in one fold, such as one patient's. A splitter given as `cv` gets them.
         target : label or list of labels, optional
             The tasks whose held-out rows are scored, if they have any. By default, all are.
 
@@ -116,12 +115,11 @@ class TunedModel(SharedFunctionMixin):
 
     def _splits(self, data: Training, groups: ArrayLike | None) -> list[Split]:
         """The training and test rows of each fold, without rows of no weight or folds that these leave empty."""
-        if isinstance(self.cv, Integral) and groups is None:
-            rows = np.flatnonzero(data.weight)
-            splits = task_splits(data.task[rows], int(self.cv), self.random_state)
+        if isinstance(self.cv, Integral):
+            rows, unit = np.flatnonzero(data.weight), units_of(groups, len(data.y))[1]
+            splits = task_splits(data.task[rows], int(self.cv), self.random_state, unit[rows])
         else:
-            rows = np.arange(len(data.y))
-            splitter = GroupKFold(int(self.cv)) if isinstance(self.cv, Integral) else check_cv(self.cv)
+            rows, splitter = np.arange(len(data.y)), check_cv(self.cv)
             y = data.y if data.y.ndim == 1 else data.y.argmax(axis=1)
             splits = list(splitter.split(data.X, y) if groups is None else splitter.split(data.X, y, groups))
             if not splits:

@@ -36,6 +36,8 @@ class Sample:
         The type of y.
     weight : ndarray of shape (N,) or None
         How many rows each one counts as, if a table has weights or the sample is merged.
+    groups : ndarray of shape (N,) or None
+        A number that a row shares with its copies, if a table has any. Cross-validation keeps them in one fold.
     classes : int
         The number of a table's classes.
     merged : bool
@@ -58,6 +60,7 @@ class Sample:
     p: Array
     outcome: Outcome = BINARY
     weight: Array | None = None
+    groups: Array | None = None
     classes: int = 0
     merged: bool = False
     held_out: "Sample | None" = field(default=None, repr=False)

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 from mtlsim.learners.inputs import TaskLabelsWarning
 from mtlsim.learners.tasks import UnseenTaskWarning
@@ -56,8 +57,9 @@ class Candidate:
         kind = pkgutil.resolve_name("mtlsim.tables.models.CalibratedSVCCV" if self.estimator == SVM else self.estimator)
         model = kind(**self.params, task_column=-1) if self.uses_task else kind()
         fitted = Pipeline([("encode", ColumnTransformer(parts).set_output(transform="pandas")), ("model", model)])
+        groups = {"model__groups": table.groups_of(slice(None))} if has_fit_parameter(model, "groups") else {}
         with ignoring_tiny_tasks(), config_context(enable_metadata_routing=False):
-            fitted.fit(table.rows, table.labels.as_given, model__sample_weight=table.weight)
+            fitted.fit(table.rows, table.labels.as_given, model__sample_weight=table.weight, **groups)
         return Pipeline([("columns", columns), *fitted.steps])
 
 

@@ -16,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 
 from mtlsim.arrays import Array, dense
 from mtlsim.learners import MultiTaskSVC, MultiTaskSVCCV, inputs
-from mtlsim.learners.heldout import task_splits
+from mtlsim.learners.heldout import task_splits, units_of
 from mtlsim.learners.tasks import TaskEstimator
 
 MAX_TASK_CATEGORIES = 255  # scikit-learn's limit
@@ -30,7 +30,8 @@ class TaskBoosting(TaskEstimator):
     """scikit-learn's histogram gradient boosting, with the task as a categorical feature.
 
     That feature tells apart only the 255 largest tasks, and only those of ten rows or more. So each task's mean outcome
-    may join it. A random fifth of the rows decides that, and the number of trees, and all rows are then fitted.
+    may join it. A random fifth of the rows, or of their `groups`, decides that and the number of trees. All rows are
+    then fitted.
     """
 
     _booster: Any
@@ -41,9 +42,7 @@ class TaskBoosting(TaskEstimator):
         self.task_column = task_column
         self.random_state = random_state
 
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, task: ArrayLike | None = None, sample_weight: ArrayLike | None = None
-    ) -> Self:
+    def fit(self, X: Any, y: Any, task: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         points, y, task = self._labelled(X, y, task, reset=True)
         weight = inputs.row_weights(sample_weight, len(y))
         codes = self._code_tasks(task, y, weight)
@@ -62,7 +61,8 @@ class TaskBoosting(TaskEstimator):
             return self
         # Boosting bins weighted rows far more slowly, even if the weights are equal.
         given = None if sample_weight is None else weight
-        held = check_random_state(self.random_state).random(len(y)) < VALIDATION_SHARE
+        first, unit = units_of(groups, len(y))
+        held = check_random_state(self.random_state).random(len(first))[unit] < VALIDATION_SHARE
         if is_classifier(model):  # scikit-learn's own split would look at the labels, and refuses a class of one row
             held &= np.isin(y, y[~held])
         trials = []
@@ -135,11 +135,11 @@ class OnNystroemFeatures(MetaEstimatorMixin, BaseEstimator):
         self.gamma = gamma
         self.random_state = random_state
 
-    def fit(self, X: Array, y: Array, task: Array, sample_weight: Array | None = None) -> Self:
+    def fit(self, X: Array, y: Array, task: Array, sample_weight: Any = None, groups: Any = None) -> Self:
         components = min(self.components, len(X))
         self.features_ = Nystroem(gamma=self.gamma, n_components=components, random_state=self.random_state)
         features = self.features_.fit_transform(X)
-        self.estimator_ = clone(self.estimator).fit(features, y, task=task, sample_weight=sample_weight)
+        self.estimator_ = clone(self.estimator).fit(features, y, task=task, sample_weight=sample_weight, groups=groups)
         return self
 
     @property
@@ -177,7 +177,7 @@ class CalibratedSVCCV(MultiTaskSVCCV):
 
         common = {key: getattr(self, key) for key in ("kernel", "gamma", "constant", "class_weight", "solver", "tol")}
         chosen, values = MultiTaskSVC(self.lambda1_, self.lambda2_, **common), np.zeros(len(y))
-        for train, test in task_splits(codes, CALIBRATION_FOLDS, self.random_state):
+        for train, test in task_splits(codes, CALIBRATION_FOLDS, self.random_state, groups):
             if len(np.unique(y[train])) == 2:
                 chosen.fit(points[train], y[train], codes[train], weight[train])
                 values[test] = chosen.decision_function(points[test], codes[test])

@@ -145,8 +145,7 @@ def draw_split(setting: Setting, n: int, replicate: int, table: Table) -> tuple[
 
     def sample(rows: Array) -> Sample:
         X, y = np.ascontiguousarray(encoder.transform(table.rows.iloc[rows]), float), table.y[rows] - centre
-        return Sample(
-            X, y, table.task[rows], table.shares, table.outcome, table.weights_of(rows), len(table.labels.classes)
-        )
+        weight, groups, classes = table.weights_of(rows), table.groups_of(rows), len(table.labels.classes)
+        return Sample(X, y, table.task[rows], table.shares, table.outcome, weight, groups, classes)
 
     return sample(training), sample(held)

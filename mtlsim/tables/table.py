@@ -100,6 +100,9 @@ class Table:
     def weights_of(self, rows: Array) -> Array | None:
         return None if self.weight is None else self.weight[rows]
 
+    def groups_of(self, rows: Array | slice) -> Array | None:
+        return self.splitter.unit[rows] if self.has_copies else None
+
     @property
     def gamma(self) -> float:
         """Of the Gaussian kernel that Nyström features stand for."""

@@ -81,12 +81,20 @@ def test_identical_noisy_tasks_of_ten_rows_share(seed):
     assert MultiTaskSVCCV([0.1, 1], [0, 0.5, 1], kernel="linear").fit(X, y, task).share_ > 0
 
 
-@pytest.mark.parametrize("cv", [GroupKFold(3), 3])
-def test_groups_stay_in_one_fold(cv):
+def test_a_splitter_gets_the_groups():
     X, y, task = task_data()
     groups = np.arange(len(y)) // 5
     expected = MultiTaskSVCCV(1, [0, 1], cv=list(GroupKFold(3).split(X, y, groups))).fit(X, y, task).scores_
-    assert MultiTaskSVCCV(1, [0, 1], cv=cv).fit(X, y, task, groups=groups).scores_.equals(expected)
+    assert MultiTaskSVCCV(1, [0, 1], cv=GroupKFold(3)).fit(X, y, task, groups=groups).scores_.equals(expected)
+
+
+def test_copies_in_one_group_cannot_be_memorised():
+    rng = np.random.default_rng(0)
+    original = np.repeat(np.arange(150), 4)
+    X, y, task = rng.normal(size=(150, 10))[original], rng.integers(2, size=150)[original], original % 3
+    model = MultiTaskSVCCV(100, 0)
+    assert model.fit(X, y, task).best_score_ > 0.95
+    assert model.fit(X, y, task, groups=[f"case {k}" for k in original]).best_score_ == pytest.approx(0.5, abs=0.12)
 
 
 def test_the_auc_is_scikit_learns():

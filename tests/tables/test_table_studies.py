@@ -7,9 +7,10 @@ from helpers import assert_same_tables, small_study
 from sklearn.metrics import log_loss, mean_squared_error, roc_auc_score
 
 from calibration.tables import FALSE_CLAIMS, Case, called_worse, false_claims
-from mtlsim import ConfigError, load_study
+from mtlsim import ConfigError, load_study, run_study
 from mtlsim.config.compose import request_from_python
 from mtlsim.study.plan import Plan
+from mtlsim.tables.lineup import candidates
 from mtlsim.tables.loading import load_table
 from mtlsim.tables.source import draw_split, table_in
 from mtlsim.tables.spec import TableSpec
@@ -169,6 +170,22 @@ def test_copies_of_a_row_stay_on_one_side(features):
     pool, held = table.splitter.split(rng)
     assert sorted([*pool, *held]) == list(range(len(original))) and len(pool) <= table.training_rows
     assert len(set(original[held])) == 20 and not set(original[held]) & set(original[pool])
+
+
+@pytest.mark.filterwarnings("ignore:.*are copies")
+def test_copies_do_not_teach_tuning_or_calibration_that_noise_can_be_learned():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.normal(size=(300, 5)), columns=[*"abcde"]).assign(site=np.arange(300) % 3)
+    copied = pd.concat([rows[:200].assign(outcome=rng.integers(2, size=200))] * 4)
+    table = table_of(copied)
+    for name in ("shared", "boosting"):
+        saved = candidates(table, "risk")[name].fitted_pipeline(table, seed=0)
+        assert np.abs(saved.predict_proba(rows[200:]) - 0.5).mean() < 0.1
+    copied.to_csv("data.csv", index=False)
+    boosting = {"estimator": "mtlsim.tables.models.BoostingClassifier"}
+    sweep = {"n": [560], "replicates": 3}
+    study = run_study(family=SOURCE, learners=["own"], learner={"own": boosting}, sweep=sweep, out=False, n_jobs=1)
+    assert study.runs["log_loss"].mean() == pytest.approx(np.log(2), abs=0.06)
 
 
 @pytest.mark.filterwarnings("ignore:.*only one time")

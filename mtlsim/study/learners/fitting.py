@@ -91,7 +91,7 @@ class Fitter:
     def _held_out_errors(self, kind: Any, spec: Learner, options: list[Params]) -> Array:
         """Each candidate's total error on held-out rows. Every learner gets the same folds."""
         sample = self.sample
-        splits = task_splits(sample.task, spec.folds or 2, self.seed)
+        splits = task_splits(sample.task, spec.folds or 2, self.seed, sample.groups)
         if not splits:
             return np.zeros(len(options))
         if spec.search_tol is not None:
@@ -181,17 +181,22 @@ class Fitter:
     def _known(self) -> set[str]:
         """The names that a learner may take."""
         sample = self.sample
-        present = {"target": self.target is not None, "truth": sample.truth, "sample_weight": sample.weight is not None}
-        return {*(sample.given or ("X", "y", "task")), "rows", "rng", *(name for name in present if present[name])}
+        present = {"target": self.target is not None, "truth": sample.truth}
+        return {*sample.given, *self._by_row, "rows", "rng", *(name for name in present if present[name])}
+
+    @property
+    def _by_row(self) -> dict[str, Array]:
+        """The arguments that have a value for each row."""
+        sample = self.sample
+        columns = {"X": sample.X, "y": sample.given.get("y", sample.y), "task": sample.task}
+        optional = {"sample_weight": sample.weight, "groups": sample.groups}
+        return columns | {name: values for name, values in optional.items() if values is not None}
 
     def _argument(self, name: str, rows: Array) -> Any:
         """A copy, so that a learner cannot spoil what the others share."""
         sample = self.sample
-        by_row = {"X": sample.X, "y": sample.given.get("y", sample.y), "task": sample.task}
-        if sample.weight is not None:
-            by_row["sample_weight"] = sample.weight
-        if name in by_row:
-            return by_row[name].take(rows, axis=0)  # twice as fast as an index
+        if name in self._by_row:
+            return self._by_row[name].take(rows, axis=0)  # twice as fast as an index
         if name == "rng":
             return np.random.default_rng(self.seed)
         if name == "target" and self.target is not None:
