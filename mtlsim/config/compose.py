@@ -53,11 +53,11 @@ class Request:
         self._settings_place = blame(self.merged.changes, SETTINGS)
 
     def changed(self, values: Mapping[str, Any]) -> "Request":
-        """The same request with these further overrides."""
+        """The same request with further overrides of our own, which may leave some of the user's with no effect."""
         given = [*((change.key, change.value) for change in self.overrides), *values.items()]
         place = self.overrides[0].place if self.overrides else COMMAND_LINE
         request = Request(given, place=place, study=self.study, job=self.job)
-        request.name, request.functions = self.name, self.functions
+        request.name, request.functions, request.typed = self.name, self.functions, []
         return request
 
     def compose(self, point: Mapping[str, Any] | None = None) -> dict[str, Any]:

@@ -111,6 +111,17 @@ def test_a_claim_of_a_level_keeps_its_tolerance():
     assert worst["finding"] == "compatible"
 
 
+def test_overrides_that_the_search_replaces_are_accepted():
+    methods = {name: lambda X, y: {"loss": 3 + X[0, 0] + 0.1 * y[0]} for name in ("mine", "unread")}
+    first, second = (
+        searched(methods, {"seed": seed, "vars.a": 0.2}, learner="mine", quantity="loss", worst="high", budget=60)
+        for seed in (5, 7)
+    )
+    assert (first.config["seed"], second.config["seed"]) == (6, 8)
+    assert first.worst["value"].item() != second.worst["value"].item()
+    assert first.worst["vars.a"].item() > 0.9
+
+
 def test_a_failure_is_the_finding():
     def fragile(X, y):
         if X[0, 0] > 0.8:
