@@ -1,4 +1,3 @@
 # The same search for the curriculum learner.
 defaults: [harm_large]
 search.learner: curriculum
-search.budget: 400

@@ -1,4 +1,3 @@
 # The same search at N = 8,192.
 defaults: [harm_small]
 sweep.n: [8192]
-search.budget: 700

@@ -13,4 +13,4 @@ search:
     family.params.steepness: {low: 1, high: 100, log: true}
   learner: multitask
   relative_to: single
-  budget: 1200
+  budget: 3000

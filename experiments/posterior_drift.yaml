@@ -10,10 +10,11 @@ target: [1]
 learners: [weighted]
 learner:
   weighted: {estimator: neighbours.WeightedNeighbours, label: Weighted k-NN, params: {drift: drift}}
-integration: {resolution: 2}
+integration: {resolution: 4}
 sweep:
   n: [1024, 2048, 4096, 8192, 16384, 32768, 65536]
-  replicates: 200
+  replicates: 125
+  until_settled: true
   axes: {vars.drift: [0.5, 1, 2]}
 claims:
   transfer_rate:

@@ -3,7 +3,7 @@ learners: [multitask]
 interaction: false
 sweep:
   n: [64, 256, 1024, 4096, 16384]
-  replicates: 24
+  replicates: 60
   outlook: null
   axes: {family: [circles, mixture]}
 figures:

@@ -16,4 +16,4 @@ search:
     family.params.steepness: {low: 1, high: 30, log: true}
     family.label_noise: [0, 0.4]
   claim: falls
-  budget: 210
+  budget: 560

@@ -11,7 +11,8 @@ learner:
 integration: {resolution: 2}
 sweep:
   n: [1024, 2048, 4096, 8192, 16384, 32768, 65536]
-  replicates: 200
+  replicates: 125
+  until_settled: true
   axes: {vars.alpha: [0.25, 0.5, 1]}
 claims:
   fast_rate: {quantity: excess_risk, rate: "n^(-(1 + alpha) / 3)", bound: exact, source: Fast rate}

@@ -16,7 +16,7 @@ Place = tuple[float, ...]  # a point of the unit cube
 ROUNDS = ((0.28, 1), (0.1, 1), (0.1, 1), (0.1, 2), (0.1, 2), (0.1, 4), (0.1, 4), (0.12, 8))
 # The first round has this many points at most. A larger budget buys replicates, since with common random numbers
 # no number of points makes up for too few of those.
-POINTS_PER_KEY, MAX_FIRST_POINTS = 16, 96
+POINTS_PER_KEY, MAX_FIRST_POINTS = 32, 96
 LEAST_RIVALS = 5  # a round takes more replicates only if it can afford them at this many points
 CANDIDATES = 256
 
