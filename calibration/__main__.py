@@ -2,9 +2,9 @@
 
 import argparse
 
-from calibration import intervals, levels, rates, tables
+from calibration import intervals, levels, rates, search, tables
 
-PARTS = ("rates", "levels", "intervals", "tables")
+PARTS = ("rates", "levels", "intervals", "tables", "search")
 
 
 def main() -> int:
@@ -20,6 +20,7 @@ def main() -> int:
         "levels": lambda: levels.main(5 * studies, seed),
         "intervals": lambda: intervals.main(2 * studies, seed),
         "tables": lambda: tables.main(2 * studies, seed) == 0,
+        "search": lambda: search.main(studies // 2, seed, options.workers),
     }
     met = [parts[name]() for name in options.only]
     return 0 if all(met) else 1

@@ -1,11 +1,11 @@
 """How often a search finds a loss between two learners whose means are equal everywhere."""
 
-import argparse
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
+from scipy.stats import binom
 
 from mtlsim import run_search
 from mtlsim.arrays import Array
@@ -45,10 +45,11 @@ def finds_a_loss(case: str, seed: int) -> bool:
     return found.worst["finding"].item() == "worse"
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--searches", type=int, default=100, help="for each kind of noise")
-    searches = parser.parse_args().searches
+def main(searches: int, seed: int, workers: int) -> bool:
+    """Print the counts, and return whether they are within chance of 5%."""
+    met = True
     for name in LOSSES:
-        losses = Parallel(n_jobs=-1)(delayed(finds_a_loss)(name, seed) for seed in range(searches))
-        print(f"{name}: a loss in {sum(losses)} of {searches} searches", flush=True)
+        losses = sum(Parallel(workers)(delayed(finds_a_loss)(name, seed + k) for k in range(searches)))
+        print(f"\nEqual learners, {name}: a loss in {losses} of {searches} searches", flush=True)
+        met &= losses <= binom.ppf(0.95, searches, 0.05)
+    return met

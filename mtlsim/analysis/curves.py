@@ -199,10 +199,10 @@ class Curve:
         """How much the slope rises for each unit of log size, on the least-squares parabola."""
         return self.contrast(2 * _parabola(tuple(self.sizes[window]))[1][0], window, wiggle)
 
-    def slope_ahead(self, window: slice, wiggle: float = 0) -> Interval:
-        """That parabola's slope at four times the last size."""
+    def slope_ahead(self, window: slice, wiggle: float = 0, reach: float = 4) -> Interval:
+        """That parabola's slope at `reach` times the last size."""
         square, linear, _ = _parabola(tuple(self.sizes[window]))[1]
-        return self.contrast(linear + 2 * np.log(4) * square, window, wiggle)
+        return self.contrast(linear + 2 * np.log(reach) * square, window, wiggle)
 
     def wiggle(self, window: slice) -> float:
         """The log means' scatter about that parabola, beyond three times the variance that their noise explains."""

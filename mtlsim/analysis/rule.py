@@ -81,6 +81,15 @@ class Rule:
     def top_slope(self) -> Interval:
         return self.curve.slope(self.top, self.wiggle)
 
+    @property
+    def last(self) -> slice:
+        """The three largest sizes, whose own parabola shows a turn that a wider one would smooth away."""
+        return slice(self.window.stop - MIN_POINTS, self.window.stop)
+
+    def turned(self, curve: Curve) -> Interval:
+        """That parabola's slope at twice the last size. Three sizes carry less far than the wide range does."""
+        return curve.slope_ahead(self.last, reach=2)
+
     @cached_property
     def tolerance(self) -> float:
         return self.bound.tolerance(self.window, self.epsilon)
@@ -149,8 +158,11 @@ class Rule:
         allowed, claimed = sign * self.tolerance, edge.slope(self.window).estimate
         top = sign * self.top_slope.below(edge.slope(self.top).estimate + allowed)
         ahead = sign * self.ahead.below(edge.slope_ahead(self.wide).estimate + allowed)
+        turn = np.inf
+        if sign * self.curve.bend(self.last).above(edge.bend(self.last).estimate) >= 1:
+            turn = sign * self.turned(self.curve).below(self.turned(edge).estimate + allowed)
         if sign > 0 and claimed >= 0:  # the parabola of a curve that settles on a constant would turn up
-            ahead = np.inf
+            ahead = turn = np.inf
         slope = sign * self.slope.below(claimed + allowed)
-        later = {"top_within": top, "ahead": ahead}
+        later = {"top_within": top, "ahead": ahead, "turn": turn}
         return {"slope": slope} | {name: sure / MARGIN if sure > 0 else sure for name, sure in later.items()}

@@ -78,6 +78,13 @@ def test_rates_that_are_no_falling_power(means, rate, verdict):
     assert judged(runs_with(means, noise=0.01), rate=rate)["verdict"] == verdict
 
 
+def test_a_fast_start_that_ends_at_the_last_sizes_is_no_agreement():
+    means = SIZES**-0.5 * (1 + 4 * np.exp(-5 * SIZES / SIZES[-1]))  # the last steps are as steep as the claim
+    judgement = judged(runs_with(means, noise=0.01), rate="n^(-0.75)")
+    assert judgement["verdict"] == "inconclusive"
+    assert "turns over the last three sizes" in judgement["reason"]
+
+
 def test_the_claimed_slope_is_that_of_the_rate_over_the_window():
     fitted = np.polyfit(np.log(SIZES[6:]), np.log(np.log(SIZES[6:]) / SIZES[6:]), 1)[0]
     assert judged(runs_with(1 / SIZES), rate="log(n) / n", window=[2048, 65536])["claimed_slope"] == pytest.approx(
