@@ -7,7 +7,7 @@ from typing import Any
 from benchmarks import function_study
 from benchmarks.timing import Options, Row, cpu_ratio, run_python, verdict
 
-REPLICATES = {"lasso": 150, "tuned_lasso": 12}  # so that each loop takes ten seconds or more
+REPLICATES = {"lasso": 450, "tuned_lasso": 30}  # so that each loop takes ten seconds or more
 
 
 def functions(options: Options) -> Iterator[Row]:
