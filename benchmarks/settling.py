@@ -16,6 +16,7 @@ from mtlsim.store.database import Store, memory_store
 from mtlsim.study.plan import Plan
 
 FIRST, CAP = 10, 1000
+STUDIES = 5  # the unluckiest of twelve curves sets the cost of doubling, so one study says little
 
 
 def _generate(rng: np.random.Generator, n: int, p: int) -> dict[str, Any]:
@@ -52,21 +53,26 @@ def _verdicts(results: Results) -> list[str]:
     return list(results.claims.query("asked")["verdict"])
 
 
-def settling(options: Options) -> Iterator[Row]:
-    """CPU seconds to settle two close claims, for four learners in six settings, against doubling every cell."""
+def _both_ways(seed: int) -> Row:
     start = time.process_time()
-    ours = _run(_plan(options.draw, replicates=FIRST, until_settled=True), memory_store())
+    ours = _run(_plan(seed, replicates=FIRST, until_settled=True), memory_store())
     found, middle = _verdicts(ours), time.process_time()
     store, replicates = memory_store(), FIRST
-    while "inconclusive" in _verdicts(whole := _run(_plan(options.draw, replicates=replicates), store)):
+    while "inconclusive" in _verdicts(whole := _run(_plan(seed, replicates=replicates), store)):
         if replicates == CAP:
             break
         replicates = doubled(replicates, CAP)
     seconds = middle - start, time.process_time() - middle
-    yield {
+    return {
         "until_settled": seconds[0],
         "doubling": seconds[1],
         "ratio": seconds[0] / seconds[1],
         "ratio of rows": len(ours.runs) / len(whole.runs),
         "same verdicts": found == _verdicts(whole),
     }
+
+
+def settling(options: Options) -> Iterator[Row]:
+    """CPU seconds to settle two close claims, for four learners in six settings, against doubling every cell."""
+    for study in range(STUDIES):
+        yield _both_ways(STUDIES * options.draw + study)
