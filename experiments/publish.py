@@ -20,7 +20,7 @@ HERE = Path(__file__).parent
 RUNS, PUBLISHED = HERE.parent / "results" / "runs", HERE.parent / "results" / "published"
 STUDIES = {path.stem: path for path in sorted(HERE.glob("*.yaml"))}
 TABLES = ("summary", "rates", "differences")
-SEARCH_FILES = ("worst.csv", "search.csv", "figures/search.pdf", "figures/search.png", "figures/search.csv")
+SEARCH_FILES = ("worst.csv", "search.csv", "figures/search.pdf", "figures/search.png")
 
 
 def compact(table: pd.DataFrame) -> pd.DataFrame:

@@ -171,7 +171,8 @@ def _y_scale(lines: Lines, quantities: list[str], place: dict[str, Any]) -> Scal
     # A rate is read as a slope, however little the quantity falls.
     claimed = any(claim.quantity == declared.name for claim in results.declared_claims.values())
     is_rate = (spec.rates or (claimed and lines.x.column == "n")) and (values >= 0).all()
-    kind = "linear" if declared.best not in ("low", None) else "log" if is_rate else "auto"
+    may_vanish = declared.best in ("low", None) or (declared.best == 0 and (values >= 0).all())
+    kind = "linear" if not may_vanish else "log" if is_rate else "auto"
     return Scale(label=what, kind=kind, group=tuple(quantities))
 
 

@@ -163,6 +163,13 @@ def test_a_scale_follows_its_values(values, chosen, kind):
     assert scale_kind(Scale(grid=chosen), np.array(values, float)) == kind
 
 
+@pytest.mark.slow
+def test_the_size_of_a_signed_error_is_drawn_on_a_logarithmic_scale():
+    sweep = {"n": [32, 128], "replicates": 3, "outlook": None}
+    study = run_study(learners=["multitask"], sweep=sweep, n_jobs=1, out=False, progress=False)
+    assert [ax.get_yscale() for ax in study.figure("decomposition").axes] == ["log"] * 3
+
+
 def test_panels_share_their_scales_and_an_axis_is_a_symbol(swept):
     figure = swept.figure("axis_vars_q")
     assert [ax.get_title() for ax in figure.axes] == ["$N$ = 32", "$N$ = 128", "$N$ = 512"]
