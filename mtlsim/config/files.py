@@ -36,6 +36,14 @@ class File:
     def built_in(self) -> bool:
         return self.path is not None and self.path.is_relative_to(BUILT_IN)
 
+    @property
+    def holds_defaults(self) -> bool:
+        """Whether it is built in, or is an unchanged copy, as a clone's files are beside an installed package."""
+        if self.path is None or self.built_in:
+            return self.built_in
+        original = BUILT_IN / self.path.parent.name / self.path.name
+        return original.is_file() and original.read_bytes() == self.path.read_bytes()
+
 
 def is_hydra_key(key: str) -> bool:
     """Whether a key is one of Hydra's own settings, such as `hydra.run.dir` or `hydra/launcher`."""

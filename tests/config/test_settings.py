@@ -9,6 +9,7 @@ from helpers import write
 from mtlsim import ConfigError
 from mtlsim.config.checks import check
 from mtlsim.config.compose import Request, request_from_python
+from mtlsim.config.files import BUILT_IN
 from mtlsim.config.overrides import parse_overrides
 from mtlsim.config.values import as_yaml
 
@@ -62,6 +63,15 @@ def test_a_saved_config_needs_no_hydra_even_where_a_setting_chose_a_file(monkeyp
 def test_a_request_knows_whether_the_user_gave_sizes(overrides, is_default, has_n):
     asked = request(*overrides)
     assert (asked.is_default("sweep.n"), check(asked).sweep.has_n) == (is_default, has_n)
+
+
+def test_an_unchanged_copy_of_a_built_in_sweep_gives_no_sizes_of_the_users():
+    text = (BUILT_IN / "sweep/n_grid.yaml").read_text(encoding="utf-8")
+    write("conf/sweep/n_grid.yaml", text)
+    assert request().is_default("sweep.n")
+    write("conf/sweep/n_grid.yaml", text.replace("32,", "16,"))
+    with pytest.warns(UserWarning, match="in place of"):
+        assert not request().is_default("sweep.n")
 
 
 def test_a_learner_that_is_a_bare_path_takes_further_keys():
