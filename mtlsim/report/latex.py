@@ -12,6 +12,7 @@ from mtlsim.report import declared, tables
 ROWS_ON_A_PAGE = 15  # of a few lines each
 CONTEXT = ("Learner", "Setting", "Range", "Quantity")
 CHARACTERS_ACROSS = 76  # in \footnotesize, on the 345 points of the article class
+SMALL_TYPE = r"{\footnotesize\setlength{\tabcolsep}{3pt}%"  # opens a group
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "\n": " ", "\r": " "}
@@ -54,7 +55,7 @@ def paper_table(table: declared.Table) -> str:
         lines.append(" & ".join([*[""] * repeated, *map(as_latex, labels[repeated:]), *texts]) + r" \\")
     begin = rf"\begin{{tabular}}{{{'l' * stub}{'l' * len(table.columns)}}}"
     comments = [r"% Needs \usepackage{booktabs}.", rf"% \caption{{{as_latex(' '.join(table.caption.split()))}}}"]
-    return "\n".join([*comments, begin, r"\toprule", *lines, r"\bottomrule", r"\end{tabular}", ""])
+    return "\n".join([*comments, SMALL_TYPE, begin, r"\toprule", *lines, r"\bottomrule", r"\end{tabular}}", ""])
 
 
 def tabulars(table: tables.Table, complete: bool) -> str:
@@ -65,7 +66,7 @@ def tabulars(table: tables.Table, complete: bool) -> str:
     head = [rf"\noindent\begin{{tabular}}{{{columns}}}", r"\toprule"]
     if not complete:
         head.append(rf"\multicolumn{{{len(headings)}}}{{l}}{{Unfinished study}} \\")
-    lines = [r"% Needs \usepackage{booktabs}.", r"{\footnotesize\setlength{\tabcolsep}{3pt}%"]
+    lines = [r"% Needs \usepackage{booktabs}.", SMALL_TYPE]
     for start in range(0, len(rows), ROWS_ON_A_PAGE):
         body = map(_row, rows[start : start + ROWS_ON_A_PAGE])
         lines += [*head, _row(headings), r"\midrule", *body, r"\bottomrule", r"\end{tabular}\par\medskip"]
