@@ -43,6 +43,7 @@ def test_opposed_sites_are_kept_apart_and_the_printed_lines_predict(capsys):
     assert guarded(compare.main, ["data.csv", *FLAGS, "--splits", "4", "--learners", "single", "pooled"]) == 0
     printed = capsys.readouterr().out
     assert re.search(r"Use Single-task.* worse: Pooled \(\S+ times that\)\. Separate", " ".join(printed.split()))
+    assert "or share" not in " ".join(printed.split())  # no model that shares did well
     *setup, last = [line.strip() for line in printed.splitlines() if re.match(r"    (import|from|rows|model)", line)]
     names = {}
     exec("\n".join(setup), names)
