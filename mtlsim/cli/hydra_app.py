@@ -144,11 +144,14 @@ def _passed(study: StudyFile, change: Change) -> Change | None:
 @contextmanager
 def _command_line(arguments: list[str]) -> Iterator[None]:
     """Hydra reads its arguments from `sys.argv`, and takes over logging. Its errors are to come back to us."""
+    from unittest.mock import patch  # slow to import, and most commands never come here
+
     root = logging.getLogger()
     earlier = (sys.argv, root.handlers[:], root.level)
     sys.argv = ["mtlsim", *arguments]
     try:
-        with env_override({"HYDRA_FULL_ERROR": "1"}):
+        # From Python 3.14, argparse would refuse one of Hydra 1.3's help texts, which is not a string.
+        with env_override({"HYDRA_FULL_ERROR": "1"}), patch.object(argparse.ArgumentParser, "_check_help", create=True):
             yield
     finally:
         sys.argv, root.handlers, level = earlier

@@ -16,6 +16,7 @@ import sys
 import threading
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -38,6 +39,7 @@ T = TypeVar("T")
 _pipe: Connection | None = None  # to the parent, if this process is a child
 _step: Any = None
 _deadline = math.inf
+_starting = threading.Lock()  # filelock refuses a fork while another thread makes one
 
 
 class ChildDied(Exception):
@@ -87,13 +89,14 @@ class Child:
         self._kill()
 
     def _start(self) -> None:
-        self._pipe, theirs = self._context.Pipe()
         if LINUX:
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # the child ignores Ctrl-C even while it starts
-        multiprocessing.current_process().daemon = False  # some backends' workers could not start a process otherwise
-        process = self._context.Process(target=_serve, args=(theirs, os.getpid()), daemon=True)
-        with theirs:
-            process.start()
+        allow_children()
+        with _starting:
+            self._pipe, theirs = self._context.Pipe()
+            process = self._context.Process(target=_serve, args=(theirs, os.getpid()), daemon=True)
+            with theirs:
+                process.start()
         self._process = process
 
     def _receive(self, deadline: float) -> tuple[str, Any] | None:
@@ -117,6 +120,12 @@ class Child:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
         self._process.join()
+
+
+def allow_children() -> None:
+    """Let this process start others, although it may be a backend's worker, and has threads of its own."""
+    multiprocessing.current_process().daemon = False
+    warnings.filterwarnings("ignore", r"This process \(pid=\d+\) is multi-threaded", DeprecationWarning)
 
 
 def announce(step: Any, seconds: float | None = None) -> None:
@@ -182,14 +191,14 @@ def _cause(status: int) -> str:
 
 
 def _serve(pipe: Connection, parent: int) -> None:
-    global _pipe, _step, _deadline
-    _pipe = pipe
+    global _pipe, _step, _deadline, _starting
+    _pipe, _starting = pipe, threading.Lock()  # a fork's copy of the lock is held
     try:
         follow_parent(parent)
         _prepare_for_crashes()
         gc.freeze()  # collecting the parent's objects would copy their pages, and could close its files
         os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))  # for libraries that a learner loads later
-        multiprocessing.current_process().daemon = False  # a learner may start processes of its own
+        allow_children()  # a learner may start processes of its own
         while pipe.poll(IDLE_SECONDS):
             request, _step, _deadline = pipe.recv_bytes(), None, math.inf
             try:

@@ -17,7 +17,7 @@ from joblib import Parallel, ParallelBackendBase, delayed, parallel_config
 from joblib.externals.loky.process_executor import ProcessPoolExecutor, TerminatedWorkerError
 from joblib.parallel import LokyBackend, ThreadingBackend, get_active_backend
 
-from mtlsim.execution.isolation import LINUX, follow_parent
+from mtlsim.execution.isolation import LINUX, allow_children, follow_parent
 from mtlsim.validation import ConfigError
 
 MAX_ATTEMPTS = 3  # after workers have died, with no job finished in between
@@ -96,7 +96,7 @@ class ForkBackend(ParallelBackendBase):
 
     def submit(self, func: Callable[[], Any], callback: Callable[[Any], None]) -> Any:
         if self._executor is None:
-            multiprocessing.current_process().daemon = False  # or it could not start processes
+            allow_children()
             context = multiprocessing.get_context("fork")
             self._executor = ProcessPoolExecutor(
                 self._workers, context=context, initializer=_start_fork, initargs=(os.getpid(),)

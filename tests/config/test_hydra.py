@@ -239,6 +239,7 @@ def test_a_launcher_runs_the_shards_of_a_study(launcher):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="Hydra 1.3 cannot start an app of the user's own")
 def test_run_study_inside_a_hydra_app(monkeypatch):
     write("own/app.yaml", "defaults: [config, _self_]\nhydra: {searchpath: [pkg://mtlsim.conf]}\nlambda2: ${lambda1}\n")
     write("own/learner/near.yaml", "defaults: [knn]\nlabel: Near\n")
