@@ -115,7 +115,7 @@ def _side_notes(results: Results) -> Iterator[Caution]:
     notes = notes[~is_cause & (notes["note"] != "")]
     for _, rows in notes.groupby(notes["note"].map(lambda note: note.translate(_WITHOUT_NUMBERS)), sort=False):
         note = rows["note"].iloc[0].removeprefix("warning: ")
-        yield Caution(say("side_note", rows.index.nunique(), rows["learner"].unique(), note))
+        yield Caution(say("side_note", rows.index.nunique(), list(rows["learner"].unique()), note))
 
 
 def _integration_errors(results: Results) -> Iterator[Caution]:
@@ -124,5 +124,5 @@ def _integration_errors(results: Results) -> Iterator[Caution]:
     wanted = {claim.quantity for claim in results.declared_claims.values()} | {results.main_quantity.name}
     for quantity, rows in table[table["quantity"].isin(wanted)].groupby("quantity", sort=False):
         worst = (rows["error"] / rows["value"].clip(lower=1e-300)).max()
-        learners, since = rows["learner"].unique(), rows["n"].min()
+        learners, since = list(rows["learner"].unique()), rows["n"].min()
         yield Caution(say("integration_error", Names(results), quantity, SMALL_SHARE, learners, since, worst))
