@@ -192,3 +192,14 @@ def test_a_new_measure_changes_no_stored_value_and_says_if_the_fit_was_another()
     assert second.runs["value"].equals(first.runs["value"])
     assert second.runs["size"].equals(second.runs["n"])
     assert second.runs["message"].str.contains("taken of another fit").all()
+
+
+def test_a_method_cannot_take_points_that_its_generator_does_not_draw():
+    def only_outcomes(rng):
+        return {"y": rng.normal(size=5)}
+
+    def needs_points(X, y):
+        return {"size": X.size}
+
+    with pytest.raises(ConfigError, match="needs_points takes `X`"):
+        run_study(family=only_outcomes, learner={"m": needs_points}, out=False, n_jobs=1, progress=False)

@@ -181,22 +181,17 @@ class Fitter:
     def _known(self) -> set[str]:
         """The names that a learner may take."""
         sample = self.sample
-        present = {"target": self.target is not None, "truth": sample.truth}
-        return {*sample.given, *self._by_row, "rows", "rng", *(name for name in present if present[name])}
-
-    @property
-    def _by_row(self) -> dict[str, Array]:
-        """The arguments that have a value for each row."""
-        sample = self.sample
-        columns = {"X": sample.X, "y": sample.given.get("y", sample.y), "task": sample.task}
-        optional = {"sample_weight": sample.weight, "groups": sample.groups}
-        return columns | {name: values for name, values in optional.items() if values is not None}
+        optional = {"target": self.target, "sample_weight": sample.weight, "groups": sample.groups}
+        present = [name for name, value in optional.items() if value is not None]
+        return {*(sample.given or ("X", "y", "task")), "rows", "rng", *present, *(["truth"] if sample.truth else [])}
 
     def _argument(self, name: str, rows: Array) -> Any:
         """A copy, so that a learner cannot spoil what the others share."""
         sample = self.sample
-        if name in self._by_row:
-            return self._by_row[name].take(rows, axis=0)  # twice as fast as an index
+        by_row = {"X": sample.X, "y": sample.given.get("y", sample.y), "task": sample.task}
+        optional = {"sample_weight": sample.weight, "groups": sample.groups}
+        if (values := (by_row | optional).get(name)) is not None:
+            return values.take(rows, axis=0)  # twice as fast as an index
         if name == "rng":
             return np.random.default_rng(self.seed)
         if name == "target" and self.target is not None:
