@@ -36,14 +36,6 @@ class File:
     def built_in(self) -> bool:
         return self.path is not None and self.path.is_relative_to(BUILT_IN)
 
-    @property
-    def holds_defaults(self) -> bool:
-        """Whether it is built in, or is an unchanged copy, as a clone's files are beside an installed package."""
-        if self.path is None or self.built_in:
-            return self.built_in
-        original = BUILT_IN / self.path.parent.name / self.path.name
-        return original.is_file() and original.read_bytes() == self.path.read_bytes()
-
 
 def is_hydra_key(key: str) -> bool:
     """Whether a key is one of Hydra's own settings, such as `hydra.run.dir` or `hydra/launcher`."""
@@ -81,6 +73,8 @@ class ConfigFiles:
             raise ConfigError(f"no {group or 'config'} file named '{name}'; {hint}", group, place)
         if found[1:] and found[0].read_bytes() != found[-1].read_bytes():
             warnings.warn(f"using {shown(found[0])} in place of {shown(found[-1])}", stacklevel=2)
+        elif found[-1].is_relative_to(BUILT_IN):  # an unchanged copy, such as a clone's, holds nothing of the user's
+            return read_file(found[-1], group)
         return read_file(found[0], group)
 
     def find(self, group: str, name: str) -> list[Path]:

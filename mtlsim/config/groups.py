@@ -123,7 +123,7 @@ def _contents(files: ConfigFiles, merged: Sequence[Any], entries: Collection[str
         changes = contents.setdefault(entry, [])
         if group != "family" and is_whole_family("family", value.get("family")):
             changes.append(Change("family", None))
-        changes.append(Change("", value, "" if file.holds_defaults else file.place))
+        changes.append(Change("", value, "" if file.built_in else file.place))
     return contents
 
 
