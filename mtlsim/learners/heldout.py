@@ -38,9 +38,9 @@ def task_splits(task: Array, folds: int, random_state: Any, groups: ArrayLike | 
     if len(first) < 2:
         return []
     order = check_random_state(random_state).permutation(len(first))
-    fold = np.empty(len(first), int)
-    fold[order[np.argsort(task[first][order], kind="stable")]] = np.arange(len(first)) % folds
-    return [(np.flatnonzero(fold[unit] != k), np.flatnonzero(fold[unit] == k)) for k in np.unique(fold)]
+    by_task = order[np.argsort(task[first][order], kind="stable")]
+    fold = (np.argsort(by_task) % folds)[unit]  # the groups are dealt out in turn, one task after another
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
 
 
 def cross_predict(

@@ -42,7 +42,14 @@ class TaskBoosting(TaskEstimator):
         self.task_column = task_column
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, task: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        task: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         points, y, task = self._labelled(X, y, task, reset=True)
         weight = inputs.row_weights(sample_weight, len(y))
         codes = self._code_tasks(task, y, weight)
@@ -135,7 +142,9 @@ class OnNystroemFeatures(MetaEstimatorMixin, BaseEstimator):
         self.gamma = gamma
         self.random_state = random_state
 
-    def fit(self, X: Array, y: Array, task: Array, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Array, y: Array, task: Array, sample_weight: Array | None = None, groups: Array | None = None
+    ) -> Self:
         components = min(self.components, len(X))
         self.features_ = Nystroem(gamma=self.gamma, n_components=components, random_state=self.random_state)
         features = self.features_.fit_transform(X)
